@@ -1,0 +1,3 @@
+from judgekit_core.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Model calls: their records, and the session that caches, budgets and retries them."""

@@ -1,0 +1,68 @@
+"""What goes to a model, what comes back, and what it cost."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+
+@attrs.frozen
+class Request:
+    prompt: str
+    system: str = ""
+    schema: Mapping[str, Any] | None = None
+    """A JSON Schema for the reply, used where the provider can enforce one."""
+    sample: int = 0
+    """Tells apart the votes on one prompt. It is in the cache key, and is not sent."""
+
+
+@attrs.frozen
+class Usage:
+    """Tokens. `input` includes those read from and written to the provider's prompt cache."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@attrs.frozen
+class Completion:
+    text: str = ""
+    model: str = ""
+    """The model that answered, as the provider named it."""
+    usage: Usage | None = None
+    problem: str | None = None
+    """Why the reply is unusable: cut off, refused, empty, or the call failed. Never cached."""
+    sent: Mapping[str, Any] = attrs.Factory(dict)
+    """The parameters that were really sent, apart from the messages."""
+
+
+class TryAgain(Exception):
+    """A call failed in a way that may pass."""
+
+    def __init__(self, cause: str, after: float | None = None, throttled: bool = False) -> None:
+        super().__init__(cause)
+        self.after = after
+        """Seconds that the provider asked us to wait."""
+        self.throttled = throttled
+
+
+@attrs.frozen
+class Cost:
+    """What a run paid for. Answers from the cache are counted apart, and are free."""
+
+    calls: int = 0
+    cached: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    dollars: float | None = 0.0
+    """None when a price is unknown."""
+
+    def __str__(self) -> str:
+        cached = f", {self.cached:,} from the cache" if self.cached else ""
+        if not self.calls:
+            return f"No model calls{cached}."
+        price = "price unknown" if self.dollars is None else f"${self.dollars:,.4f}"
+        tokens = self.input_tokens + self.output_tokens
+        return f"{self.calls:,} model calls{cached}, {tokens:,} tokens, {price}."

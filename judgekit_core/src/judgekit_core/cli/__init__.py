@@ -1,0 +1,5 @@
+"""The command line: a shell around commands that plugins supply."""
+
+from judgekit_core.cli.shell import main
+
+__all__ = ["main"]

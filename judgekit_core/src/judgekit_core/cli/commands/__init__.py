@@ -1,0 +1,1 @@
+"""Core commands. Each imports what it needs when it runs, to keep `--help` quick."""

@@ -1,0 +1,86 @@
+"""`run` and `grade`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgekit_core.cli import options
+
+if TYPE_CHECKING:
+    from judgekit_core.registry import Registry
+    from judgekit_core.report.model import Report
+
+out_option = click.option(
+    "--out", metavar="RUN", help="Where to save the run [default: the store]."
+)
+
+
+@click.command()
+@options.config_argument
+@out_option
+@options.metrics_option
+@click.option("--dry-run", is_flag=True, help="Print calls, tokens and dollars, and call nothing.")
+@click.option("--regrade", metavar="RUN", help="Grade that run's stored outputs, not the system's.")
+@options.harness_options
+@options.reporting
+@click.pass_obj
+def run(
+    registry: "Registry",
+    /,
+    config: str,
+    out: str | None,
+    only: tuple[str, ...],
+    dry_run: bool,
+    regrade: str | None,
+    **overrides: Any,
+) -> "Report":
+    """Run the system over the dataset and grade it."""
+    from judgekit_core.config import load_config
+    from judgekit_core.runfile import load_run
+    from judgekit_core.systems.replay import Replay
+
+    project = load_config(config, registry)
+    dataset: Any = project.load_dataset()
+    system: Any
+    if regrade:
+        system = Replay.of(load_run(regrade))
+        dataset = system.covered(dataset)
+        overrides["repeats"] = system.repeats
+    else:
+        system = project.build_system()
+    harness = project.harness(only, **overrides)
+    if dry_run:
+        return harness.dry_run(dataset, system).report()
+    return harness.run(dataset, system, out=out).report(registry, project.stats)
+
+
+@click.command()
+@click.argument("data")
+@click.option("--grader", "name", required=True, help="The grader, which also names the metric.")
+@options.settings_option
+@options.columns_option
+@out_option
+@options.log_option
+@options.reporting
+@click.pass_obj
+def grade(
+    registry: "Registry",
+    /,
+    data: str,
+    name: str,
+    settings: dict[str, Any],
+    columns: dict[str, str],
+    out: str | None,
+    log: Any,
+) -> "Report":
+    """Grade recorded outputs, with no config."""
+    from judgekit_core.dataset import load_dataset
+    from judgekit_core.errors import InputError
+    from judgekit_core.harness.harness import Harness
+
+    if name in registry.names("judges"):
+        raise InputError(
+            f"{name!r} is a judge, and needs a card. Put it in a config with its labels."
+        )
+    harness = Harness({name: registry.build("graders", name, settings)}, registry=registry, log=log)
+    return harness.run(load_dataset(data, columns), out=out).report(registry)

@@ -1,0 +1,119 @@
+"""Options and output that commands share. Plugins' commands may use them too."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgekit_core.errors import JudgekitError, JudgeNotCalibrated
+
+if TYPE_CHECKING:
+    from judgekit_core.report.model import Report, Reportable
+
+Command = Callable[..., Any]
+
+
+def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several click decorators as one."""
+    return lambda command: functools.reduce(lambda c, add: add(c), reversed(decorators), command)
+
+
+def pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    """A click callback for repeated `KEY=VALUE` options."""
+    for pair in given:
+        if "=" not in pair:
+            raise click.BadParameter(f"write {pair!r} as KEY=VALUE.")
+    return {key.strip(): value for key, _, value in (pair.partition("=") for pair in given)}
+
+
+def _settings(ctx: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
+    from judgekit_core.settings import Typed
+
+    return {key: Typed(value) for key, value in pairs(ctx, option, given).items()}
+
+
+def _log(_: click.Context, __: click.Parameter, form: Any) -> Any:
+    from judgekit_core.logs import event_log
+
+    return form and event_log(form)
+
+
+config_argument = click.argument("config", default="judgekit.toml")
+columns_option = click.option(
+    "--column", "columns", multiple=True, callback=pairs, metavar="OURS=YOURS",
+    help="Read your own column as one of ours, as in input=Question.",
+)  # fmt: skip
+settings_option = click.option(
+    "--set", "settings", multiple=True, callback=_settings, metavar="KEY=VALUE",
+    help="A setting; repeat it for more.",
+)  # fmt: skip
+log_option = click.option(
+    "--log",
+    type=click.Choice(["json", "text"]),
+    callback=_log,
+    help="Log events to standard error.",
+)
+metrics_option = click.option(
+    "--metric", "only", multiple=True, metavar="NAME", help="Only this metric; repeat it for more."
+)
+harness_options = options(
+    click.option("--concurrency", type=int, help="Items under way at once."),
+    click.option("--repeats", type=int, help="Tries for each item."),
+    click.option("--max-calls", type=click.IntRange(0), help="Budget in model calls."),
+    click.option("--max-dollars", type=click.FloatRange(0), help="Budget in dollars."),
+    log_option,
+)
+"""They arrive as keyword arguments that `Config.harness` takes as they are."""
+
+
+def reporting(command: Callable[..., "Report | Reportable"]) -> Command:
+    """Make a function that returns a report into a command that prints it and exits by it."""
+
+    @functools.wraps(command)
+    def run(*arguments: Any, as_json: bool, **named: Any) -> None:
+        from judgekit_core.report.model import Report
+
+        files = {form: named.pop(f"report_{form}") for form in ("markdown", "html", "junit")}
+        try:
+            # Whatever a system or a plugin prints must not end up in the results.
+            with contextlib.redirect_stdout(sys.stderr):
+                result = command(*arguments, **named)
+                report = result if isinstance(result, Report) else result.report()
+        except JudgeNotCalibrated as refusal:
+            card = [refusal.report] if refusal.report else []
+            data = {"error": str(refusal), "card": refusal.report and refusal.report.data}
+            report = Report("Judge refused", "fail", str(refusal), card, data)
+        except JudgekitError as error:
+            if as_json:
+                _emit(Report("", data={"status": "error", "error": str(error)}), True, {})
+            raise
+        _emit(report, as_json, files)
+        click.get_current_context().exit(report.exit_code)
+
+    return options(
+        click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
+        click.option("--report-md", "report_markdown", metavar="FILE", help="Also write Markdown."),
+        click.option("--report-html", metavar="FILE", help="Also write an HTML page."),
+        click.option("--report-junit", metavar="FILE", help="Also write JUnit XML."),
+    )(run)
+
+
+def _emit(report: "Report", as_json: bool, files: dict[str, str | None]) -> None:
+    from judgekit_core.files import write_text
+    from judgekit_core.secrets import Redactor
+
+    redact = Redactor()
+    if as_json:
+        click.echo(redact(report.json()))
+    else:
+        from judgekit_core.report.terminal import show
+
+        show(report)
+    for form, path in files.items():
+        if path:
+            write_text(path, redact(getattr(report, form)()))
+    for source, problem in click.get_current_context().obj.plugins.broken.items():
+        click.echo(redact(f"Warning: the plugin {source} is broken: {problem}"), err=True)

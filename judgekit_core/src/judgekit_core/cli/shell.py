@@ -1,0 +1,86 @@
+"""Finds the command, runs it, and turns errors into messages and exit codes."""
+
+import contextlib
+import gc
+import os
+import sys
+from typing import Any
+
+import click
+
+from judgekit_core.errors import InputError, JudgekitError
+from judgekit_core.registry import Registry
+
+INTERRUPTED = 130
+
+
+class Shell(click.Group):
+    """Its commands come from the registry, which every command receives as `ctx.obj`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        working = []
+        for name in _registry(ctx).names("commands"):
+            with contextlib.suppress(InputError):  # `judgekit plugins` shows what is wrong
+                self.get_command(ctx, name)
+                working.append(name)
+        return working
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        command: click.Command = _registry(ctx).find("commands", cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo(
+                "\nInterrupted. Finished model calls are cached; run again to go on.", err=True
+            )
+            ctx.exit(INTERRUPTED)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            if os.environ.get("JUDGEKIT_TRACEBACK"):
+                raise
+            ctx.exit(_explain(error))
+
+
+def _registry(ctx: click.Context) -> Registry:
+    if ctx.obj is None:
+        ctx.obj = Registry.discover()
+    registry: Registry = ctx.obj
+    return registry
+
+
+def _explain(error: Exception) -> int:
+    from judgekit_core.report.terminal import printable
+    from judgekit_core.secrets import Redactor, describe
+
+    if isinstance(error, JudgekitError):
+        message, code = str(error), error.exit_code
+    else:  # Python's own exit code would be 1, which here means "blocked"
+        message, code = f"{describe(error)}. Set JUDGEKIT_TRACEBACK=1 to see where.", 3
+    click.echo(f"Error: {printable(Redactor()(message))}", err=True)
+    return code
+
+
+@click.group(
+    cls=Shell, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="judgekit-core", prog_name="judgekit")
+def cli() -> None:
+    """Can this judge be trusted, and should this change be blocked?
+
+    Start with `judgekit init`, then `judgekit check`.
+
+    \b
+    Exit codes: 0 pass or warn; 1 blocked, judge refused or bias flagged;
+    2 bad input or usage; 3 could not finish.
+    """
+
+
+def main() -> None:
+    # Runs make millions of short-lived records and few cycles: collect garbage less often.
+    gc.set_threshold(50_000)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    cli(prog_name="judgekit")

@@ -1,0 +1,133 @@
+"""`judgekit.toml`: reading it, and building what it describes."""
+
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from judgekit_core.calls.meter import Budget
+from judgekit_core.dataset import Dataset, load_dataset
+from judgekit_core.errors import InputError, unknown
+from judgekit_core.files import PathLike, read_text
+from judgekit_core.harness.harness import Harness
+from judgekit_core.protocols import System
+from judgekit_core.registry import Registry
+from judgekit_core.settings import checked, parameters
+from judgekit_core.store import DEFAULT_FOLDER
+
+DEFAULT_CONFIG = "judgekit.toml"
+
+
+@attrs.frozen
+class Component:
+    """A registered name and its settings."""
+
+    use: str
+    settings: Mapping[str, Any]
+
+
+@attrs.frozen(kw_only=True)
+class Config:
+    """A project's settings. Paths are already resolved against the file's folder."""
+
+    path: Path
+    registry: Registry = attrs.field(repr=False)
+    dataset: Path
+    metrics: dict[str, dict[str, Any]]
+    baseline: Path | None = None
+    columns: dict[str, str] = attrs.Factory(dict)
+    system: dict[str, Any] | None = None
+    baseline_system: dict[str, Any] | None = None
+    gate: dict[str, Any] = attrs.Factory(dict)
+    probes: dict[str, dict[str, Any]] = attrs.Factory(dict)
+    stats: str = "default"
+    repeats: int = 1
+    concurrency: int = 8
+    timeout: float = 120
+    seed: int = 0
+    budget: dict[str, Any] = attrs.Factory(dict)
+    store: Path = Path(DEFAULT_FOLDER)
+    cluster: str | None = None
+
+    def load_dataset(self) -> Dataset:
+        return load_dataset(self.dataset, self.columns)
+
+    def build_system(self, which: str = "system") -> System | None:
+        """The `system` or the `baseline_system`; None when the config has none."""
+        if (table := getattr(self, which)) is None:
+            return None
+        try:
+            system: System = self.registry.from_table("systems", table)
+        except InputError as error:
+            raise InputError(f"{self.path}, [{which}]: {error}") from None
+        return system
+
+    def metric(self, name: str) -> Component:
+        if name not in self.metrics:
+            raise unknown("metric", name, self.metrics, str(self.path))
+        settings = {k: v for k, v in self.metrics[name].items() if k != "lower_is_better"}
+        if not isinstance(use := settings.pop("use", None), str):
+            raise InputError(f'{self.path}, [metrics.{name}]: add `use`, as in use = "exact".')
+        return Component(use, settings)
+
+    def is_judged(self, name: str) -> bool:
+        return self.metric(name).use.rpartition("/")[2] in self.registry.names("judges")
+
+    def build_metric(self, name: str) -> Any:
+        metric, registry = self.metric(name), self.registry
+        try:
+            if self.is_judged(name):
+                if grader := registry.plugins.hook.judged_metric(
+                    name=name, metric=metric, config=self
+                ):
+                    return grader
+                raise InputError("a judge needs a card before it scores. Install judgekit-judges.")
+            if "/" not in metric.use and metric.use not in registry.names("graders"):
+                valid = {*registry.names("graders"), *registry.names("judges")}
+                raise registry.unknown("grader or judge", metric.use, valid)
+            return registry.build("graders", metric.use, metric.settings)
+        except InputError as error:
+            raise InputError(f"{self.path}, [metrics.{name}]: {error}") from None
+
+    def harness(self, only: Collection[str] = (), **overrides: Any) -> Harness:
+        """The harness for all the metrics, or `only` some.
+
+        Overrides are the harness's own settings, `max_calls` and `max_dollars`. None is ignored.
+        """
+        metrics = {name: self.build_metric(name) for name in only or self.metrics}
+        given = {name: value for name, value in overrides.items() if value is not None}
+        limits = checked(parameters(Budget), self.budget, self.registry, f"{self.path}, [budget]")
+        limits |= {n: given.pop(f"max_{n}") for n in ("calls", "dollars") if f"max_{n}" in given}
+        settings: dict[str, Any] = {
+            "lower_is_better": [n for n in metrics if self.metrics[n].get("lower_is_better")],
+            "budget": Budget(**limits),
+            "registry": self.registry,
+        } | {
+            name: getattr(self, name)
+            for name in ("repeats", "concurrency", "timeout", "seed", "store", "cluster")
+        }
+        return Harness(metrics, **settings | given)
+
+
+def load_config(
+    path: "PathLike | Config" = DEFAULT_CONFIG, registry: Registry | None = None
+) -> Config:
+    """Read a config file, or the `judgekit.toml` in a folder."""
+    if isinstance(path, Config):
+        return path
+    path = Path(path) / DEFAULT_CONFIG if Path(path).is_dir() else Path(path)
+    if not path.exists():
+        raise InputError(f"{path}: no such config. Give its path, or start with `judgekit init`.")
+    try:
+        table = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {error}. Correct that line.") from None
+    registry = (registry or Registry.discover()).at(path.parent)
+    accepted = {name: p for name, p in parameters(Config).items() if name != "path"}
+    values = checked(accepted, {"store": DEFAULT_FOLDER, **table}, registry, str(path))
+    for name in ("dataset", "baseline", "store"):
+        if name in values and not isinstance(values[name], Path):
+            raise InputError(f"{path}: setting {name!r}: write a path in quotes.")
+    return Config(path=path, **values)

@@ -1,0 +1,1 @@
+"""Runs a system over a dataset and grades what it says."""

@@ -1,0 +1,1 @@
+"""One description of a result, and its renderers."""

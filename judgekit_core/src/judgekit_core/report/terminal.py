@@ -1,0 +1,75 @@
+"""Renders a report for the terminal."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
+
+import rich.box
+import rich.console
+import rich.table
+import rich.text
+
+from judgekit_core.report.model import Block, Report, Table, Text
+
+COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", None: ""}
+MAX_ROWS = 60
+UNWRAPPED_WIDTH = 120
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text without the characters that move the cursor, recolour or reorder a terminal."""
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def show(report: Report) -> None:
+    console = rich.console.Console()
+    if not console.is_terminal:
+        console.width = UNWRAPPED_WIDTH
+    _print(report, console)
+
+
+def to_text(report: Report) -> str:
+    buffer = io.StringIO()
+    console = rich.console.Console(
+        file=buffer, width=UNWRAPPED_WIDTH, color_system=None, force_jupyter=False
+    )
+    _print(report, console)
+    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+
+
+def _print(report: Report, console: rich.console.Console) -> None:
+    for number, part in enumerate(_render(report)):
+        if number:
+            console.print()
+        # The terminal wraps paragraphs itself, so that a message can be searched and copied whole.
+        console.print(part, soft_wrap=isinstance(part, rich.text.Text))
+
+
+def _plain(text: str, style: str = "") -> rich.text.Text:
+    return rich.text.Text(printable(text), style)
+
+
+def _render(block: Block) -> Iterator[rich.console.RenderableType]:
+    match block:
+        case Report():
+            heading = _plain(block.title, "bold")
+            if block.status:
+                heading.append(": ").append(block.status.upper(), COLOURS[block.status])
+            yield rich.text.Text("\n").join(filter(None, [heading, _plain(block.summary)]))
+            for inner in block.blocks:
+                yield from _render(inner)
+        case Text():
+            yield _plain(block.text, COLOURS[block.tone])
+        case Table() if block.rows:
+            table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            for column in block.columns:
+                table.add_column(_plain(column), overflow="fold")
+            for row, tone in list(zip_longest(block.rows, block.tones))[:MAX_ROWS]:
+                table.add_row(*map(_plain, row), style=COLOURS[tone])
+            hidden = len(block.rows) - MAX_ROWS
+            more = [_plain(f"and {hidden:,} more rows: see --json or --report-html")] * (hidden > 0)
+            yield rich.console.Group(
+                *[_plain(block.title, "bold")] * bool(block.title), table, *more
+            )

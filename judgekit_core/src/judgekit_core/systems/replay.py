@@ -1,0 +1,59 @@
+"""A past run's outputs as a system, to grade them again with other graders."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from judgekit_core.calls.session import Session
+from judgekit_core.codec import encode
+from judgekit_core.dataset import Dataset, load_dataset
+from judgekit_core.errors import InputError, Unscored
+from judgekit_core.records import Answer, Example
+from judgekit_core.run import Run
+
+
+@attrs.frozen
+class Replay:
+    revision = 1
+    runs_in_dry_run = True
+
+    run: Run
+    positions: Mapping[str, int]
+
+    @classmethod
+    def of(cls, run: Run) -> "Replay":
+        return cls(run, {id: position for position, id in enumerate(run.columns.ids)})
+
+    @property
+    def repeats(self) -> int:
+        return self.run.header.repeats
+
+    def identity(self) -> dict[str, Any]:
+        return {"name": self.run.header.id, "system": self.run.header.system}
+
+    def covered(self, dataset: Dataset) -> Dataset:
+        """The items that the run has an answer to: the same id and the same input."""
+        kept = [example for example in dataset if self._answers(example)]
+        if not kept:
+            raise InputError(
+                f"{self.run.path} has outputs for none of the items in {dataset.name}."
+            )
+        if len(kept) == len(dataset):
+            return dataset
+        return attrs.evolve(load_dataset(kept), name=dataset.name)
+
+    def _answers(self, example: Example) -> bool:
+        position = self.positions.get(example.id)
+        return position is not None and encode(self.run.items[position].input) == encode(
+            example.input
+        )
+
+    def generate(self, example: Example, session: Session) -> Answer:
+        item = self.run.items[self.positions[example.id]]
+        stored = item.tries[session.repeat] if item.tries else item
+        if stored.output is not None:
+            return Answer(stored.output, stored.context)
+        if all(score is None for score in stored.scores.values()):
+            raise Unscored(stored.error)
+        raise RuntimeError(f"in the stored run, {stored.error}")

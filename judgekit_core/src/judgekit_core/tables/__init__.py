@@ -1,0 +1,1 @@
+"""The one reader behind datasets, labels and score tables."""

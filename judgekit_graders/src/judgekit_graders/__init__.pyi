@@ -1,0 +1,13 @@
+from .abstention import Abstains as Abstains
+from .code.grader import Python as Python
+from .code.repeats import pass_at_k as pass_at_k
+from .grounding import Citations as Citations
+from .grounding import NumbersGrounded as NumbersGrounded
+from .numeric import Numeric as Numeric
+from .retrieval import RecallAtK as RecallAtK
+from .schema import JsonSchema as JsonSchema
+from .text import Contains as Contains
+from .text import Exact as Exact
+from .text import Normalized as Normalized
+from .text import Regex as Regex
+from .tools import ToolCalls as ToolCalls

@@ -1,0 +1,15 @@
+from .auditing.audit import audit as audit
+from .checking import acheck as acheck
+from .checking import check as check
+from .comparing.comparison import Comparison as Comparison
+from .comparing.pairing import compare as compare
+from .correction import estimate as estimate
+from .experiments.analysis import analyze_experiment as analyze_experiment
+from .experiments.plan import plan_experiment as plan_experiment
+from .gating.result import GateResult as GateResult
+from .gating.result import gate as gate
+from .importers.dispatch import import_run as import_run
+from .planning import items_for_difference as items_for_difference
+from .planning import items_for_half_width as items_for_half_width
+from .planning import labels_for_card as labels_for_card
+from .raters.study import agreement as agreement
