@@ -1,0 +1,1 @@
+"""Measures a judge against people, and lets it score only with a usable card."""

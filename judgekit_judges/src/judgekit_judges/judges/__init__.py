@@ -1,0 +1,1 @@
+"""The built-in judges, and the prompt layout, reply parser and vote that they share."""

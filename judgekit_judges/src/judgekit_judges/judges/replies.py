@@ -1,0 +1,124 @@
+"""The one reply parser. What it cannot read for certain is unscored, never guessed."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from judgekit_core.calls.messages import Completion, Request
+from judgekit_core.calls.session import Session
+from judgekit_core.codec import as_text
+from judgekit_core.errors import Unscored
+from judgekit_core.protocols import Model
+
+Schema = Mapping[str, Any]
+TEXT: Schema = {"type": "string"}
+
+_THINKING = re.compile(r"\A<(think|thinking)>.*?</\1>", re.DOTALL)
+_FENCE = re.compile(r"(```|~~~)(?:json)?(.*)\1", re.DOTALL | re.IGNORECASE)
+
+
+def object_schema(**properties: Schema) -> Schema:
+    """An object in the closed form that providers can enforce. Models write its keys in order."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def verdict_schema(*choices: str) -> Schema:
+    """Evidence and reason first, so that the verdict follows from them."""
+    return object_schema(evidence=TEXT, reason=TEXT, verdict={**TEXT, "enum": list(choices)})
+
+
+def parse_reply(text: str, schema: Schema) -> dict[str, Any]:
+    """The reply's fields. Raises Unscored, with the cause, for a reply that is not certain.
+
+    The whole reply must be one JSON object: bare, fenced, or after a `<think>` block. An object
+    amid prose may be one that the judge was quoting from the output, so none is searched for.
+    The last key of each object in the schema is required; a text before it may be missing.
+    """
+    body = _THINKING.sub("", text.strip()).strip()
+    if not body:
+        raise Unscored("the reply is empty")
+    if fenced := _FENCE.fullmatch(body):
+        body = fenced[2]
+    try:
+        value = json.loads(body, object_pairs_hook=_without_repeats, strict=False)
+    except (ValueError, RecursionError):
+        raise Unscored("the reply is not a single JSON object") from None
+    fields: dict[str, Any] = _conformed(value, schema, "the reply")
+    return fields
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise Unscored("the reply gives one key twice")
+    return fields
+
+
+def _conformed(value: Any, schema: Schema, name: str) -> Any:
+    if "enum" in schema:
+        for choice in schema["enum"]:
+            if isinstance(value, str) and value.strip().casefold() == choice.casefold():
+                return choice
+        raise Unscored(f"{name} is {value!r:.60}, not {' or '.join(schema['enum'])}")
+    if schema["type"] == "object":
+        if not isinstance(value, dict):
+            raise Unscored(f"{name} is not a JSON object")
+        if value.get(last := list(schema["properties"])[-1]) is None:
+            raise Unscored(f"{name} has no `{last}`")
+        parts = schema["properties"].items()
+        return {key: _conformed(value.get(key), part, f"`{key}`") for key, part in parts}
+    if schema["type"] == "array":
+        if not isinstance(value, list):
+            raise Unscored(f"{name} is not a list")
+        return [_conformed(part, schema["items"], f"an entry of {name}") for part in value]
+    return "" if value is None else as_text(value)
+
+
+@attrs.frozen
+class Reply:
+    """One answer from a judge's model: its fields, or else the problem."""
+
+    completion: Completion
+    fields: Mapping[str, Any] | None = None
+    problem: str = ""
+
+
+async def ask(
+    session: Session,
+    model: Model,
+    request: Request,
+    check: Callable[[dict[str, Any]], None] = lambda _: None,
+) -> Reply:
+    """Ask, and parse by the request's schema. Only a reply that parses is cached.
+
+    `check` may refuse the parsed fields by raising Unscored.
+    """
+
+    def read(completion: Completion) -> Reply:
+        try:
+            if completion.problem is not None:
+                raise Unscored(completion.problem)
+            check(fields := parse_reply(completion.text, request.schema or {}))
+        except Unscored as problem:
+            return Reply(completion, problem=str(problem))
+        return Reply(completion, fields)
+
+    return read(await session.ask(model, request, lambda text: read(Completion(text)).fields))
+
+
+def models_of(replies: Sequence[Reply]) -> tuple[str, ...]:
+    """The models that answered, for `Verdict.models`."""
+    return tuple(sorted({reply.completion.model for reply in replies} - {""}))
+
+
+def transcript(replies: Sequence[Reply]) -> dict[str, Any]:
+    """The raw replies and the parameters that were really sent, for `Verdict.details`."""
+    sent = {name: value for reply in replies for name, value in reply.completion.sent.items()}
+    return {"replies": [reply.completion.text for reply in replies], "sent": sent}

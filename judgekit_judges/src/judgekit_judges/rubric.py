@@ -1,0 +1,117 @@
+"""Rubrics: one criterion in a versioned file."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from judgekit_core.calls.session import LABEL_FIELDS
+from judgekit_core.codec import as_text, digest
+from judgekit_core.errors import InputError, Unscored, unknown
+from judgekit_core.files import read_text
+from judgekit_core.records import Example
+
+STARTERS = Path(__file__).with_name("rubrics")
+USUAL_FIELDS = ("input", "context", "expected")
+"""What a judge sees beside the output when the rubric lists no fields."""
+
+_FILE = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
+_HOW = 'Start it with the four lines "---", "name: NAME", "version: 1", "---", then the criterion.'
+
+
+def _field_names(fields: Iterable[str] | str | None) -> tuple[str, ...] | None:
+    if fields is None:
+        return None
+    listed = fields.split(",") if isinstance(fields, str) else fields
+    names = tuple("_".join(str(name).lower().split()) for name in listed)
+    for name in names:
+        if name in LABEL_FIELDS:
+            raise InputError(f"the field {name!r} holds people's labels, which no judge may see.")
+        if name == "rubric" or not re.fullmatch(r"[\w.-]+", name):
+            raise InputError(f"{name!r} cannot name a field. Write `fields: [input, context]`.")
+    return names
+
+
+@attrs.frozen
+class Rubric:
+    name: str
+    version: str = attrs.field(converter=str)
+    text: str = attrs.field(converter=str.strip)
+    fields: tuple[str, ...] | None = attrs.field(default=None, converter=_field_names)
+    """The item's fields that the judge sees. None means those of USUAL_FIELDS that it has."""
+
+    revision = 1
+
+    def __attrs_post_init__(self) -> None:
+        if not self.text:
+            raise InputError("the rubric has no criterion. Write it below the front matter.")
+
+    @property
+    def hash(self) -> str:
+        return digest(self.name, self.version, self.text, self.fields)[:16]
+
+    def identity(self) -> dict[str, str]:
+        return {"name": self.name, "version": self.version, "hash": self.hash}
+
+    def shown(self, example: Example) -> dict[str, str]:
+        """What the judge sees of an item apart from the output, as text by field name.
+
+        Raises Unscored when the item lacks a field that the rubric lists.
+        """
+        shown = {}
+        for name in USUAL_FIELDS if self.fields is None else self.fields:
+            if name == "output":
+                continue
+            if (value := example.get(name)) is None:
+                if self.fields is not None:
+                    raise Unscored(f"the rubric asks for `{name}`, which this item lacks")
+            elif name == "context":
+                shown[name] = "\n\n".join(f"[{p.id}] {p.text}" for p in example.passages)
+            else:
+                shown[name] = as_text(value)
+        return shown
+
+
+def starters() -> list[str]:
+    """The names of the rubrics that come with judgekit."""
+    return sorted(path.stem for path in STARTERS.glob("*.md"))
+
+
+def load_rubric(source: Rubric | Path | str) -> Rubric:
+    """A rubric from its file, or a starter by name."""
+    if isinstance(source, Rubric):
+        return source
+    path = Path(source)
+    if not path.suffix and not path.is_file():
+        if path.name not in starters():
+            raise unknown("starter rubric", path.name, starters(), f"{path} is not a file")
+        path = STARTERS / f"{path.name}.md"
+    if not (parts := _FILE.fullmatch(read_text(path))):
+        raise InputError(f"{path}, line 1: a rubric needs a name and a version. {_HOW}")
+    front = _front_matter(path, parts[1])
+    try:
+        return Rubric(text=parts[2], **front)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _front_matter(path: Path, text: str) -> dict[str, Any]:
+    import yaml
+
+    try:
+        # This loader makes only text, lists and dicts, so that version 1.10 is not 1.1.
+        front = yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        line = mark.line + 2 if (mark := getattr(error, "problem_mark", None)) else 2
+        raise InputError(f"{path}, line {line}: the front matter is not YAML. {_HOW}") from None
+    for key in ("name", "version"):
+        if not (isinstance(front, dict) and isinstance(front.get(key), str) and front[key]):
+            raise InputError(f"{path}: the front matter has no `{key}`. {_HOW}")
+    for key in front:
+        if key not in (valid := ("name", "version", "fields", "description")):
+            raise unknown("key", key, valid, str(path))
+    if not all(isinstance(name, str) for name in front.get("fields", ())):
+        raise InputError(f"{path}: `fields` must list names, as in `fields: [input, context]`.")
+    return {key: value for key, value in front.items() if key != "description"}
