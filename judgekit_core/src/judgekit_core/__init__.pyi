@@ -6,6 +6,7 @@ from .calls.messages import TryAgain as TryAgain
 from .calls.messages import Usage as Usage
 from .calls.meter import Budget as Budget
 from .calls.session import Session as Session
+from .catalogue import list_plugins as list_plugins
 from .config import Config as Config
 from .config import load_config as load_config
 from .dataset import Dataset as Dataset
@@ -45,5 +46,8 @@ from .run import Metric as Metric
 from .run import Run as Run
 from .run import Try as Try
 from .runfile import load_run as load_run
+from .scaffold import init_project as init_project
 from .store import Store as Store
 from .tables.reader import read_rows as read_rows
+from .upkeep import inspect_cache as inspect_cache
+from .upkeep import prune_cache as prune_cache

@@ -21,10 +21,14 @@ class PastRun:
     path: str
 
 
+def kept_path(store: Path, header: Header) -> Path:
+    return store / "runs" / f"{header.id}.jsonl"
+
+
 def record(run: Run, store: Store, out: PathLike | None) -> Run:
     """Save a run to `out`, or else in the store's folder, and add it to the history."""
     if out is None and store.folder:
-        out = store.folder / "runs" / f"{run.header.id}.jsonl"
+        out = kept_path(store.folder, run.header)
     if out is not None:
         run = run.save(out)
         store.remember("run", run.header.id, encode(PastRun(run.header, str(Path(out).absolute()))))
@@ -74,9 +78,7 @@ class History(Reportable):
 
 def runs(store: PathLike = DEFAULT_FOLDER, limit: int | None = None) -> History:
     """The runs made with a store."""
-    if not Path(store).exists():
-        return History([])
-    with closing(Store(store)) as opened:
+    with closing(Store.existing(store)) as opened:
         newest = list(opened.recall("run").values())[::-1][:limit]
     return History([msgspec.json.decode(value, type=PastRun) for value in newest])
 

@@ -36,6 +36,11 @@ class Store:
         self.folder = None if folder is None else Path(folder)
         self._connection: sqlite3.Connection | None = None
 
+    @classmethod
+    def existing(cls, folder: PathLike) -> "Store":
+        """The store in a folder, or an empty one: looking does not create it."""
+        return cls(folder if Path(folder).exists() else None)
+
     @property
     def path(self) -> str:
         return ":memory:" if self.folder is None else str(self.folder / "store.sqlite")

@@ -107,7 +107,11 @@ class Session:
         return results
 
     async def stream(
-        self, work: Callable[[T], Awaitable[R]], values: Iterable[T], take: Callable[[R], None]
+        self,
+        work: Callable[[T], Awaitable[R]],
+        values: Iterable[T],
+        take: Callable[[R], None],
+        width: int = 0,
     ) -> None:
         """Like `each`, but hands each result to `take` and keeps none.
 
@@ -133,7 +137,7 @@ class Session:
             except Exception as error:
                 errors.append(error)
 
-        await asyncio.gather(*(worker() for _ in range(self.concurrency)))
+        await asyncio.gather(*(worker() for _ in range(width or self.concurrency)))
         if errors:
             raise errors[0]
 

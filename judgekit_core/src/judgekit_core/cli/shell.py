@@ -53,7 +53,7 @@ def _registry(ctx: click.Context) -> Registry:
 
 
 def _explain(error: Exception) -> int:
-    from judgekit_core.report.terminal import printable
+    from judgekit_core.report.model import printable
     from judgekit_core.secrets import Redactor, describe
 
     if isinstance(error, JudgekitError):

@@ -19,20 +19,28 @@ MAX_OUTPUT_CHARS = 16 * 2**20
 Grading = Callable[[str, Example, Session], Grade | Awaitable[Grade]]
 
 
+@attrs.frozen
+class Job:
+    """What is to be done to every example."""
+
+    system: System | None
+    fingerprint: Any
+    graders: Mapping[str, Any]
+    lower_is_better: Collection[str]
+    repeats: Sequence[int]
+
+    @staticmethod
+    def fingerprint_of(system: System | None) -> Any:
+        return getattr(system, "fingerprint", lambda: None)()
+
+
 class Evaluator:
-    def __init__(
-        self,
-        system: System | None,
-        graders: Mapping[str, Any],
-        lower_is_better: Collection[str],
-        repeats: Sequence[int],
-        session: Session,
-    ) -> None:
-        self._system = system
-        self._fingerprint = getattr(system, "fingerprint", lambda: None)()
-        self._graders = {name: _grading(grader) for name, grader in graders.items()}
-        self._lower_is_better = lower_is_better
-        self._sessions = [session.view(repeat=repeat) for repeat in repeats]
+    def __init__(self, job: Job, session: Session) -> None:
+        self._system = job.system
+        self._fingerprint = job.fingerprint
+        self._graders = {name: _grading(grader) for name, grader in job.graders.items()}
+        self._lower_is_better = job.lower_is_better
+        self._sessions = [session.view(repeat=repeat) for repeat in job.repeats]
 
     async def evaluate(self, example: Example) -> Item:
         # One after another, so that a system with state gives its answers in repeat order.

@@ -15,7 +15,7 @@ from judgekit_core.calls.threads import run_blocking
 from judgekit_core.dataset import Dataset, load_dataset
 from judgekit_core.errors import InputError, JudgeNotCalibrated, unknown
 from judgekit_core.files import PathLike
-from judgekit_core.harness.evaluator import Evaluator
+from judgekit_core.harness.evaluator import Evaluator, Job
 from judgekit_core.harness.progress import progress_bar
 from judgekit_core.identity import identify
 from judgekit_core.protocols import System
@@ -139,6 +139,7 @@ class Harness:
                 f"{data.name}: no item has an `output` to grade. Add that column, map your own "
                 "to it, or give a system."
             )
+        fingerprint = Job.fingerprint_of(under_test)
         graders = {
             name: await session.invoke(grader.prepare) if hasattr(grader, "prepare") else grader
             for name, grader in self.metrics.items()
@@ -159,13 +160,13 @@ class Harness:
                     session.log("item_graded", run=header.id, item=item.id, scores=item.scores)
                     self._notify(session, "item_graded", item=item)
 
-            job = (under_test, graders, frozenset(self.lower_is_better), repeats)
+            job = Job(under_test, fingerprint, graders, frozenset(self.lower_is_better), repeats)
             if self.cluster and not session.dry_run:
                 from judgekit_core.harness.cluster import stream_on_cluster
 
                 await stream_on_cluster(self.cluster, job, data, session, take)
             else:
-                await session.stream(Evaluator(*job, session).evaluate, data, take)
+                await session.stream(Evaluator(job, session).evaluate, data, take)
         return builder.build(attrs.evolve(header, cost=session.cost))
 
     def _system(self, system: SystemLike) -> System | None:

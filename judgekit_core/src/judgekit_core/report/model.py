@@ -3,7 +3,9 @@
 Every string here is plain text. Escaping it is each renderer's job.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
@@ -14,6 +16,15 @@ if TYPE_CHECKING:
     from judgekit_core.run import Item
 
 Status = Literal["pass", "warn", "fail"]
+
+_CONTROLS = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    """Text without the characters that take over a terminal or that XML and UTF-8 forbid."""
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 @attrs.frozen
@@ -39,6 +50,9 @@ class Table:
     rows: Sequence[Sequence[str]]
     tones: Sequence[Status | None] = ()
     """One for each row, or none at all."""
+
+    def toned(self) -> list[tuple[Sequence[str], Status | None]]:
+        return list(zip_longest(self.rows, self.tones))
 
 
 @attrs.frozen

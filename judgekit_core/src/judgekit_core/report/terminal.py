@@ -1,26 +1,18 @@
 """Renders a report for the terminal."""
 
 import io
-import re
 from collections.abc import Iterator
-from itertools import zip_longest
 
 import rich.box
 import rich.console
 import rich.table
 import rich.text
 
-from judgekit_core.report.model import Block, Report, Table, Text
+from judgekit_core.report.model import Block, Report, Table, Text, printable
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", None: ""}
 MAX_ROWS = 60
 UNWRAPPED_WIDTH = 120
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Text without the characters that move the cursor, recolour or reorder a terminal."""
-    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def show(report: Report) -> None:
@@ -66,7 +58,7 @@ def _render(block: Block) -> Iterator[rich.console.RenderableType]:
             table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
             for column in block.columns:
                 table.add_column(_plain(column), overflow="fold")
-            for row, tone in list(zip_longest(block.rows, block.tones))[:MAX_ROWS]:
+            for row, tone in block.toned()[:MAX_ROWS]:
                 table.add_row(*map(_plain, row), style=COLOURS[tone])
             hidden = len(block.rows) - MAX_ROWS
             more = [_plain(f"and {hidden:,} more rows: see --json or --report-html")] * (hidden > 0)

@@ -94,4 +94,4 @@ def command(
         shutil.which(words[0]) or shutil.which(registry.root.absolute() / words[0])
     ):
         raise InputError(f"cannot find a program to run in {command!r}. Check its path and mode.")
-    return Command(words, version, watch, registry.root)
+    return Command(words, version, watch, registry.root.resolve())

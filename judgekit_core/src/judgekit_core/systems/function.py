@@ -1,10 +1,7 @@
 """A Python function as the system under test."""
 
 import functools
-import importlib
 import inspect
-import sys
-import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,7 +13,7 @@ from judgekit_core.errors import InputError
 from judgekit_core.identity import identify
 from judgekit_core.records import Example
 from judgekit_core.registry import Registry
-from judgekit_core.secrets import describe
+from judgekit_core.systems.loading import load_function
 from judgekit_core.systems.watch import fingerprint
 
 
@@ -28,14 +25,27 @@ class Python:
 
     revision = 1
 
-    function: Callable[..., Any]
+    function: Callable[..., Any] = attrs.field()
     version: str | None = None
     watch: tuple[str, ...] = ()
     root: Path = Path()
+    name: str | None = None
+
+    @function.validator
+    def _check_function(self, _: Any, function: object) -> None:
+        if not callable(function):
+            raise InputError(f"{function!r:.80} is not a function.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker loads a named function afresh: the one that it has may be from an earlier run.
+        settings = self.version, self.watch, self.root
+        return (
+            (_named, (self.name, *settings)) if self.name else (Python, (self.function, *settings))
+        )
 
     def identity(self) -> dict[str, Any]:
         name = getattr(self.function, "__qualname__", type(self.function).__name__)
-        return {"function": name, "version": self.version, "watch": self.watch}
+        return {"function": self.name or name, "version": self.version, "watch": self.watch}
 
     def fingerprint(self) -> Any:
         function = inspect.unwrap(getattr(self.function, "func", self.function))
@@ -70,34 +80,11 @@ def python(
     function: Any, registry: Registry, version: str | None = None, watch: tuple[str, ...] = ()
 ) -> Python:
     """A function, or its name as `module:function`."""
+    root = registry.root.resolve()
     if isinstance(function, str):
-        function = _imported(function, registry.root.resolve())
-    if not callable(function):
-        raise InputError(f"{function!r} is not a function.")
-    return Python(function, version, watch, registry.root)
+        return _named(function, version, watch, root)
+    return Python(function, version, watch, root)
 
 
-def _imported(name: str, root: Path) -> Any:
-    module_name, _, attribute = name.partition(":")
-    if not attribute:
-        raise InputError(f"write the function as module:name, as in 'app:answer', not {name!r}.")
-    if str(root) in sys.path:
-        sys.path.remove(str(root))
-    sys.path.insert(0, str(root))  # its neighbours may be imported at any time
-    file = root / f"{module_name}.py"
-    try:
-        module = (
-            _executed(module_name, file) if file.is_file() else importlib.import_module(module_name)
-        )
-        return functools.reduce(getattr, attribute.split("."), module)
-    except (Exception, SystemExit) as error:
-        raise InputError(f"cannot load {name!r} from {root}: {describe(error)}") from error
-
-
-def _executed(name: str, file: Path) -> types.ModuleType:
-    """The module as the file now reads. `import` could return another project's `app`, or an
-    older version of this one, whose outputs would be cached under the new file's hash."""
-    module = sys.modules[name] = types.ModuleType(name)
-    module.__file__ = str(file)
-    exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
-    return module
+def _named(name: str, version: str | None, watch: tuple[str, ...], root: Path) -> Python:
+    return Python(load_function(name, root), version, watch, root, name)
