@@ -1,0 +1,232 @@
+"""The one reader of human labels, for calibration, `estimate` and `agreement`."""
+
+import contextlib
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from judgekit_core.codec import digest
+from judgekit_core.dataset import load_dataset
+from judgekit_core.errors import InputError, unknown
+from judgekit_core.files import check_format
+from judgekit_core.records import Example
+from judgekit_core.tables.cells import parse_id, parse_label, parse_number
+from judgekit_core.tables.reader import Source, read_rows
+
+LABELS_FORMAT = 1
+ADJUDICATED = "adjudicated"
+"""The rater whose label settles an item."""
+PURPOSIVE = "disagreements"
+SAMPLINGS = ("random", "stratified", PURPOSIVE)
+
+Label = bool | float | str
+Parser = Callable[[Any], Label | None]
+
+_OUTPUTS = ("output", "output_a", "output_b")
+_OWN = {"label", "human", "rater", "raters", "note", "weight", "sampling", "format_version"}
+
+
+@attrs.frozen
+class Labelled:
+    """One item under one criterion, with everything that people said of it."""
+
+    example: Example
+    by_rater: Mapping[str, Label]
+    """Empty labels are left out."""
+    line: int
+    criterion: str | None = None
+    notes: Mapping[str, str] = attrs.Factory(dict)
+    weight: float | None = None
+    """The inverse of the item's chance of being sampled, when that was recorded."""
+    sampling: str | None = None
+
+    @property
+    def id(self) -> str:
+        return self.example.id
+
+    @property
+    def independent(self) -> dict[str, Label]:
+        """The labels that were given without sight of the others."""
+        return {rater: label for rater, label in self.by_rater.items() if rater != ADJUDICATED}
+
+    @property
+    def label(self) -> Label | None:
+        """The adjudicated label, or else the one that more than half of the raters gave."""
+        if ADJUDICATED in self.by_rater:
+            return self.by_rater[ADJUDICATED]
+        for label, votes in Counter(self.by_rater.values()).most_common(1):
+            if 2 * votes > len(self.by_rater):
+                return label
+        return None
+
+
+@attrs.frozen
+class Labels:
+    """A labels file: one entry for each item and criterion, in the file's order."""
+
+    name: str
+    items: Sequence[Labelled]
+
+    def __iter__(self) -> Iterator[Labelled]:
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def error(self, item: Labelled, message: str) -> InputError:
+        return InputError(f"{self.name}, line {item.line}: {message}")
+
+    def only(self, *criteria: str | None) -> "Labels":
+        """The labels of the first of these criteria that the file has, or of its only one."""
+        found = {item.criterion for item in self}
+        for name in criteria:
+            if name is not None and name in found:
+                return Labels(self.name, [item for item in self if item.criterion == name])
+        if len(found) > 1:
+            wanted = next(filter(None, criteria), "")
+            raise unknown("criterion", wanted, filter(None, found), self.name)
+        return self
+
+
+def parse_rating(value: Any) -> Label | None:
+    """Any label: pass or fail as a bool, a rating as a float, a category in lower case."""
+    if isinstance(value, list | dict):
+        raise ValueError(f"{value!r} is not a label. Write one word or number.")
+    with contextlib.suppress(TypeError, ValueError):
+        if not isinstance(value, bool):
+            return number if math.isfinite(number := float(value)) else None
+    try:
+        return parse_label(value)
+    except ValueError:
+        return str(value).strip().casefold()
+
+
+def read_labels(
+    source: Source | Labels, columns: Mapping[str, str] | None = None, parse: Parser = parse_rating
+) -> Labels:
+    """Read a row for each label, or a row for each item with `human` or a list of `raters`.
+
+    Pass `parse=parse_label` to accept only pass and fail.
+    """
+    if isinstance(source, Labels):
+        return source
+    rows = read_rows(source, columns, {"id", "rater", "raters", "label", "human"})
+    table = list(rows)
+    if not any(row.keys() & {"label", "human", "raters", "rater"} for _, row in table):
+        raise InputError(
+            f"{rows.name}: no labels. Put them in a column called `label` or `human`, "
+            "or name yours with --column label=YOURS."
+        )
+    # Beside a `human` column, one called `label` is the dataset's own, such as a class.
+    label_is_data = any("human" in row and "label" in row for _, row in table)
+    drafts: dict[tuple[str, str | None], _Draft] = {}
+    for line, row in table:
+        if (version := row.get("format_version")) is not None:
+            check_format(rows.name, "labels file", _whole(version), LABELS_FORMAT)
+        try:
+            key = (_id(row, line), _text(row.get("criterion")))
+            column = "human" if label_is_data or "human" in row else "label"
+            drafts.setdefault(key, _Draft(key[0], line, row)).add(line, row, column, parse)
+        except ValueError as error:
+            raise rows.error(line, str(error)) from None
+    return Labels(rows.name, list(_finish(drafts)))
+
+
+@attrs.define
+class _Draft:
+    """An item, as its rows come in."""
+
+    id: str
+    line: int
+    row: dict[str, Any]
+    labels: dict[str, Label | None] = attrs.Factory(dict)
+    notes: dict[str, str] = attrs.Factory(dict)
+    weight: float | None = None
+    sampling: str | None = None
+
+    def add(self, line: int, row: dict[str, Any], column: str, parse: Parser) -> None:
+        for name in _OUTPUTS:
+            if name in row and self.row.get(name, row[name]) != row[name]:
+                raise ValueError(
+                    f"id {self.id!r} has another {name} than on line {self.line}. "
+                    "Give each output its own id, or its own labels file."
+                )
+        self.row = row | self.row
+        for rater, value in _given(row, column):
+            if rater in self.labels and "format_version" not in row:
+                raise ValueError(
+                    f"id {self.id!r} is repeated: it is also on line {self.line}. "
+                    "Keep one row for each id and `rater`."
+                )
+            self.labels[rater] = parse(value)
+            self.notes[rater] = _text(row.get("note")) or ""
+        weight, sampling = _design(row)
+        # An item of a random sample stays one when it is later queued as a disagreement.
+        if sampling != PURPOSIVE:
+            self.weight, self.sampling = weight or self.weight, sampling or self.sampling
+        elif line == self.line:
+            self.sampling = sampling
+
+
+def _given(row: Mapping[str, Any], column: str) -> Iterator[tuple[str, Any]]:
+    """Each rater of a row, with the label as it was written."""
+    raters = row.get("raters")
+    if raters is None:
+        rater = _text(row.get("rater")) or "human"
+        yield ADJUDICATED if rater.casefold() == ADJUDICATED else rater, row.get(column)
+        return
+    if not isinstance(raters, list | tuple | Mapping):
+        raise ValueError("`raters` must be a list of labels. In a sheet, give each rater a row.")
+    named = raters.items() if isinstance(raters, Mapping) else enumerate(raters, 1)
+    yield from ((str(rater), value) for rater, value in named)
+    yield ADJUDICATED, row.get(column)
+
+
+def _design(row: Mapping[str, Any]) -> tuple[float | None, str | None]:
+    sampling, weight = _text(row.get("sampling")), parse_number(row.get("weight"))
+    if sampling is not None and (sampling := sampling.lower()) not in SAMPLINGS:
+        raise unknown("sampling", sampling, SAMPLINGS)
+    if weight is not None and not 0 < weight < math.inf:
+        raise ValueError(f"the weight is {weight}. Write 1 over the item's chance of being picked.")
+    return weight, sampling
+
+
+def _finish(drafts: Mapping[tuple[str, str | None], _Draft]) -> Iterator[Labelled]:
+    # A dataset has each id once, so the items go through it under their positions.
+    examples = load_dataset(
+        {name: value for name, value in draft.row.items() if name not in _OWN} | {"id": position}
+        for position, draft in enumerate(drafts.values())
+    )
+    for ((id_, criterion), draft), example in zip(drafts.items(), examples, strict=True):
+        yield Labelled(
+            attrs.evolve(example, id=id_),
+            {rater: label for rater, label in draft.labels.items() if label is not None},
+            draft.line,
+            criterion,
+            {rater: note for rater, note in draft.notes.items() if note},
+            draft.weight,
+            draft.sampling,
+        )
+
+
+def _id(row: Mapping[str, Any], line: int) -> str:
+    """Without an id, an item is known by what was labelled: one input may have many outputs."""
+    if row.get("id") is not None:
+        return parse_id(row["id"])
+    content = [row.get(name) for name in ("input", *_OUTPUTS)]
+    if any(part is not None for part in content):
+        return digest(*content)[:12]
+    if "rater" in row:
+        raise ValueError("no `id`, so the raters' labels cannot be matched. Add an `id` column.")
+    return f"line {line}"
+
+
+def _text(value: Any) -> str | None:
+    return None if value is None else str(value).strip() or None
+
+
+def _whole(value: Any) -> int | None:
+    return int(value) if str(value).isdecimal() else None
