@@ -1,0 +1,1 @@
+"""Experiments that each measure one bias of a judge."""
