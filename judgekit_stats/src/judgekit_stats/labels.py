@@ -95,13 +95,16 @@ def parse_rating(value: Any) -> Label | None:
     """Any label: pass or fail as a bool, a rating as a float, a category in lower case."""
     if isinstance(value, list | dict):
         raise ValueError(f"{value!r} is not a label. Write one word or number.")
-    with contextlib.suppress(TypeError, ValueError):
-        if not isinstance(value, bool):
-            return number if math.isfinite(number := float(value)) else None
+    word = str(value).strip().casefold()
+    if word == "none" and value is not None:  # a category, as in none, minor, major
+        return word
+    if not isinstance(value, bool) and any(map(str.isdigit, word)):
+        with contextlib.suppress(ValueError):
+            return parse_number(value)
     try:
         return parse_label(value)
     except ValueError:
-        return str(value).strip().casefold()
+        return word
 
 
 def read_labels(

@@ -8,10 +8,12 @@ from judgekit_core.records import Estimate
 from judgekit_stats.backends.samples import Cell, Ratings
 from judgekit_stats.exact import t_value, z_value
 
-PRIOR_ITEMS = 2.0
+IMAGINED_UNITS = 3.0
+"""The smallest whole number that kept the lower end, on which judges are certified, too high no
+more than about 2.5% of the time. With none, perfect agreement would get no width at all."""
 
 
-def prior(labels: int, items: float = PRIOR_ITEMS) -> dict[Cell, float]:
+def prior(labels: int, items: float) -> dict[Cell, float]:
     """Imagined items, half of them agreed on, spread evenly over the table."""
     return {
         (a, b): items / 2 / labels / (1 if a == b else labels - 1)
@@ -41,21 +43,25 @@ def linearise(table: Mapping[Cell, float]) -> tuple[float, dict[Cell, float]]:
 
 
 def interval(ratings: Ratings, level: float) -> Estimate:
+    """The delta method's interval, on the table with the imagined items added."""
     if ratings.labels < 2:
         return Estimate(n=ratings.n)
     value, _ = linearise(ratings.table)
     if ratings.size < 2:
         return Estimate(value, n=ratings.n)
-    squares = sum(sum(m for _, m in unit) ** 2 * count for unit, count in ratings.units.items())
-    unit_size = squares / ratings.n
-    imagined = prior(ratings.labels, PRIOR_ITEMS * unit_size)
-    centre, pulls = linearise(
-        {cell: m + ratings.table.get(cell, 0) for cell, m in imagined.items()}
-    )
-    variance = sum(m * unit_size * pulls[cell] ** 2 for cell, m in imagined.items())
+    size = ratings.unit_size
+    imagined = prior(ratings.labels, IMAGINED_UNITS * size)
+    table = {cell: m + ratings.table.get(cell, 0) for cell, m in imagined.items()}
+    centre, pulls = linearise(table)
+    variance = sum(m * size * pulls[cell] ** 2 for cell, m in imagined.items())
     for unit, count in ratings.units.items():
         variance += count * sum(m * pulls[cell] for cell, m in unit) ** 2
-    z = z_value(level) if unit_size == 1 else t_value(level, ratings.n / unit_size - 1)
-    reach = z * math.sqrt(variance)
-    low, high = max(centre - reach, -1.0), min(centre + reach, 1.0)
-    return Estimate(value, min(low, value), max(high, value), ratings.n)
+    freedom = sum(ratings.table.values()) / size - 1
+    errors = z_value(level) if ratings.size == ratings.n else t_value(level, freedom)
+    reach = errors * math.sqrt(variance)
+    return within(value, centre - reach, centre + reach, ratings.n)
+
+
+def within(value: float, low: float, high: float, n: int) -> Estimate:
+    """A coefficient of agreement, in an interval that holds it and keeps between -1 and 1."""
+    return Estimate(value, min(max(float(low), -1.0), value), min(max(float(high), value), 1.0), n)

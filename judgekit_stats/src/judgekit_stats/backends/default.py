@@ -8,7 +8,7 @@ import attrs
 from judgekit_core.records import Estimate
 from judgekit_stats.backends import cohen, samples
 from judgekit_stats.backends.samples import Clusters, Sample
-from judgekit_stats.exact import check_share, t_value, wilson, z_value
+from judgekit_stats.exact import check_share, t_value, wilson, wilson_bounds, z_value
 
 
 @attrs.frozen
@@ -24,25 +24,31 @@ class Default:
 
     def rate(self, scores: Sequence[float], clusters: Clusters = None) -> Estimate:
         """The mean score."""
-        sample = samples.of_scores(scores, clusters)
-        if sample.pass_fail:
-            return wilson(sample.units.get((1.0, 1), 0), sample.n, self.level)
-        return student(sample, self.level)
+        return mean_interval(samples.of_scores(scores, clusters), self.level)
 
     def difference(
         self, baseline: Sequence[float], candidate: Sequence[float], clusters: Clusters = None
     ) -> Estimate:
         """The mean of candidate minus baseline, over the same items."""
-        sample = samples.of_differences(baseline, candidate, clusters)
-        if sample.pass_fail and sample.n:
-            return _bonett_price(sample, self.level)
-        return student(sample, self.level)
+        return mean_interval(samples.of_differences(baseline, candidate, clusters), self.level)
 
     def kappa(
-        self, first: Sequence[Hashable], second: Sequence[Hashable], clusters: Clusters = None
+        self,
+        first: Sequence[Hashable],
+        second: Sequence[Hashable],
+        clusters: Clusters = None,
+        weights: Sequence[float] | None = None,
     ) -> Estimate:
-        """Cohen's kappa between two raters of the same items."""
-        return cohen.interval(samples.of_labels(first, second, clusters), self.level)
+        """Cohen's kappa between two raters of the same items, with sampling weights if any."""
+        return cohen.interval(samples.of_labels(first, second, clusters, weights), self.level)
+
+
+def mean_interval(sample: Sample, level: float) -> Estimate:
+    if not sample.pass_fail:
+        return _student(sample, level)
+    if sample.bounds[0] < 0:
+        return _bonett_price(sample, level)
+    return wilson(sample.units.get((1.0, 1), 0), sample.n, level)
 
 
 def _bonett_price(sample: Sample, level: float) -> Estimate:
@@ -51,37 +57,40 @@ def _bonett_price(sample: Sample, level: float) -> Estimate:
     better, worse = ((sample.units.get((sign, 1), 0) + 1) / n for sign in (1.0, -1.0))
     centre = better - worse
     reach = z_value(level) * math.sqrt((better + worse - centre**2) / n)
-    return bounded(sample, centre - reach, centre + reach)
+    return sample.within(centre - reach, centre + reach)
 
 
-def student(sample: Sample, level: float) -> Estimate:
+def _student(sample: Sample, level: float) -> Estimate:
     """The cluster-robust t interval, widened for a long tail and for values that went unseen."""
     if sample.size < 2:
         return Estimate(sample.mean if sample.n else None, n=sample.n)
-    n, mean = sample.n, sample.mean
+    n, mean, step = sample.n, sample.mean, sample.step
     variance = third = concentration = 0.0
-    matches = 1
     for (value, items), count in sample.units.items():
         weight = items / n
-        pull = weight * (value - mean) / sample.step
+        pull = weight * (value - mean) / step
         variance += count * pull * pull / (1 - weight)
         third += count * pull * pull * pull
         concentration += count * weight * weight
-        matches += count * (count - 1)
-    # When most units have the same value, the sample says little about the rare other ones.
-    sameness = matches / sample.size**2
-    variance += 2 * (sameness * concentration) ** 2
-    t = t_value(level, 1 / concentration - 1)
+    units = 1 / concentration  # fewer than there are when their sizes differ
+    t = t_value(level, units - 1)
     # With a long tail the variance grows with the mean, so that end reaches further.
-    lean = t * t * third / variance / 2
+    lean = t * t * third / variance / 2 if variance else 0.0
     near = t * math.sqrt(variance)
     far = abs(lean) + math.hypot(lean, near)
     below, above = (near, far) if lean > 0 else (far, near)
-    return bounded(sample, mean - below * sample.step, mean + above * sample.step)
+    _, unseen = wilson_bounds(0, units, z_value(level))
+    down, up = _room(sample)
+    return sample.within(
+        mean - max(below * step, down * unseen), mean + max(above * step, up * unseen)
+    )
 
 
-def bounded(sample: Sample, low: float, high: float) -> Estimate:
-    """The sample's mean, in an interval that holds it and keeps to the values that are possible."""
-    floor, ceiling = sample.bounds
-    low, high = min(low, sample.mean), max(high, sample.mean)
-    return Estimate(sample.mean, max(low, floor), min(high, ceiling), sample.n)
+def _room(sample: Sample) -> tuple[float, float]:
+    """How far below and above the mean to suppose that values which went unseen may lie."""
+    if sample.bounds == (0, 1):
+        return sample.mean, 1 - sample.mean
+    # Ties are the sign of a scale on which a change is rare but large.
+    ties = sum(count * (count - 1) for count in sample.units.values())
+    room = sample.step * (ties + 1) / (sample.size * (sample.size - 1) + 1)
+    return room, room

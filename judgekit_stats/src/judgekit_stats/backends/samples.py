@@ -7,11 +7,13 @@ the number of distinct units, which for pass/fail scores is two or three.
 import math
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence, Sized
+from collections.abc import Collection, Hashable, Sequence, Sized
+from typing import Any
 
 import attrs
 
 from judgekit_core.errors import InputError
+from judgekit_core.records import Estimate
 
 Clusters = Sequence[Hashable] | None
 Cell = tuple[int, int]
@@ -40,51 +42,69 @@ class Sample:
         """The number of units."""
         return sum(self.units.values())
 
+    def within(self, low: float, high: float) -> Estimate:
+        """The mean, in an interval that holds it and keeps to the values that are possible."""
+        low, high = min(float(low), self.mean), max(float(high), self.mean)
+        return Estimate(self.mean, max(low, self.bounds[0]), min(high, self.bounds[1]), self.n)
+
 
 def of_scores(scores: Sequence[float], clusters: Clusters) -> Sample:
-    return _sample(scores, _distinct(scores), clusters, floor=0.0)
+    scores = _plain(scores)
+    counts = Counter(scores)
+    return _sample(scores, counts, _finite(counts), clusters, paired=False)
 
 
 def of_differences(
     baseline: Sequence[float], candidate: Sequence[float], clusters: Clusters
 ) -> Sample:
     _check_lengths(baseline, candidate)
-    scores = _distinct(baseline) | _distinct(candidate)
+    baseline, candidate = _plain(baseline), _plain(candidate)
+    scores = _finite({*baseline, *candidate})
     differences = list(map(operator.sub, map(float, candidate), map(float, baseline)))
-    return _sample(differences, scores, clusters, floor=-1.0)
+    return _sample(differences, Counter(differences), scores, clusters, paired=True)
 
 
-def _distinct(scores: Sequence[float]) -> set[float]:
-    distinct = set(scores)
+def _plain(values: Sequence[Any]) -> Sequence[Any]:
+    """An array's own scalars are several times slower to count than Python's."""
+    return values.tolist() if hasattr(values, "tolist") else values
+
+
+def _finite(scores: Collection[float]) -> Collection[float]:
     try:
-        if all(map(math.isfinite, distinct)):
-            return distinct
+        if all(map(math.isfinite, scores)):
+            return scores
     except TypeError:
         pass
     raise InputError("every score must be a finite number. Leave unscored items out.")
 
 
 def _sample(
-    values: Sequence[float], scores: set[float], clusters: Clusters, floor: float
+    values: Sequence[float],
+    counts: Counter[float],
+    scores: Collection[float],
+    clusters: Clusters,
+    paired: bool,
 ) -> Sample:
     _check_lengths(values, clusters)
-    if not scores:
-        return Sample({}, 0, 0.0, (floor, 1.0), 1.0, True)
+    n, floor = len(values), -1.0 if paired else 0.0
+    if not n:
+        return Sample({}, 0, 0.0, (floor, 1.0), 1.0, False)
     if clusters is None:
-        units = {(float(value), 1): count for value, count in Counter(values).items()}
+        units = {(float(value), 1): count for value, count in counts.items()}
     else:
         totals: dict[Hashable, float] = defaultdict(float)
-        for cluster, value in zip(clusters, values, strict=True):
+        for cluster, value in zip(clusters := _plain(clusters), values, strict=True):
             totals[cluster] += float(value)
         units = Counter((totals[name] / m, m) for name, m in Counter(clusters).items())
-    n, lowest, highest = len(values), float(min(scores)), float(max(scores))
-    least, most = float(min(values)), float(max(values))
-    mean = min(max(math.fsum(values) / n, least), most)
+    lowest, highest = float(min(scores)), float(max(scores))
+    least, most = float(min(counts)), float(max(counts))
+    mean = min(max(math.fsum(values) / n, least), most)  # rounding can carry it just outside
     if lowest >= 0 and highest <= 1:
-        pass_fail = scores <= {0, 1} and sum(units.values()) == n
+        pass_fail = all(score in (0, 1) for score in scores) and sum(units.values()) == n
         return Sample(units, n, mean, (floor, 1.0), 1.0, pass_fail)
-    step = most - least if not math.isclose(most, least) else abs(most) or max(highest, -lowest)
-    bounds = (0.0 if floor == 0 and lowest >= 0 else -math.inf, math.inf)
+    scale = max(highest, -lowest)
+    step = most - least if most - least > 1e-9 * scale else scale
+    bounds = (0.0 if lowest >= 0 and not paired else -math.inf, math.inf)
     return Sample(units, n, mean, bounds, step, False)
 
 
@@ -92,7 +112,7 @@ def _sample(
 class Ratings:
     """Two raters' labels for the same items."""
 
-    units: dict[tuple[tuple[Cell, int], ...], int]
+    units: dict[tuple[tuple[Cell, float], ...], int]
     """How many units have each table of counts."""
     table: dict[Cell, float]
     labels: int
@@ -103,9 +123,21 @@ class Ratings:
         """The number of units."""
         return sum(self.units.values())
 
+    @property
+    def unit_size(self) -> float:
+        """The size of the unit that a typical item is in."""
+        squares = (sum(m for _, m in unit) ** 2 * count for unit, count in self.units.items())
+        return sum(squares) / sum(self.table.values())
 
-def of_labels(first: Sequence[Hashable], second: Sequence[Hashable], clusters: Clusters) -> Ratings:
-    _check_lengths(first, second, clusters)
+
+def of_labels(
+    first: Sequence[Hashable],
+    second: Sequence[Hashable],
+    clusters: Clusters,
+    weights: Sequence[float] | None = None,
+) -> Ratings:
+    _check_lengths(first, second, clusters, weights)
+    first, second = _plain(first), _plain(second)
     pairs = Counter(zip(first, second, strict=True))
     labels = sorted({label for pair in pairs for label in pair}, key=repr)
     if len(labels) > MAX_LABELS:
@@ -114,15 +146,20 @@ def of_labels(first: Sequence[Hashable], second: Sequence[Hashable], clusters: C
             "Group them into categories."
         )
     number = {label: position for position, label in enumerate(labels)}
-    table = {(number[a], number[b]): count for (a, b), count in pairs.items()}
-    units: dict[tuple[tuple[Cell, int], ...], int]
-    if clusters is None:
-        units = {((cell, 1),): count for cell, count in table.items()}
+    units: dict[tuple[tuple[Cell, float], ...], int]
+    if clusters is None and weights is None:
+        units = {(((number[a], number[b]), 1),): count for (a, b), count in pairs.items()}
     else:
-        cells = defaultdict(list)
-        for (name, a, b), count in Counter(zip(clusters, first, second, strict=True)).items():
-            cells[name].append(((number[a], number[b]), count))
-        units = Counter(tuple(sorted(unit)) for unit in cells.values())
+        names = range(len(first)) if clusters is None else _plain(clusters)
+        sizes = [1] * len(first) if weights is None else _plain(weights)
+        tables: dict[Hashable, dict[Cell, float]] = defaultdict(lambda: defaultdict(int))
+        for name, a, b, size in zip(names, first, second, sizes, strict=True):
+            tables[name][number[a], number[b]] += size
+        units = Counter(tuple(sorted(unit.items())) for unit in tables.values())
+    table: dict[Cell, float] = defaultdict(int)
+    for unit, count in units.items():
+        for cell, m in unit:
+            table[cell] += m * count
     return Ratings(units, dict(table), len(labels), len(first))
 
 
