@@ -1,16 +1,20 @@
 """Datasets: rows checked once, then read as often as needed."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import overload
+from itertools import chain, islice
+from typing import Any, overload
 
 import attrs
 
-from judgekit_core.codec import as_text, digest, encode
+from judgekit_core.codec import as_text, encode
 from judgekit_core.records import STANDARD_FIELDS, Example
 from judgekit_core.spool import Spool
 from judgekit_core.tables.cells import parse_id
-from judgekit_core.tables.reader import Source, read_rows
+from judgekit_core.tables.content_ids import content_id, untied
+from judgekit_core.tables.grid import Numbered
+from judgekit_core.tables.reader import Rows, Source, read_rows, records
 
 
 @attrs.frozen(repr=False)
@@ -34,23 +38,129 @@ class Dataset(Sequence[Example]):
     def __getitem__(self, index: int | slice) -> Example | Sequence[Example]:
         return self.examples[index]
 
+    def __repr__(self) -> str:
+        return f"<Dataset of {len(self)} items from {self.name}>"
+
 
 def load_dataset(
     source: Source | Iterable[Example], columns: Mapping[str, str] | None = None
 ) -> Dataset:
-    """Read a file, or any iterable of dicts or examples."""
+    """Read a file, or any iterable of dicts or of examples.
+
+    A file's items move to disk when there are many. Values given in code are kept as they are.
+    """
     if isinstance(source, Dataset):
         return source
-    if isinstance(source, list) and source and isinstance(source[0], Example):
-        return Dataset("the data", digest(source), source)
-    rows = read_rows(source, columns, STANDARD_FIELDS)  # type: ignore[arg-type]
-    spool, hashed = Spool(Example), hashlib.sha256()
-    for _, row in rows:
-        example = {k: row.pop(k) for k in STANDARD_FIELDS if row.get(k) is not None}
-        example["id"] = parse_id(example.get("id", digest(example.get("input"))[:12]))
-        if "output" in example:
-            example["output"] = as_text(example["output"])
-        line = encode({**example, "fields": row})
-        hashed.update(line)
-        spool.append(line)
-    return Dataset(rows.name, hashed.hexdigest(), spool)
+    rows, numbered = _numbered_rows(source, columns)
+    shelf = _Shelf(rows.is_file)
+    lines: dict[str, int] = {}
+    made: set[str] = set()
+    tied: set[str] = set()
+    for line, row in numbered:
+        try:
+            item = _item(row)
+            if (id := item["id"]) is None:
+                id = item["id"] = content_id(Example(**item))
+                (tied if id in made else made).add(id)
+            elif id in lines:
+                raise ValueError(
+                    f"the id {id!r} is also on line {lines[id]}. Give each row its own."
+                )
+            else:
+                lines[id] = line
+            shelf.add(item)
+        except ValueError as error:
+            raise rows.error(line, str(error)) from None
+        except (TypeError, RecursionError) as error:
+            raise rows.error(line, f"a run file cannot record this row ({error}).") from None
+    if not shelf.examples:
+        raise rows.error(None, "it has no rows. Give at least one.")
+    if rows.is_file and STANDARD_FIELDS.isdisjoint(rows.columns):
+        raise rows.error(
+            None,
+            f"none of its columns ({', '.join(rows.columns[:10])[:200]}) is id, input, expected or "
+            "output. Rename them, or map them, as with --column input=Question or [columns].",
+        )
+    if tied:
+        shelf = shelf.renamed(
+            untied(pair for pair in enumerate(shelf.examples) if pair[1].id in tied)
+        )
+    if made and lines:
+        _check_distinct(shelf.examples, lines, rows)
+    return Dataset(rows.name, shelf.hash.hexdigest(), shelf.examples)
+
+
+class _Shelf:
+    """Collects examples and their hash."""
+
+    def __init__(self, spooled: bool) -> None:
+        self._spooled = spooled
+        self.examples: Any = Spool(Example) if spooled else []
+        self.hash = hashlib.sha256()
+
+    def add(self, item: dict[str, Any]) -> None:
+        line = encode(item)
+        self.hash.update(line)
+        self.examples.append(line if self._spooled else Example(**item))
+
+    def renamed(self, ids: Iterable[tuple[int, str]]) -> "_Shelf":
+        """A copy in which the examples at some positions have other ids."""
+        shelf, by_position = _Shelf(self._spooled), dict(ids)
+        for position, example in enumerate(self.examples):
+            id = by_position.get(position, example.id)
+            shelf.add(attrs.asdict(example, recurse=False) | {"id": id})
+        return shelf
+
+
+def _check_distinct(examples: Iterable[Example], given: Mapping[str, int], rows: Rows) -> None:
+    """An id that we once made, and that was then written into the file, may be made again."""
+    seen = set()
+    for example in examples:
+        if example.id in seen:
+            raise rows.error(
+                given[example.id], "this item is also in a row with no id. Give that row an id."
+            )
+        seen.add(example.id)
+
+
+def _numbered_rows(source: Any, columns: Mapping[str, str] | None) -> tuple[Rows, Numbered]:
+    first: list[Any] = []
+    if not isinstance(source, str | os.PathLike):
+        rest = iter(records(source))
+        first = list(islice(rest, 1))
+        source = chain(first, rest)
+    rows = read_rows(source, columns, STANDARD_FIELDS)
+    is_examples = first and isinstance(first[0], Example)
+    return rows, _example_rows(source, rows) if is_examples else iter(rows)
+
+
+def _example_rows(examples: Iterable[Any], rows: Rows) -> Numbered:
+    for line, example in enumerate(examples, 1):
+        if not isinstance(example, Example):
+            raise rows.error(line, "this row is not an Example. Give all Examples or all dicts.")
+        yield line, {**example.fields, **{name: getattr(example, name) for name in STANDARD_FIELDS}}
+
+
+def _item(row: dict[str, Any]) -> dict[str, Any]:
+    """An Example's arguments, taken out of a row. What is left of the row becomes `fields`."""
+    take = row.pop
+    id, output = take("id", None), take("output", None)
+    expected, context = take("expected", None), take("context", None)
+    slice, cluster = take("slice", None), take("cluster", None)
+    return {
+        "id": None if id is None or (type(id) is str and not id.strip()) else parse_id(id),
+        "input": take("input", None),
+        # Parquet gives pandas its lists as numpy arrays.
+        "expected": expected.tolist() if hasattr(expected, "tolist") else expected,
+        "output": output if output is None or type(output) is str else as_text(output),
+        "context": context.tolist() if hasattr(context, "tolist") else context,
+        "slice": None if slice is None else _group(slice),
+        "cluster": None if cluster is None else _group(cluster),
+        "fields": row,
+    }
+
+
+def _group(value: Any) -> str | None:
+    if isinstance(value, str):
+        return value.strip() or None
+    return parse_id(value) if isinstance(value, float) else as_text(value).strip('"')

@@ -1,0 +1,82 @@
+"""CSV and TSV, whichever separator they were saved with."""
+
+import functools
+import importlib.util
+import re
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from judgekit_core.tables.grid import TITLE_ROWS, find_header
+from judgekit_core.tables.limits import MAX_LINE_CHARS, Fault
+
+GUARD = "'\u2060"
+"""Put before text that a spreadsheet would run. The apostrophe is the usual guard; the invisible
+word joiner tells ours from one that belongs to the text, as in `'+'`."""
+
+_SEPARATORS = ",;\t|"
+_HEADER_CHARS = 2**16
+
+
+@functools.cache
+def _csv() -> Any:
+    """Our own instance of the csv engine, because its limit on cells is shared by all its users."""
+    spec: Any = importlib.util.find_spec("_csv")
+    engine = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(engine)
+    engine.field_size_limit(MAX_LINE_CHARS)
+    return engine
+
+
+def delimited_grid(
+    lines: Iterator[str], expect: Collection[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line and its cells, from the header on."""
+    top = list(islice(lines, TITLE_ROWS))
+    declared = re.match(r'"?sep=(.)', top[0], re.IGNORECASE) if top else None
+    if declared:
+        top[0] = "\n"
+    separator, skipped = _layout(top, declared[1] if declared else _SEPARATORS, expect)
+    # `a, b` pads its cells only if the header does: elsewhere a leading space is indentation.
+    padded = bool(top) and 0 < top[skipped].count(f"{separator} ") == top[skipped].count(separator)
+    guarded = False
+
+    def watched() -> Iterator[str]:
+        nonlocal guarded
+        for text in chain(top[skipped:], lines):
+            guarded = guarded or GUARD in text
+            yield text
+
+    reader = _csv().reader(watched(), delimiter=separator, skipinitialspace=padded, strict=True)
+    line = start = skipped + 1
+    try:
+        for cells in reader:
+            yield line, [cell.removeprefix(GUARD) for cell in cells] if guarded else cells
+            line = start + reader.line_num
+    except _csv().Error as error:
+        if "field limit" in str(error):
+            cause = "a cell is over the limit of 16 Mi characters, or its quote is never closed"
+        else:
+            cause = "a quote in this row is not closed at the end of its cell"
+        raise Fault(
+            line, f'{cause}. Quote the whole cell, and write "" for each " in it.'
+        ) from None
+
+
+def _layout(top: list[str], separators: str, expect: Collection[str]) -> tuple[str, int]:
+    """The separator that gives the best header, and the number of lines above that header."""
+
+    def header(separator: str) -> tuple[int, int, int]:
+        reader = _csv().reader(
+            (text[:_HEADER_CHARS] for text in top), delimiter=separator, skipinitialspace=True
+        )
+        rows, starts = [], [0]
+        for cells in reader:
+            rows.append(cells)
+            starts.append(reader.line_num)
+        known, names, place = find_header(rows, expect)
+        return known, names, starts[place]
+
+    found = {separator: header(separator) for separator in separators}
+    best = max(found, key=lambda s: (found[s][0], found[s][1] > 1, -found[s][2], found[s][1]))
+    return best, found[best][2]
