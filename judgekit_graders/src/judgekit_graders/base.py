@@ -1,0 +1,79 @@
+"""The steps that graders share: read the item, extract the answer, check it."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import Generic, TypeVar
+
+import attrs
+
+from judgekit_core import Example, Grade, Unscored
+from judgekit_core.codec import as_text
+from judgekit_graders.patterns import captures, check_pattern
+
+Reference = TypeVar("Reference")
+
+PASS = Grade(passed=True)
+EMPTY = Grade(passed=False, reason="the answer is empty")
+_NO_MATCH = Grade(passed=False, reason="`extract` matches nothing in the output")
+_SHOWN_CHARS, _SHOWN_VALUES = 60, 5
+
+
+@attrs.frozen
+class TextGrader(ABC, Generic[Reference]):
+    """A grader that compares the output, or the part that `extract` picks, with a reference."""
+
+    extract: str | None = attrs.field(default=None, kw_only=True, validator=check_pattern)
+
+    def grade(self, output: str, example: Example) -> Grade:
+        try:
+            # First, so that an item which cannot be graded is unscored whatever the output.
+            reference = self.reference(example)
+            if self.extract is not None:
+                if not (last := deque(captures(self.extract, output), maxlen=1)):
+                    return _NO_MATCH
+                output = last[0]
+            return self.check(output, reference)
+        except Unscored as reason:
+            return Grade.unscored(str(reason))
+
+    @abstractmethod
+    def reference(self, example: Example) -> Reference:
+        """What answers to this item are checked against. Raises Unscored when it has none."""
+
+    @abstractmethod
+    def check(self, answer: str, reference: Reference) -> Grade: ...
+
+
+def fail(reason: str) -> Grade:
+    return Grade(passed=False, reason=reason)
+
+
+def accepted_texts(example: Example) -> list[str]:
+    """The item's accepted answers as text, without the null and blank ones."""
+    texts = (as_text(value).strip() for value in example.accepted if value is not None)
+    return [text for text in texts if text]
+
+
+def missing(field: str = "expected") -> Unscored:
+    return Unscored(f"the item has no usable `{field}`")
+
+
+def as_phrases(value: str | tuple[str, ...]) -> tuple[str, ...]:
+    """An attrs converter for a setting that is one phrase or several."""
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def clipped(text: str, limit: int = _SHOWN_CHARS) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}…"
+
+
+def quoted(text: str) -> str:
+    return repr(clipped(text))
+
+
+def listed(texts: Iterable[str]) -> str:
+    """The first few distinct texts, quoted, for a reason that stays short."""
+    distinct: Sequence[str] = list(dict.fromkeys(texts))
+    shown = ", ".join(map(quoted, distinct[:_SHOWN_VALUES]))
+    return f"{shown} and {more} more" if (more := len(distinct) - _SHOWN_VALUES) > 0 else shown

@@ -1,0 +1,66 @@
+"""The `numeric` grader."""
+
+import math
+from collections import deque
+from decimal import Decimal
+from typing import Any
+
+import attrs
+
+from judgekit_core import Example, Grade, InputError, Unscored
+from judgekit_graders.base import PASS, TextGrader, clipped, fail, quoted
+from judgekit_graders.numerals import ARITHMETIC, Numeral, check_locale, notation, shifted
+
+_NO_NUMBER = fail("the answer has no number")
+
+
+def _check_tolerance(_: object, setting: "attrs.Attribute[float]", value: float) -> None:
+    if not 0 <= value < math.inf:
+        raise InputError(f"setting {setting.name!r}: write a number of 0 or more, not {value}.")
+
+
+@attrs.frozen
+class Numeric(TextGrader[list[Numeral]]):
+    """The last number in the answer is an accepted one, within either tolerance."""
+
+    revision = 1
+
+    tolerance: float = attrs.field(default=0.0, validator=_check_tolerance)
+    relative_tolerance: float = attrs.field(default=0.0, validator=_check_tolerance)
+    locale: str | None = attrs.field(default=None, validator=check_locale)
+
+    def reference(self, example: Example) -> list[Numeral]:
+        if accepted := [numeral for value in example.accepted if (numeral := self._read(value))]:
+            return accepted
+        raise Unscored("the item has no `expected` that is one number")
+
+    def check(self, answer: str, reference: list[Numeral]) -> Grade:
+        written = notation(self.locale)
+        if not (last := deque(written.find(answer), maxlen=1)):
+            return _NO_NUMBER
+        found = written.read(last[0])
+        if found.value is None:
+            hint = " For decimal commas, set `locale`." if "," in found.text else ""
+            return fail(f"cannot read {quoted(found.text)} as one number.{hint}".rstrip("."))
+        if any(self._agrees(found, expected) for expected in reference):
+            return PASS
+        return fail(f"found {clipped(found.text)}, expected {clipped(reference[0].text)}")
+
+    def _read(self, value: Any) -> Numeral | None:
+        if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+            number = Decimal(str(value) if isinstance(value, float) else value)
+            return Numeral(str(number), number) if number.is_finite() else None
+        if isinstance(value, str):
+            for locale in (self.locale, None):  # a dataset may say 3.5 where outputs say 3,5
+                found = list(notation(locale).numerals(value))
+                if len(found) == 1 and found[0].value is not None:
+                    return found[0]
+        return None
+
+    def _agrees(self, found: Numeral, expected: Numeral) -> bool:
+        assert found.value is not None and expected.value is not None
+        relative = ARITHMETIC.multiply(Decimal(str(self.relative_tolerance)), expected.value)
+        allowed = max(Decimal(str(self.tolerance)), relative.copy_abs())
+        # Where only one side has a percent sign, the other may mean 35% by 35 or by 0.35.
+        readings = {found.value, shifted(found.value, 2 * (expected.percent - found.percent))}
+        return any(ARITHMETIC.subtract(r, expected.value).copy_abs() <= allowed for r in readings)

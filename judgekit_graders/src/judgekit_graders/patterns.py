@@ -1,0 +1,60 @@
+"""Users' regular expressions, run under a time limit so that no output can hang one."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import attrs
+
+from judgekit_core import InputError, Unscored
+
+if TYPE_CHECKING:
+    from regex import Pattern
+
+SECONDS = 1
+"""The processor time that one pattern may spend on one output."""
+
+
+@functools.lru_cache(maxsize=256)
+def compiled(pattern: str) -> "Pattern[str]":
+    import regex
+
+    try:
+        return regex.compile(pattern)
+    except (regex.error, RecursionError, ValueError) as error:
+        raise InputError(f"{pattern!r} is not a regular expression: {error}.") from None
+
+
+def check_pattern(_: object, setting: "attrs.Attribute[str | None]", pattern: str | None) -> None:
+    """An attrs validator, so that a bad pattern is refused before any item runs."""
+    if pattern is not None:
+        try:
+            compiled(pattern)
+        except InputError as error:
+            raise InputError(f"setting {setting.name!r}: {error} Correct it.") from None
+
+
+def matches_whole(pattern: str, text: str) -> bool:
+    with _limited(pattern):
+        return compiled(pattern).fullmatch(text, timeout=SECONDS) is not None
+
+
+def captures(pattern: str, text: str) -> Iterator[str]:
+    """Each match: its first group that took part, or all of it when the pattern has no group."""
+    with _limited(pattern):
+        for match in compiled(pattern).finditer(text, timeout=SECONDS):
+            found = next((part for part in match.groups() or [match[0]] if part is not None), "")
+            if found or match[0]:  # `.*` also matches the nothing at the end of a text
+                yield found
+
+
+@contextmanager
+def _limited(pattern: str) -> Iterator[None]:
+    try:
+        yield
+    except (TimeoutError, MemoryError):
+        raise Unscored(
+            f"the pattern {pattern!r} was stopped at its limit of {SECONDS} s on this output. "
+            "Rewrite it to backtrack less."
+        ) from None

@@ -1,0 +1,157 @@
+"""Graders that match text: `exact`, `normalized`, `regex` and `contains`."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from judgekit_core import Example, Grade, InputError, Unscored
+from judgekit_core.codec import as_text
+from judgekit_graders.base import (
+    EMPTY,
+    PASS,
+    TextGrader,
+    accepted_texts,
+    as_phrases,
+    fail,
+    listed,
+    missing,
+    quoted,
+)
+from judgekit_graders.patterns import check_pattern, compiled, matches_whole
+from judgekit_graders.values import parse_json, same
+from judgekit_graders.words import answer_words, has_phrase, words
+
+_DIFFERENT = fail("not the expected answer")
+
+
+@attrs.frozen
+class Exact(TextGrader[tuple[Any, ...]]):
+    """The answer is an accepted one, apart from whitespace at its ends."""
+
+    revision = 1
+
+    def reference(self, example: Example) -> tuple[Any, ...]:
+        if type(example.expected) is str:
+            return (example.expected,)
+        if accepted := tuple(value for value in example.accepted if value is not None):
+            return accepted
+        raise missing()
+
+    def check(self, answer: str, reference: tuple[Any, ...]) -> Grade:
+        answer = answer.strip()
+        for value in reference:
+            if answer == value.strip() if isinstance(value, str) else _is_json_of(answer, value):
+                return PASS
+        return _DIFFERENT
+
+
+def _is_json_of(answer: str, value: Any) -> bool:
+    if not isinstance(value, Mapping | list | tuple):
+        return answer == as_text(value)
+    try:
+        return same(parse_json(answer), value)
+    except ValueError:
+        return False
+
+
+@attrs.frozen
+class Normalized(TextGrader[set[str]]):
+    """The answer is an accepted one, apart from case, spacing and mere punctuation."""
+
+    revision = 1
+
+    ignore_article: bool = True
+
+    def reference(self, example: Example) -> set[str]:
+        if accepted := accepted_texts(example):
+            return set(map(self._form, accepted))
+        raise missing()
+
+    def check(self, answer: str, reference: set[str]) -> Grade:
+        return PASS if self._form(answer) in reference else _DIFFERENT
+
+    def _form(self, text: str) -> str:
+        form = answer_words(text) if self.ignore_article else words(text)
+        return form.replace(" ' ", "") or text.strip()  # punctuation alone is the answer itself
+
+
+@attrs.frozen
+class Regex(TextGrader[list[str]]):
+    """The whole answer matches `pattern`, or else a pattern in the item's `expected`."""
+
+    revision = 1
+
+    pattern: str | None = attrs.field(default=None, validator=check_pattern)
+
+    def reference(self, example: Example) -> list[str]:
+        if self.pattern is not None:
+            return [self.pattern]
+        if not (patterns := accepted_texts(example)):
+            raise Unscored("the item has no `expected`, and the grader has no `pattern`")
+        try:
+            for pattern in patterns:
+                compiled(pattern)
+        except InputError as error:
+            raise Unscored(f"the item's `expected`: {error}") from None
+        return patterns
+
+    def check(self, answer: str, reference: list[str]) -> Grade:
+        if any(matches_whole(pattern, answer.strip()) for pattern in reference):
+            return PASS
+        return fail(f"the whole answer does not match {listed(reference)}")
+
+
+def check_phrases(
+    _: object, setting: "attrs.Attribute[Any]", phrases: Iterable[str] | None
+) -> None:
+    """An attrs validator: a phrase of punctuation alone could never be found."""
+    for phrase in phrases or ():
+        if not words(phrase):
+            raise InputError(f"setting {setting.name!r}: {phrase!r} has no word in it. Remove it.")
+
+
+def _optional_phrases(value: str | tuple[str, ...] | None) -> tuple[str, ...] | None:
+    return None if value is None else as_phrases(value)
+
+
+@attrs.frozen
+class Contains(TextGrader[list[str]]):
+    """The answer has every `required` phrase, or else an accepted answer, and none `forbidden`."""
+
+    revision = 1
+
+    required: tuple[str, ...] | None = attrs.field(
+        default=None, converter=_optional_phrases, validator=check_phrases
+    )
+    forbidden: tuple[str, ...] = attrs.field(
+        default=(), converter=as_phrases, validator=check_phrases
+    )
+    whole_words: bool = True
+
+    def __attrs_post_init__(self) -> None:
+        if self.required == () and not self.forbidden:
+            raise InputError("there is nothing to check. Give `required` or `forbidden` a phrase.")
+
+    def reference(self, example: Example) -> list[str]:
+        if self.required is not None:
+            return []
+        accepted = [form for text in accepted_texts(example) if (form := answer_words(text))]
+        if not accepted and (example.accepted or not self.forbidden):
+            raise missing()
+        return accepted
+
+    def check(self, answer: str, reference: list[str]) -> Grade:
+        if not (text := words(answer)):
+            return EMPTY
+        for phrase in self.forbidden:
+            if self._has(text, words(phrase)):
+                return fail(f"has the forbidden phrase {quoted(phrase)}")
+        if absent := [p for p in self.required or () if not self._has(text, words(p))]:
+            return fail(f"lacks {listed(absent)}")
+        if reference and not any(self._has(text, form) for form in reference):
+            return fail("has no accepted answer in it")
+        return PASS
+
+    def _has(self, text: str, phrase: str) -> bool:
+        return has_phrase(text, phrase) if self.whole_words else phrase in text

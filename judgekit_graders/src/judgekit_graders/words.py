@@ -1,0 +1,64 @@
+"""Text reduced to what it says: its words, numbers and meaningful symbols."""
+
+import unicodedata
+
+from judgekit_graders.patterns import compiled
+
+_INVISIBLE = r"\p{Default_Ignorable_Code_Point}+"
+# Sorting a run of combining marks takes quadratic time, so long runs are cut, as UAX 15 advises.
+_MANY_MARKS = r"[\p{M}\uff9e\uff9f]{30}"
+# Compatibility forms would turn 10² into 102, and 1½ into 11/2.
+_FOLDABLE = r"[^\p{Decomposition_Type=Super}\p{Decomposition_Type=Fraction}]+"
+_PLAIN_MARKS = str.maketrans("−‐‒–’‘ʼ⁄", "----'''/", "`®©™")
+
+_REWRITES = (
+    (r"(?<![\w*])(\*{1,3}+)(?=\S)([^*\n]++)(?<=\S)\1(?![\w*])", r"\2"),  # Markdown emphasis
+    (r"(?<![\w.])(?:\p{L}\.){1,9}\p{L}\b", lambda initials: initials[0].replace(".", "")),
+    (r"n't\b", "nt"),  # so that "can" is not found in "can't"
+    (r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})++(?!,?\d)", lambda number: number[0].replace(",", "")),
+)
+
+# These scripts put no space after a word, so each of their letters stands alone.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
+_FORMULA = r"(?:[+*/^=×÷]|\b\w\ ?[-,]\ ?\w\b)"
+_TOKEN = rf"""(?xV1)
+    (?: (?<!{_LETTER}) [-+] \p{{Sc}}? )?                    # a sign belongs to its word,
+    (?: (?<![\w.]) \. (?=\d) )?                             # as does the point of .5,
+    {_LETTER}++ (?: (?<=\d) [.,:/] (?=\d) {_LETTER}++ )*+   # what joins 3.5 or 9:30,
+    (?: [-+\#]++ (?!{_LETTER}) (?<!\d-) )?                  # and the tail of C++ or O-
+  | {_UNSPACED} \p{{M}}*+
+  | (?<=\p{{L}}) ' (?=\p{{L}})
+  | (?<!\p{{L}}) - (?=\ ?[\d(]) | (?<=\b\w\ ) - (?=\ \w\b)  # a range or a subtraction
+  | (?<=\d) ! | ! (?==)
+  | [(\[] (?= [^()\[\]]{{0,40}}? {_FORMULA} ) | [)\]] (?<= {_FORMULA} [^()\[\]]{{0,40}} . )
+  | [\p{{S}}\#%‰٪&@/\\*′]
+"""
+_ARTICLE = r"(?i)^[\s\"'“*]*+(?:the|an?)\s++(?=\w\w)"
+
+
+def words(text: str) -> str:
+    """The tokens of a text, case folded, with one space between them."""
+    text = _folded(text)
+    for pattern, replacement in _REWRITES:
+        text = compiled(pattern).sub(replacement, text)
+    return " ".join(compiled(_TOKEN).findall(text))
+
+
+def answer_words(text: str) -> str:
+    """Without a leading English article. The A of "A", "A B" and "vitamin A" is none."""
+    return words(compiled(_ARTICLE).sub("", text))
+
+
+def has_phrase(text: str, phrase: str) -> bool:
+    """Whether one result of `words` holds another, as whole words."""
+    return f" {phrase} " in f" {text} "
+
+
+def _folded(text: str) -> str:
+    if not text.isascii():
+        text = compiled(_MANY_MARKS).sub("\\g<0>\u034f", compiled(_INVISIBLE).sub("", text))
+        text = compiled(_FOLDABLE).sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+        # Folding İ leaves a dot above the i, and folding can undo a composition.
+        text = unicodedata.normalize("NFC", text.casefold().replace("i\u0307", "i"))
+    return text.lower().translate(_PLAIN_MARKS)
