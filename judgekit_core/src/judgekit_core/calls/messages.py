@@ -41,11 +41,29 @@ class Completion:
 class TryAgain(Exception):
     """A call failed in a way that may pass."""
 
-    def __init__(self, cause: str, after: float | None = None, throttled: bool = False) -> None:
+    def __init__(
+        self, cause: str, after: float | None = None, throttled: bool = False, free: bool = False
+    ) -> None:
         super().__init__(cause)
         self.after = after
         """Seconds that the provider asked us to wait."""
         self.throttled = throttled
+        self.free = free or throttled
+        """The provider turned the call away. A call that was lost instead may have been billed."""
+
+
+class Unreachable(TryAgain):
+    """No connection could be made, so the request itself cannot be at fault."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, free=True)
+
+
+class Adapted(TryAgain):
+    """The provider rejected a parameter, and the next attempt will go without it."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, after=0, free=True)
 
 
 @attrs.frozen
@@ -58,6 +76,15 @@ class Cost:
     output_tokens: int = 0
     dollars: float | None = 0.0
     """None when a price is unknown."""
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            self.calls + other.calls,
+            self.cached + other.cached,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            None if self.dollars is None or other.dollars is None else self.dollars + other.dollars,
+        )
 
     def __str__(self) -> str:
         cached = f", {self.cached:,} from the cache" if self.cached else ""

@@ -1,37 +1,92 @@
 """Counts what model calls cost, and keeps them within a budget."""
 
+import asyncio
+from typing import Any
+
 import attrs
 
-from judgekit_core.calls.messages import Cost, Usage
-from judgekit_core.errors import CannotFinish
+from judgekit_core.calls.messages import Cost, Request
+from judgekit_core.calls.tokens import worst_price
+from judgekit_core.errors import CannotFinish, InputError
+from judgekit_core.protocols import Model
+
+RESUME = "Finished calls are cached: run again to go on from here."
+
+
+def _not_negative(_: Any, field: Any, limit: float | None) -> None:
+    if limit is not None and not limit >= 0:
+        raise InputError(f"the budget in {field.name} is {limit}. Give zero or more.")
 
 
 @attrs.frozen
 class Budget:
     """The most that one command may spend. None means no limit."""
 
-    calls: int | None = None
-    dollars: float | None = None
+    calls: int | None = attrs.field(default=None, validator=_not_negative)
+    """Every attempt counts, retries too."""
+    dollars: float | None = attrs.field(default=None, validator=_not_negative)
 
 
 class Meter:
+    """An attempt goes through `reserve`, `start_call` and `settle`, in that order."""
+
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self.cost = Cost()
+        self._spent = 0.0
+        """Dollars gone from the budget: an attempt whose cost is unknown counts as its worst."""
+        self._reserved: list[float] = []
+        self._queue = asyncio.Lock()
+        self._settled = asyncio.Event()
+
+    def worst_case(self, model: Model, request: Request) -> float:
+        """The dollars to reserve for one attempt: none without a budget in dollars."""
+        if self.budget.dollars is None:
+            return 0.0
+        if (worst := worst_price(model, request)) is None:
+            raise InputError(
+                f"a budget in dollars cannot be kept, because the most that a call to "
+                f"{name_of(model)} can cost is unknown. Give the model an `input_price` and an "
+                "`output_price` (a plugin's model needs `price` and `max_tokens`), or set a "
+                "budget in calls."
+            )
+        return worst
+
+    async def reserve(self, dollars: float) -> None:
+        """Set dollars aside, waiting for the calls under way to give back what they do not use."""
+        if (limit := self.budget.dollars) is None or not dollars:
+            return
+        async with self._queue:
+            while self._spent + sum(self._reserved) + dollars > limit:
+                if not self._reserved:
+                    raise CannotFinish(
+                        f"the budget of ${limit:g} is spent: ${max(limit - self._spent, 0):.4f} is "
+                        f"left, and the next call could cost up to ${dollars:.4f}. Raise the "
+                        f"budget or lower the model's `max_tokens`. {RESUME}"
+                    )
+                self._settled.clear()
+                await self._settled.wait()
+            self._reserved.append(dollars)
 
     def start_call(self) -> None:
         if self.budget.calls is not None and self.cost.calls >= self.budget.calls:
-            raise CannotFinish(f"the budget of {self.budget.calls} calls is spent.")
-        self.cost = attrs.evolve(self.cost, calls=self.cost.calls + 1)
+            raise CannotFinish(f"the budget of {self.budget.calls:,} calls is spent. {RESUME}")
+        self.absorb(Cost(calls=1))
 
-    def charge(self, usage: Usage, dollars: float | None) -> None:
-        cost = self.cost
-        self.cost = attrs.evolve(
-            cost,
-            input_tokens=cost.input_tokens + usage.input,
-            output_tokens=cost.output_tokens + usage.output,
-            dollars=None if dollars is None or cost.dollars is None else cost.dollars + dollars,
-        )
+    def settle(self, reserved: float, dollars: float | None) -> None:
+        """Replace a reservation with what was spent. With None for that, all of it is gone."""
+        if reserved:
+            self._reserved.remove(reserved)
+            self._spent += reserved if dollars is None else dollars
+            self._settled.set()
 
     def hit(self) -> None:
-        self.cost = attrs.evolve(self.cost, cached=self.cost.cached + 1)
+        self.absorb(Cost(cached=1))
+
+    def absorb(self, cost: Cost) -> None:
+        """Add to the total, such as what a worker process spent."""
+        self.cost += cost
+
+
+def name_of(model: Model) -> str:
+    return str(getattr(model, "name", None) or type(model).__name__)
