@@ -75,6 +75,15 @@ class Config:
     def is_judged(self, name: str) -> bool:
         return self.metric(name).use.rpartition("/")[2] in self.registry.names("judges")
 
+    def scored_metrics(self) -> list[str]:
+        """All but the judges with a `prefer` method, which compare two runs and score neither."""
+        return [
+            name
+            for name in self.metrics
+            if not self.is_judged(name)
+            or not hasattr(self.registry.find("judges", self.metric(name).use), "prefer")
+        ]
+
     def build_metric(self, name: str) -> Any:
         metric, registry = self.metric(name), self.registry
         try:
@@ -96,7 +105,7 @@ class Config:
 
         Overrides are the harness's own settings, `max_calls` and `max_dollars`. None is ignored.
         """
-        metrics = {name: self.build_metric(name) for name in only or self.metrics}
+        metrics = {name: self.build_metric(name) for name in only or self.scored_metrics()}
         given = {name: value for name, value in overrides.items() if value is not None}
         limits = checked(parameters(Budget), self.budget, self.registry, f"{self.path}, [budget]")
         limits |= {n: given.pop(f"max_{n}") for n in ("calls", "dollars") if f"max_{n}" in given}

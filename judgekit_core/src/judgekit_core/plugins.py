@@ -66,7 +66,8 @@ class Plugins:
             self._manager.register(plugin, key)
             self._manager.check_pending()  # otherwise a misspelt hook does nothing
         except pluggy.PluginValidationError as error:
-            self._manager.unregister(plugin)
+            if self._manager.is_registered(plugin):
+                self._manager.unregister(plugin)
             raise InputError(str(error)) from None
 
     def offers(self, kind: str) -> Iterator[Offer]:

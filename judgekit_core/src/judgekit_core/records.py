@@ -90,6 +90,8 @@ class Grade:
             return float(self.score) if math.isfinite(self.score) else None
         if self.passed is None:
             return None
+        if self.passed not in (True, False):
+            raise TypeError(f"`passed` must be True or False, not {self.passed!r:.40}")
         return 1.0 if self.passed else 0.0
 
 

@@ -6,13 +6,17 @@ from .calibration.card import load_card as load_card
 from .calibration.card import require as require
 from .calibration.measure import calibrate as calibrate
 from .calibration.measure import calibrate_judge as calibrate_judge
+from .calibration.preferences import PairwiseCard as PairwiseCard
+from .calibration.preferences import calibrate_pairwise as calibrate_pairwise
 from .calibration.scoring import calibrated as calibrated
 from .calibration.scoring import draft as draft
 from .judges.claims import Claims as Claims
+from .judges.pairwise import Choice as Choice
 from .judges.pairwise import Pairwise as Pairwise
 from .judges.panel import Panel as Panel
 from .judges.pointwise import Pointwise as Pointwise
 from .probes.suite import probe as probe
+from .probes.suite import probe_recorded as probe_recorded
 from .providers.anthropic import Anthropic as Anthropic
 from .providers.openai import OpenAI as OpenAI
 from .providers.scripted import Scripted as Scripted
