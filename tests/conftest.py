@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -63,3 +64,25 @@ def write_jsonl(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Module-wide, not session-wide: while it is open, an event loop runs in this thread."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """A browser tab. An uncaught error or a dialog in it fails the test."""
+    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+        tab, problems = context.new_page(), []
+        tab.on("pageerror", problems.append)
+        tab.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        yield tab
+    assert problems == []

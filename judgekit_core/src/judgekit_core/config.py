@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 
 from judgekit_core.calls.meter import Budget
+from judgekit_core.calls.session import Session
 from judgekit_core.dataset import Dataset, load_dataset
 from judgekit_core.errors import InputError, unknown
 from judgekit_core.files import PathLike, read_text
@@ -106,18 +107,19 @@ class Config:
         Overrides are the harness's own settings, `max_calls` and `max_dollars`. None is ignored.
         """
         metrics = {name: self.build_metric(name) for name in only or self.scored_metrics()}
+        lower = [name for name in metrics if self.metrics[name].get("lower_is_better")]
+        return Harness(metrics, lower_is_better=lower, **self._settings(overrides))
+
+    def session(self, dry_run: bool = False, **overrides: Any) -> Session:
+        """A session with the project's store and limits, for work other than a run."""
+        return Harness({}, **self._settings(overrides)).session(dry_run)
+
+    def _settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         given = {name: value for name, value in overrides.items() if value is not None}
         limits = checked(parameters(Budget), self.budget, self.registry, f"{self.path}, [budget]")
         limits |= {n: given.pop(f"max_{n}") for n in ("calls", "dollars") if f"max_{n}" in given}
-        settings: dict[str, Any] = {
-            "lower_is_better": [n for n in metrics if self.metrics[n].get("lower_is_better")],
-            "budget": Budget(**limits),
-            "registry": self.registry,
-        } | {
-            name: getattr(self, name)
-            for name in ("repeats", "concurrency", "timeout", "seed", "store", "cluster")
-        }
-        return Harness(metrics, **settings | given)
+        shared = ("repeats", "concurrency", "timeout", "seed", "store", "cluster", "registry")
+        return {name: getattr(self, name) for name in shared} | {"budget": Budget(**limits)} | given
 
 
 def load_config(

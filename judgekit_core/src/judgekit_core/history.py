@@ -61,8 +61,8 @@ class History(Reportable):
             [
                 header.id,
                 f"{header.dataset} {header.dataset_hash[:8]} ({header.items:,})",
-                _brief(header.system) if header.system else "recorded",
-                "\n".join(f"{name}: {_brief(m.identity)}" for name, m in header.metrics.items()),
+                brief(header.system) if header.system else "recorded",
+                "\n".join(f"{name}: {brief(m.identity)}" for name, m in header.metrics.items()),
                 str(header.seed),
                 "unknown" if header.cost.dollars is None else f"${header.cost.dollars:.4f}",
             ]
@@ -83,7 +83,8 @@ def runs(store: PathLike = DEFAULT_FOLDER, limit: int | None = None) -> History:
     return History([msgspec.json.decode(value, type=PastRun) for value in newest])
 
 
-def _brief(identity: Mapping[str, Any]) -> str:
+def brief(identity: Mapping[str, Any]) -> str:
+    """A component in a few words."""
     return " ".join(_landmarks(identity))
 
 

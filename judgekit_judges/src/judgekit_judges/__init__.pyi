@@ -6,8 +6,10 @@ from .calibration.card import load_card as load_card
 from .calibration.card import require as require
 from .calibration.measure import calibrate as calibrate
 from .calibration.measure import calibrate_judge as calibrate_judge
+from .calibration.measure import calibrate_recorded as calibrate_recorded
 from .calibration.preferences import PairwiseCard as PairwiseCard
 from .calibration.preferences import calibrate_pairwise as calibrate_pairwise
+from .calibration.project import calibrate_project as calibrate_project
 from .calibration.scoring import calibrated as calibrated
 from .calibration.scoring import draft as draft
 from .judges.claims import Claims as Claims

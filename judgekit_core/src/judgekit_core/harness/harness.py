@@ -59,8 +59,6 @@ class Harness:
 
     @metrics.validator
     def _check_metrics(self, _: Any, metrics: Mapping[str, Any]) -> None:
-        if not metrics:
-            raise InputError("there are no metrics. Give at least one grader.")
         for name, grader in metrics.items():
             if hasattr(grader, "grade") or hasattr(grader, "prepare"):
                 continue
@@ -133,6 +131,8 @@ class Harness:
         announce: bool = False,
     ) -> Run:
         """Grade the tries with the given repeat indexes, and save nothing."""
+        if not self.metrics:
+            raise InputError("there are no metrics. Give at least one grader.")
         data, under_test, repeats = load_dataset(dataset), self._system(system), list(repeats)
         if under_test is None and all(example.output is None for example in data):
             raise InputError(
