@@ -118,7 +118,9 @@ class Store:
         return connection
 
     def _explained(self, error: sqlite3.Error) -> JudgekitError:
-        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        # Our own SQL is right, so a plain SQLITE_ERROR means that a table is missing or changed.
+        damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+        if error.sqlite_errorcode & 0xFF in damage:
             return InputError(
                 f"{self.path}: the store is damaged ({error}). Move it aside and a new one is "
                 "made; run files and cards are not affected."

@@ -1,4 +1,5 @@
 from .baking import bakeoff as bakeoff
+from .baking import bakeoff_project as bakeoff_project
 from .calibration.bar import Bar as Bar
 from .calibration.card import Card as Card
 from .calibration.card import JudgeNotCalibrated as JudgeNotCalibrated
@@ -7,6 +8,7 @@ from .calibration.card import require as require
 from .calibration.measure import calibrate as calibrate
 from .calibration.measure import calibrate_judge as calibrate_judge
 from .calibration.measure import calibrate_recorded as calibrate_recorded
+from .calibration.preferences import PairwiseBar as PairwiseBar
 from .calibration.preferences import PairwiseCard as PairwiseCard
 from .calibration.preferences import calibrate_pairwise as calibrate_pairwise
 from .calibration.project import calibrate_project as calibrate_project
@@ -18,6 +20,7 @@ from .judges.pairwise import Pairwise as Pairwise
 from .judges.panel import Panel as Panel
 from .judges.pointwise import Pointwise as Pointwise
 from .probes.suite import probe as probe
+from .probes.suite import probe_project as probe_project
 from .probes.suite import probe_recorded as probe_recorded
 from .providers.anthropic import Anthropic as Anthropic
 from .providers.openai import OpenAI as OpenAI

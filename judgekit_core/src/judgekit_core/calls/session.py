@@ -4,7 +4,7 @@ import asyncio
 import copy
 import inspect
 from collections.abc import Awaitable, Callable, Hashable, Iterable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from typing import Any, Self, TypeVar
 
 import attrs
@@ -154,9 +154,9 @@ class Session:
         while key in self._in_flight:  # two items that ask the same thing pay once
             await self._in_flight[key].wait()
         if (not self.fresh or key in self._refreshed) and (stored := self.store.get(key)):
-            value = msgspec.json.decode(stored, type=kind)
-            if keep(value):
-                return value, True
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a damaged entry is a miss
+                if keep(value := msgspec.json.decode(stored, type=kind)):
+                    return value, True
         self._in_flight[key] = asyncio.Event()
         try:
             encoded = self.redact.json(encode(await make()))
