@@ -21,6 +21,10 @@ _FILE = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
 _HOW = 'Start it with the four lines "---", "name: NAME", "version: 1", "---", then the criterion.'
 
 
+def _stripped(text: str) -> str:
+    return text.strip()
+
+
 def _field_names(fields: Iterable[str] | str | None) -> tuple[str, ...] | None:
     if fields is None:
         return None
@@ -38,7 +42,7 @@ def _field_names(fields: Iterable[str] | str | None) -> tuple[str, ...] | None:
 class Rubric:
     name: str
     version: str = attrs.field(converter=str)
-    text: str = attrs.field(converter=str.strip)
+    text: str = attrs.field(converter=_stripped)
     fields: tuple[str, ...] | None = attrs.field(default=None, converter=_field_names)
     """The item's fields that the judge sees. None means those of USUAL_FIELDS that it has."""
 

@@ -20,4 +20,6 @@ def as_model(model: Model | str) -> Model:
 
 def check_samples(_: Any, __: Any, samples: int) -> None:
     if not 1 <= samples <= MAX_SAMPLES:
-        raise InputError(f"samples is {samples}. Choose an odd number from 1 to {MAX_SAMPLES}.")
+        raise InputError(
+            f"samples is {samples}. Choose from 1 to {MAX_SAMPLES}, best an odd number."
+        )

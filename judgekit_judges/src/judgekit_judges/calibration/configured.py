@@ -1,0 +1,208 @@
+"""A judged metric of `judgekit.toml`: its judge, its labels, and where its card is kept."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import attrs
+
+from judgekit_core.calls.session import Session
+from judgekit_core.codec import digest
+from judgekit_core.config import Component, Config
+from judgekit_core.errors import InputError, JudgeNotCalibrated, unknown
+from judgekit_core.identity import identify
+from judgekit_core.registry import Registry, settings_of
+from judgekit_core.settings import checked, construct, parameters
+from judgekit_core.store import Store
+from judgekit_judges.calibration import voiding
+from judgekit_judges.calibration.bar import Bar, KappaBar
+from judgekit_judges.calibration.card import Card, load_card, require
+from judgekit_judges.calibration.measure import ask_about, measure
+from judgekit_judges.calibration.sample import Sample, read_pass_fail, select
+from judgekit_judges.calibration.scoring import Calibrated, Draft, check_scores_one_run
+from judgekit_stats.exact import check_share
+from judgekit_stats.labels import Labels
+
+AnyBar = TypeVar("AnyBar", bound=KappaBar)
+
+
+@attrs.frozen(kw_only=True)
+class Options:
+    """The keys of a judged metric that are not the judge's own settings."""
+
+    labels: Path | None = None
+    label_columns: dict[str, str] = attrs.Factory(dict)
+    card: Path | None = None
+    bar: dict[str, Any] = attrs.Factory(dict)
+    split: float | None = None
+    """The share of the labels held for the final set."""
+    draft: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        if self.split is not None:
+            check_share("split", self.split)
+        for name in ("labels", "card"):
+            if not isinstance(getattr(self, name), Path | None):
+                raise InputError(f"setting {name!r}: write a path in quotes.")
+
+
+@attrs.frozen
+class JudgedMetric:
+    name: str
+    judge: Any
+    options: Options
+    config: Config = attrs.field(repr=False)
+
+    @property
+    def card_path(self) -> Path:
+        if self.options.card:
+            return self.options.card
+        name = re.sub(r"\W+", "_", self.name)[:60]
+        return self.config.store / "cards" / f"{name}-{digest(identify(self.judge))[:12]}.json"
+
+    def bar(self) -> Bar:
+        return bar_of(self.options.bar, self.config.registry, Bar)
+
+    def labels(self) -> Labels:
+        """The pass and fail labels for this metric."""
+        if self.options.labels is None:
+            raise InputError(
+                f"{self.config.path}, [metrics.{self.name}]: no `labels`. Name a file of items "
+                "with `output` and `human`; `judgekit label` makes one."
+            )
+        criterion = getattr(getattr(self.judge, "rubric", None), "name", None)
+        labels = read_pass_fail(self.options.labels, self.options.label_columns)
+        return labels.only(self.name, criterion)
+
+    def sample(self, tuning: bool = False) -> Sample:
+        return select(self.labels(), self.options.split, tuning)
+
+    def stored_card(self, store: Store) -> Card | None:
+        """The card on file for exactly this judge, whether usable, refused or void."""
+        if not self.card_path.exists() or (card := load_card(self.card_path)).mismatch(self.judge):
+            return None
+        return voiding.as_it_stands(card, store)
+
+    def void(self, reason: str, store: Store) -> Card | None:
+        """Take the card out of use until `judgekit calibrate`. None when there is no card."""
+        card = self.stored_card(store)
+        return card and voiding.void_card(card, reason, store, self.card_path)
+
+    async def calibrate(self, session: Session, tuning: bool = False) -> Card:
+        """Measure the judge and keep its card. In a dry run, use `rehearse`."""
+        return await self._measure(self.sample(tuning), self.stored_card(session.store), session)
+
+    async def rehearse(self, session: Session, tuning: bool = False) -> None:
+        """Add the calls that `calibrate` would make to a dry run's bill."""
+        old = self.stored_card(session.store)
+        if (old and old.void) or voiding.recall(session.store, identify(self.judge)):
+            session = session.view(fresh=True)
+        await ask_about(self.judge, self.sample(tuning), session)
+
+    async def prepare(self, session: Session) -> Calibrated | Draft:
+        """The grader, after calibrating if no card matches the judge, the labels and the bar."""
+        if self.options.draft:
+            return Draft(self.judge)
+        try:
+            card = await self._card(session)
+            if card is None:  # a dry run, which bills the scoring as if the card will be usable
+                return Draft(self.judge)
+            return Calibrated(self.judge, card, self.card_path)
+        except JudgeNotCalibrated as refusal:
+            message = f"The judge of {self.name!r} may not score. {refusal}"
+            raise JudgeNotCalibrated(message, refusal.report) from None
+
+    async def _card(self, session: Session) -> Card | None:
+        card = self.stored_card(session.store)
+        if card and card.void:
+            return card
+        if not card and (void := voiding.recall(session.store, identify(self.judge))):
+            raise JudgeNotCalibrated(f"Its card is void: {void.reason}. Run `judgekit calibrate`.")
+        if self.options.labels is None:
+            return self._card_without_labels()
+        sample = self.sample()
+        # A refusal with unscored items is not final: they may be answered this time.
+        settled = card and (card.usable or not card.overall.unscored)
+        if card and settled and (card.labels_hash, card.bar) == (sample.hash, self.bar()):
+            return card
+        if session.dry_run:
+            await self.rehearse(session)
+            return None
+        return await self._measure(sample, card, session)
+
+    def _card_without_labels(self) -> Card:
+        if not self.options.card:
+            raise JudgeNotCalibrated(
+                "It has no card. Add `labels`, a file of items with `output` and `human` "
+                "(`judgekit label` makes one), or set `draft = true` to try the judge out."
+            )
+        card = require(load_card(self.card_path), self.judge)
+        if card.bar != self.bar():
+            raise JudgeNotCalibrated("Its card was held to another bar. Add `labels`.")
+        return card
+
+    async def _measure(self, sample: Sample, old: Card | None, session: Session) -> Card:
+        if old and old.void:
+            session = session.view(fresh=True)
+        backend = self.config.registry.stats_backend(self.config.stats)
+        card = await measure(self.judge, sample, self.bar(), backend, session)
+        if old and old.labels_hash == card.labels_hash:  # another machine's store may know more
+            earlier = dict.fromkeys([*old.earlier_rubrics, *card.earlier_rubrics])
+            card = attrs.evolve(card, earlier_rubrics=tuple(earlier))
+        if old and card == old and not session.fresh:
+            return old  # with its date, so that a committed file does not change for nothing
+        # A few failed calls can leave too few labels, which says nothing about the judge.
+        by_outage = card.cause == "unscored" or (card.cause == "labels" and card.overall.unscored)
+        if sample.part != "tuning" and not by_outage:
+            card.save(self.card_path)
+        return card
+
+
+def bar_of(settings: Mapping[str, Any], registry: Registry, kind: type[AnyBar]) -> AnyBar:
+    bar: AnyBar = construct(kind, checked(parameters(kind), settings, registry, "bar"), "bar")
+    return bar
+
+
+def _split(name: str, metric: Component, config: Config) -> JudgedMetric:
+    registry, ours = config.registry, parameters(Options)
+    theirs = settings_of("judges", registry.find("judges", metric.use))
+    open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in theirs.values())
+    for key in metric.settings:
+        if key not in ours and key not in theirs and not open_ended:
+            raise unknown("setting", key, {*ours, *theirs, "lower_is_better"} - {"registry"})
+    given = {key: value for key, value in metric.settings.items() if key in ours}
+    settings = {key: value for key, value in metric.settings.items() if key not in ours}
+    options = Options(**checked(ours, given, registry, f"judge {metric.use!r}"))
+    return JudgedMetric(name, registry.build("judges", metric.use, settings), options, config)
+
+
+def judged_metric(name: str, metric: Component, config: Config) -> Any:
+    """The hook: what the harness prepares into a grader."""
+    judged = _split(name, metric, config)
+    check_scores_one_run(judged.judge)
+    judged.bar()  # a bad setting fails before the run starts
+    return judged
+
+
+def judged_names(config: Config) -> list[str]:
+    """The config's judged metrics. It is an error to have none."""
+    if names := [name for name in config.metrics if config.is_judged(name)]:
+        return names
+    judges = ", ".join(config.registry.names("judges"))
+    raise InputError(f"{config.path}: no metric uses a judge. Add one with `use`: {judges}.")
+
+
+def configured(config: Config, name: str | None = None) -> JudgedMetric:
+    """A judged metric by name. Without a name, the config's only one."""
+    names = judged_names(config)
+    if name is None and len(names) > 1:
+        raise InputError(
+            f"{config.path}: choose a judged metric with --metric: {', '.join(names)}."
+        )
+    if (name := name or names[0]) not in names:
+        raise unknown("judged metric", name, names, str(config.path))
+    try:
+        return _split(name, config.metric(name), config)
+    except InputError as error:
+        raise InputError(f"{config.path}, [metrics.{name}]: {error}") from None

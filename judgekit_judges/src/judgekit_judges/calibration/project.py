@@ -1,0 +1,103 @@
+"""Calibrates the judges of a project, which is what `judgekit calibrate` does."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from judgekit_core.calls.bill import Bill
+from judgekit_core.calls.messages import Cost
+from judgekit_core.calls.session import Session
+from judgekit_core.calls.threads import run_blocking
+from judgekit_core.config import DEFAULT_CONFIG, Config, load_config
+from judgekit_core.errors import InputError
+from judgekit_core.files import PathLike
+from judgekit_core.registry import Registry
+from judgekit_core.report.model import Report, Reportable, Status, Text
+from judgekit_judges.calibration.card import BaseCard, load_card
+from judgekit_judges.calibration.configured import JudgedMetric, configured, judged_names
+from judgekit_judges.judges.pairwise import is_pairwise
+
+
+@attrs.frozen
+class Calibration(Reportable):
+    cards: Mapping[str, BaseCard]
+    """By metric."""
+    paths: Mapping[str, Path]
+    """The files of the cards that were kept."""
+    cost: Cost
+
+    @property
+    def usable(self) -> bool:
+        return all(card.usable for card in self.cards.values())
+
+    def report(self) -> Report:
+        reports = {}
+        for name, card in self.cards.items():
+            report, path = card.report(), self.paths.get(name)
+            reports[name] = attrs.evolve(
+                report,
+                title=f"{report.title} for {name}",
+                blocks=[*report.blocks, *([Text(f"The card is in {path}.")] if path else [])],
+                data={**report.data, "path": path},
+            )
+        cards = {name: report.data for name, report in reports.items()}
+        data = {"usable": self.usable, "cost": self.cost, "cards": cards}
+        if len(reports) == 1:
+            [only] = reports.values()
+            blocks = [*only.blocks, Text(str(self.cost))]
+            return attrs.evolve(only, blocks=blocks, data={**only.data, **data})
+        refused = ", ".join(name for name, card in self.cards.items() if not card.usable)
+        summary = f"Refused: {refused}." if refused else "Every judge meets the bar."
+        status: Status = "pass" if self.usable else "fail"
+        return Report("Calibration", status, f"{summary} {self.cost}", [*reports.values()], data)
+
+
+def calibrate_project(
+    config: PathLike | Config = DEFAULT_CONFIG,
+    only: Collection[str] = (),
+    *,
+    tuning: bool = False,
+    fresh: bool = False,
+    dry_run: bool = False,
+    registry: Registry | None = None,
+    **overrides: Any,
+) -> Calibration | Bill:
+    """Measure each judge that has labels, or `only` some, and keep the cards.
+
+    `overrides` are those of `Config.harness`. A dry run returns the bill.
+    """
+    project = load_config(config, registry)
+    metrics = [configured(project, name) for name in only or judged_names(project)]
+    # A draft judge has no labels yet, which is an error only when there is nothing else to do.
+    metrics = [metric for metric in metrics if only or metric.options.labels] or metrics
+
+    async def work() -> Calibration | Bill:
+        async with project.session(dry_run, **overrides) as session:
+            asking = session.view(fresh=fresh)
+            cards = {metric.name: await _card(metric, asking, tuning) for metric in metrics}
+            if dry_run:
+                return Bill.of(session)
+        made = {name: card for name, card in cards.items() if card}
+        paths = {m.name: m.card_path for m in metrics if _is_in(made[m.name], m.card_path)}
+        return Calibration(made, paths, session.cost)
+
+    return run_blocking(work())
+
+
+async def _card(metric: JudgedMetric, session: Session, tuning: bool) -> BaseCard | None:
+    if is_pairwise(metric.judge):
+        from judgekit_judges.calibration.preferences import configured_card
+
+        if tuning:
+            raise InputError(f"{metric.name} is pairwise, and its card has no tuning set.")
+        return await configured_card(metric.config, metric.name, session)
+    if session.dry_run:
+        await metric.rehearse(session, tuning)
+        return None
+    return await metric.calibrate(session, tuning)
+
+
+def _is_in(card: BaseCard, path: Path) -> bool:
+    return path.exists() and load_card(path, type(card)) == card

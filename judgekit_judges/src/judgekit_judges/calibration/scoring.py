@@ -1,0 +1,101 @@
+"""The only two ways from a judge to a grader: with a usable card, or as a draft."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+
+from judgekit_core.calls.session import Session
+from judgekit_core.codec import plain
+from judgekit_core.errors import InputError
+from judgekit_core.files import PathLike
+from judgekit_core.identity import identify
+from judgekit_core.records import Example, Grade, Verdict
+from judgekit_core.run import Metric
+from judgekit_judges.calibration import voiding
+from judgekit_judges.calibration.card import Card, load_card, require
+from judgekit_judges.judges.pairwise import is_pairwise
+
+
+def check_scores_one_run(judge: Any) -> None:
+    if is_pairwise(judge):
+        raise InputError(
+            "a pairwise judge compares two runs and scores neither. Use `judgekit bakeoff A B`."
+        )
+
+
+@attrs.frozen
+class Draft:
+    """A judge on trial. Its scores are marked in the run, and no gate accepts them."""
+
+    judge: Any
+
+    def __attrs_post_init__(self) -> None:
+        check_scores_one_run(self.judge)
+
+    def metric(self) -> Metric:
+        return Metric(identify(self.judge), "draft")
+
+    async def grade(self, output: str, example: Example, session: Session) -> Grade:
+        verdict = await session.verdict(self.judge, output, example)
+        return await _graded(self.judge, verdict, output, example, session)
+
+
+@attrs.frozen
+class Calibrated:
+    """A judge with a usable card."""
+
+    judge: Any
+    card: Card
+    path: Path | None = None
+    """The card's file, where a void is recorded."""
+
+    def __attrs_post_init__(self) -> None:
+        require(self.card, self.judge)
+
+    def metric(self) -> Metric:
+        # The items stay in the card's own file, so that a run's header does not grow with them.
+        brief = attrs.evolve(self.card, verdicts={}, missed=(), false_alarms=(), unscored=())
+        return Metric(identify(self.judge), "calibrated", card=plain(attrs.asdict(brief)))
+
+    def prepare(self, session: Session) -> Self:
+        require(voiding.as_it_stands(self.card, session.store), self.judge)
+        return self
+
+    async def grade(self, output: str, example: Example, session: Session) -> Grade:
+        verdict = await session.verdict(self.judge, output, example)
+        if verdict.passed is not None and not set(verdict.models).issubset(self.card.models):
+            # The cache may remember the model before this card's.
+            verdict = await session.view(fresh=True).verdict(self.judge, output, example)
+            if verdict.passed is not None:
+                voiding.require_same_models(self.card, verdict.models, session.store, self.path)
+        return await _graded(self.judge, verdict, output, example, session)
+
+
+def calibrated(judge: Any, card: Card | PathLike) -> Calibrated:
+    """A grader, given a judge and its card or the card's file.
+
+    Raises JudgeNotCalibrated unless the card is usable and for exactly this judge.
+    """
+    check_scores_one_run(judge)
+    if isinstance(card, Card):
+        return Calibrated(judge, card)
+    return Calibrated(judge, load_card(card), Path(card))
+
+
+def draft(judge: Any) -> Draft:
+    """A grader for trying a judge out before there are labels."""
+    return Draft(judge)
+
+
+async def _graded(
+    judge: Any, verdict: Verdict, output: str, example: Example, session: Session
+) -> Grade:
+    details: dict[str, Any] = {"evidence": verdict.evidence} if verdict.evidence else {}
+    details |= verdict.details or {}
+    if verdict.models:
+        details["models"] = list(verdict.models)
+    # Here and not in the panel's `judge`, which also sees items that already have labels.
+    if details.get("disputed") and hasattr(judge, "queue") and not session.dry_run:
+        details["queued_in"] = await judge.queue(output, example, session)
+    return Grade(verdict.passed, reason=verdict.reason, details=details)

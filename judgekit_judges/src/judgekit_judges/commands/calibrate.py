@@ -1,0 +1,57 @@
+"""`calibrate`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgekit_core.cli import options
+
+if TYPE_CHECKING:
+    from judgekit_core.registry import Registry
+    from judgekit_core.report.model import Reportable
+
+
+@click.command()
+@click.argument("config", required=False)
+@options.metrics_option
+@click.option("--tuning", is_flag=True, help="Measure on the tuning set, and keep no card.")
+@click.option("--fresh", is_flag=True, help="Ask the judge again, past the cache.")
+@click.option("--dry-run", is_flag=True, help="Print calls, tokens and dollars, and call nothing.")
+@click.option(
+    "--recorded", metavar="FILE", help="Ask no judge: read `id`, `human`, `judge` and `slice`."
+)
+@options.columns_option
+@click.option(
+    "--bar", multiple=True, callback=options.pairs, metavar="KEY=VALUE",
+    help="With --recorded, a part of the bar, as in kappa=0.7.",
+)  # fmt: skip
+@click.option("--concurrency", type=int, help="Items under way at once.")
+@click.option("--max-calls", type=click.IntRange(0), help="Budget in model calls.")
+@click.option("--max-dollars", type=click.FloatRange(0), help="Budget in dollars.")
+@options.log_option
+@options.reporting
+@click.pass_obj
+def calibrate(
+    registry: "Registry",
+    /,
+    config: str | None,
+    recorded: str | None,
+    columns: dict[str, str],
+    bar: dict[str, str],
+    **settings: Any,
+) -> "Reportable":
+    """Measure a judge against people's labels, and make its card."""
+    from judgekit_judges.calibration.bar import Bar
+    from judgekit_judges.calibration.configured import bar_of
+    from judgekit_judges.calibration.measure import calibrate_recorded
+    from judgekit_judges.calibration.project import calibrate_project
+
+    if recorded is None:
+        if columns or bar:
+            raise click.UsageError(
+                "--column and --bar go with --recorded. In a config, set `label_columns` and `bar`."
+            )
+        return calibrate_project(config or "judgekit.toml", registry=registry, **settings)
+    if config or any(settings[name] for name in ("only", "tuning", "fresh", "dry_run")):
+        raise click.UsageError("--recorded asks no judge, so leave out the config and its options.")
+    return calibrate_recorded(recorded, columns, bar=bar_of(bar, registry, Bar))

@@ -1,0 +1,45 @@
+"""What the judges add to the report of a run."""
+
+from collections.abc import Iterator
+
+from judgekit_core.registry import Registry
+from judgekit_core.report.model import Report
+from judgekit_core.run import Run
+from judgekit_judges.calibration.card import Card
+from judgekit_judges.calibration.display import brief_report
+from judgekit_judges.providers.scripted import scripted_note
+
+
+def sections(run: Run, registry: Registry) -> list[Report]:
+    return [report for name in run.header.metrics for report in _sections(run, name, registry)]
+
+
+def _sections(run: Run, name: str, registry: Registry) -> Iterator[Report]:
+    metric = run.header.metrics[name]
+    if metric.trust not in ("calibrated", "draft"):
+        return
+    if metric.card is not None:
+        yield brief_report(Card.of_json(metric.card, f"{run.path or 'the run'}, {name}"), name)
+    elif note := scripted_note(metric.identity):
+        yield Report(f"Draft judge for {name}", blocks=note)
+    if metric.identity.get("use") == "claims":
+        from judgekit_judges.judges.faithfulness import faithfulness
+
+        yield faithfulness(run, name, registry.stats_backend()).report()
+    elif metric.identity.get("use") == "panel":
+        yield _disagreements(run, name)
+
+
+def _disagreements(run: Run, name: str) -> Report:
+    disputed = {
+        item.id: details.get("queued_in")
+        for item in run
+        for each in item.tries or [item]
+        if (details := (each.details or {}).get(name, {})).get("disputed")
+    }
+    path = next(iter(disputed.values()), None)
+    summary = f"The judges disagree on {len(disputed):,} of {len(run):,} items."
+    summary += f" They are in {path}, for people to label." if path else ""
+    return Report(
+        f"Panel for {name}", summary=summary, data={"disputed": [*disputed], "path": path}
+    )

@@ -1,0 +1,294 @@
+"""Only a usable card for exactly that judge turns verdicts into grades."""
+
+import json
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import attrs
+import pytest
+
+from judgekit_core import Harness, InputError, Verdict, load_config
+from judgekit_core.errors import CannotFinish
+from judgekit_core.store import Store
+from judgekit_judges import (
+    JudgeNotCalibrated,
+    Pointwise,
+    Rubric,
+    Scripted,
+    calibrate,
+    calibrate_judge,
+    calibrate_project,
+    calibrated,
+    draft,
+    load_card,
+)
+from judgekit_judges.calibration.configured import configured
+from judgekit_judges.judges import pointwise
+from mock_provider import MockProvider, Reply, Status, verdict
+
+RUBRIC = Rubric("right", "1", "The output is right.")
+JUDGE = Pointwise(RUBRIC, Scripted(fail_if="WRONG"))
+SCRIPTED = '{use = "scripted", fail_if = "WRONG"}'
+ITEMS = [{"id": "a", "output": "fine"}, {"id": "b", "output": "WRONG"}]
+
+
+def labels(count=30):
+    return [
+        {"id": f"l{n}", "output": f"{'fine' if n % 2 else 'WRONG'} {n}", "human": bool(n % 2)}
+        for n in range(count)
+    ]
+
+
+def write_rubric(version=1):
+    Path("right.md").write_text(f"---\nname: right\nversion: {version}\n---\nIt is right.\n")
+
+
+@pytest.fixture
+def project(write_jsonl):
+    write_jsonl("golden.jsonl", ITEMS)
+    write_jsonl("labels.jsonl", labels())
+    write_rubric()
+
+    def write(model=SCRIPTED, more='labels = "labels.jsonl"'):
+        Path("judgekit.toml").write_text(
+            'dataset = "golden.jsonl"\n[metrics.right]\nuse = "pointwise"\nrubric = "right.md"\n'
+            f"model = {model}\n{more}\n"
+        )
+
+    write()
+    return write
+
+
+@pytest.fixture
+def mock(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
+    with MockProvider() as provider:
+        yield provider
+
+
+def run():
+    config = load_config()
+    return config.harness().run(config.load_dataset())
+
+
+def test_a_judge_scores_with_its_card_and_not_without():
+    with pytest.raises(JudgeNotCalibrated, match="no card"):
+        Harness({"right": JUDGE})
+    card = calibrate_judge(JUDGE, labels())
+    card.save("card.json")
+    result = Harness({"right": calibrated(JUDGE, "card.json")}).run(ITEMS)
+    assert result.scores("right") == {"a": 1, "b": 0}
+    assert result.header.metrics["right"].trust == "calibrated"
+    assert "Confusion matrix" in str(result)
+    assert "say nothing about a real model" in str(result)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"model": Scripted("other", fail_if="WRONG")},
+        {"model": Scripted(fail_if="WRONG", seed=1)},
+        {"samples": 3},
+        {"rubric": attrs.evolve(RUBRIC, text="The output is right!")},
+        {"rubric": attrs.evolve(RUBRIC, version="2")},
+        {"rubric": attrs.evolve(RUBRIC, fields=["input"])},
+    ],
+)
+def test_a_card_is_for_one_judge(change):
+    with pytest.raises(JudgeNotCalibrated, match="another judge"):
+        calibrated(attrs.evolve(JUDGE, **change), calibrate_judge(JUDGE, labels()))
+
+
+def test_another_prompt_template_is_another_judge(monkeypatch):
+    card = calibrate_judge(JUDGE, labels())
+    monkeypatch.setattr(pointwise, "TASK", "Be kind.")
+    with pytest.raises(JudgeNotCalibrated, match="prompt was"):
+        calibrated(JUDGE, card)
+
+
+def test_another_endpoint_or_temperature_is_another_judge(mock, registry):
+    card = calibrate_judge(Pointwise(RUBRIC, registry.model(mock.table())), labels())
+    changes = {"temperature": {"temperature": 0.5}, "endpoint": {"base_url": f"{mock.url}/v2"}}
+    for name, change in changes.items():
+        with pytest.raises(JudgeNotCalibrated, match=name):
+            calibrated(Pointwise(RUBRIC, registry.model(mock.table(**change))), card)
+
+
+def test_recorded_verdicts_unlock_no_judge():
+    truth = {row["id"]: row["human"] for row in labels()}
+    with pytest.raises(JudgeNotCalibrated, match="no judge in particular"):
+        calibrated(JUDGE, calibrate(truth, truth))
+
+
+def test_a_draft_is_marked():
+    result = Harness({"right": draft(JUDGE)}).run(ITEMS)
+    assert result.header.metrics["right"].trust == "draft"
+    assert "No gate accepts" in str(result)
+    assert "say nothing about a real model" in str(result)
+
+
+def honest(output, example):
+    return Verdict("WRONG" not in output)
+
+
+def peeking(output, example):
+    return Verdict(bool(example.get("human", example.get("gold", True))))
+
+
+def test_a_third_party_judge_needs_a_card_and_never_sees_the_label(write_jsonl, registry):
+    write_jsonl("golden.jsonl", ITEMS)
+    write_jsonl("labels.jsonl", [{"gold": row.pop("human"), **row} for row in labels()])
+    registry.add("judges", "honest", honest)
+    registry.add("judges", "peeking", peeking)
+
+    def scores(use, more='labels = "labels.jsonl"\nlabel_columns = {human = "gold"}'):
+        Path("c.toml").write_text(f'dataset = "golden.jsonl"\n[metrics.m]\nuse = "{use}"\n{more}')
+        return load_config("c.toml", registry).harness().run(ITEMS).scores("m")
+
+    assert scores("honest") == {"a": 1, "b": 0}
+    with pytest.raises(JudgeNotCalibrated, match=r"Kappa is 0\.000"):
+        scores("peeking")
+    with pytest.raises(JudgeNotCalibrated, match="draft = true"):
+        scores("peeking", "")
+
+
+def test_a_run_calibrates_once_and_again_when_anything_changes(project, write_jsonl):
+    assert [run().header.cost.calls, run().header.cost.calls] == [32, 0]
+    write_jsonl("labels.jsonl", [row | {"human": True} for row in labels()])
+    with pytest.raises(JudgeNotCalibrated, match="People failed 0"):
+        run()
+    write_jsonl("labels.jsonl", labels())
+    project(more='labels = "labels.jsonl"\nbar = {failures = 16}')
+    with pytest.raises(JudgeNotCalibrated, match="16 are needed"):
+        run()
+
+
+def test_a_refusal_exits_1_with_the_card(project, judgekit_cli):
+    project('"scripted"')
+    for command in ("calibrate", "run"):
+        result = judgekit_cli(command)
+        assert result.exit_code == 1
+        assert "Missed failures" in result.stdout
+
+
+def test_a_committed_card_serves_without_labels_and_does_not_change(project, judgekit_cli):
+    project(more='labels = "labels.jsonl"\ncard = "card.json"')
+    assert judgekit_cli("calibrate").exit_code == 0
+    attrs.evolve(load_card("card.json"), created="2020-01-01T00:00:00+00:00").save("card.json")
+    assert "2020-01-01" in judgekit_cli("calibrate").stdout
+    project(more='card = "card.json"')
+    assert run().scores("right") == {"a": 1, "b": 0}
+    write_rubric(2)
+    with pytest.raises(JudgeNotCalibrated, match="version was '1' and is now '2'"):
+        run()
+
+
+def test_a_dry_run_bills_the_calibration_and_keeps_no_card(project, judgekit_cli):
+    assert json.loads(judgekit_cli("calibrate", "--dry-run", "--json").stdout)["calls"] == 30
+    assert json.loads(judgekit_cli("run", "--dry-run", "--json").stdout)["calls"] == 32
+    assert not configured(load_config()).card_path.exists()
+
+
+def test_a_spent_budget_makes_no_card_and_resumes(project, judgekit_cli):
+    assert judgekit_cli("calibrate", "--max-calls", 10).exit_code == 3
+    assert not configured(load_config()).card_path.exists()
+    assert calibrate_project().cost.calls == 20
+
+
+def test_another_model_behind_the_name_voids_the_card(project, mock, write_jsonl):
+    project(mock.toml())
+    run()
+    assert not any("human" in json.dumps(seen.body) for seen in mock.seen)
+    mock.answer = lambda seen: Reply(verdict("WRONG" not in seen.prompt), model="newer")
+    write_jsonl("golden.jsonl", [*ITEMS, {"id": "c", "output": "new"}])
+    for _ in range(2):
+        with pytest.raises(JudgeNotCalibrated, match="newer now answers"):
+            run()
+    assert calibrate_project().cards["right"].models == ("newer",)
+    assert {tuple(item.details["right"]["models"]) for item in run()} == {("newer",)}
+
+
+def test_a_void_lasts_until_the_judge_is_asked_afresh(project):
+    run()
+    metric = configured(load_config())
+    with closing(Store()) as store:
+        metric.void("agreement fell", store)
+    assert not load_card(metric.card_path).usable
+    metric.card_path.unlink()
+    with pytest.raises(JudgeNotCalibrated, match="void: agreement fell"):
+        run()
+    assert calibrate_project().cost.calls == 30
+    assert run().scores("right") == {"a": 1, "b": 0}
+
+
+def test_an_outage_is_not_held_against_the_judge_but_gibberish_is(mock, registry):
+    judge = Pointwise(RUBRIC, registry.model(mock.table()))
+    mock.script += [verdict(False)] + [Status(400, "the prompt is too long")] * 5
+    with pytest.raises(CannotFinish):
+        calibrate_judge(judge, labels(), concurrency=1)
+    card = calibrate_judge(Pointwise(RUBRIC, Scripted(gibberish=1)), labels())
+    assert (card.cause, card.kappa) == ("unscored", None)
+
+
+def test_the_final_set_is_apart_from_the_tuning_set():
+    tuning = calibrate_judge(JUDGE, labels(100), split=0.5, tuning=True)
+    final = calibrate_judge(JUDGE, labels(100), split=0.5)
+    assert sorted([*tuning.verdicts, *final.verdicts]) == sorted(row["id"] for row in labels(100))
+    more = calibrate_judge(JUDGE, labels(150)[::-1], split=0.5)
+    assert more.verdicts.keys() & {row["id"] for row in labels(100)} == final.verdicts.keys()
+    calibrated(JUDGE, final)
+    with pytest.raises(JudgeNotCalibrated, match="tuning set"):
+        calibrated(JUDGE, tuning)
+
+
+def test_a_reused_final_set_is_called_out(project, write_jsonl, judgekit_cli):
+    write_jsonl("labels.jsonl", labels(100))
+    project(more='labels = "labels.jsonl"\nsplit = 0.5')
+    assert judgekit_cli("calibrate", "--tuning").exit_code == 0
+    write_rubric(2)
+    assert "reused" not in judgekit_cli("calibrate").stdout + judgekit_cli("calibrate").stdout
+    write_rubric(3)
+    warning = "final set has been reused across rubric versions, after right version 2"
+    assert warning in judgekit_cli("calibrate").stdout
+    assert warning in judgekit_cli("run").stdout
+
+
+def test_several_raters_give_the_kappa_between_people():
+    rows = [
+        {"id": row["id"], "output": row["output"], "rater": rater, "label": label}
+        for n, row in enumerate(labels(40))
+        for rater, label in (("a", row["human"]), ("b", row["human"] != (n < 4)))
+    ]
+    card = calibrate_judge(JUDGE, rows)
+    assert (card.human_kappa.value, card.n) == (pytest.approx(0.8), 36)
+    assert "Between two people kappa is 0.800" in str(card)
+    assert "4 on which the raters are tied" in str(card)
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ('lables = "labels.jsonl"', "Did you mean 'labels'"),
+        ('labels = "golden.jsonl"', "no labels"),
+        ('labels = "absent.csv"', "absent.csv"),
+        ('labels = "labels.jsonl"\nsplit = 50', "split"),
+        ('labels = "labels.jsonl"\nbar = {kappa = "high"}', "'kappa'"),
+        ("draft = true", "no `labels`"),
+    ],
+)
+def test_bad_settings_are_named(project, more, message):
+    project(more=more)
+    with pytest.raises(InputError, match=message):
+        calibrate_project()
+
+
+def test_a_run_with_a_card_imports_nothing_heavy(project):
+    run()
+    code = (
+        "import sys; from judgekit_core import load_config; c = load_config()\n"
+        "c.harness().run(c.load_dataset()).report()\n"
+        "assert not {'numpy', 'scipy', 'openai', 'anthropic'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
