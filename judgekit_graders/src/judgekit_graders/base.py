@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 import attrs
@@ -59,11 +59,6 @@ def missing(field: str = "expected") -> Unscored:
     return Unscored(f"the item has no usable `{field}`")
 
 
-def as_phrases(value: str | tuple[str, ...]) -> tuple[str, ...]:
-    """An attrs converter for a setting that is one phrase or several."""
-    return (value,) if isinstance(value, str) else tuple(value)
-
-
 def clipped(text: str, limit: int = _SHOWN_CHARS) -> str:
     return text if len(text) <= limit else f"{text[:limit]}…"
 
@@ -74,6 +69,6 @@ def quoted(text: str) -> str:
 
 def listed(texts: Iterable[str]) -> str:
     """The first few distinct texts, quoted, for a reason that stays short."""
-    distinct: Sequence[str] = list(dict.fromkeys(texts))
+    distinct = list(dict.fromkeys(texts))
     shown = ", ".join(map(quoted, distinct[:_SHOWN_VALUES]))
     return f"{shown} and {more} more" if (more := len(distinct) - _SHOWN_VALUES) > 0 else shown

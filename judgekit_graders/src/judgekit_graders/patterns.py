@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from regex import Pattern
 
 SECONDS = 1
-"""The processor time that one pattern may spend on one output."""
+"""The processor time that one pattern may spend on one output, and again per long stretch."""
+_STRETCH_CHARS = 500_000
 
 
 @functools.lru_cache(maxsize=256)
@@ -26,7 +27,7 @@ def compiled(pattern: str) -> "Pattern[str]":
         raise InputError(f"{pattern!r} is not a regular expression: {error}.") from None
 
 
-def check_pattern(_: object, setting: "attrs.Attribute[str | None]", pattern: str | None) -> None:
+def check_pattern(_: object, setting: "attrs.Attribute[Any]", pattern: str | None) -> None:
     """An attrs validator, so that a bad pattern is refused before any item runs."""
     if pattern is not None:
         try:
@@ -36,25 +37,26 @@ def check_pattern(_: object, setting: "attrs.Attribute[str | None]", pattern: st
 
 
 def matches_whole(pattern: str, text: str) -> bool:
-    with _limited(pattern):
-        return compiled(pattern).fullmatch(text, timeout=SECONDS) is not None
+    with _limited(pattern, text) as seconds:
+        return compiled(pattern).fullmatch(text, timeout=seconds) is not None
 
 
 def captures(pattern: str, text: str) -> Iterator[str]:
     """Each match: its first group that took part, or all of it when the pattern has no group."""
-    with _limited(pattern):
-        for match in compiled(pattern).finditer(text, timeout=SECONDS):
+    with _limited(pattern, text) as seconds:
+        for match in compiled(pattern).finditer(text, timeout=seconds):
             found = next((part for part in match.groups() or [match[0]] if part is not None), "")
             if found or match[0]:  # `.*` also matches the nothing at the end of a text
                 yield found
 
 
 @contextmanager
-def _limited(pattern: str) -> Iterator[None]:
+def _limited(pattern: str, text: str) -> Iterator[float]:
+    seconds = SECONDS * (1 + len(text) / _STRETCH_CHARS)
     try:
-        yield
+        yield seconds
     except (TimeoutError, MemoryError):
         raise Unscored(
-            f"the pattern {pattern!r} was stopped at its limit of {SECONDS} s on this output. "
+            f"the pattern {pattern!r} was stopped at its limit of {seconds:.0f} s on this output. "
             "Rewrite it to backtrack less."
         ) from None

@@ -1,6 +1,6 @@
 """Graders that match text: `exact`, `normalized`, `regex` and `contains`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -12,7 +12,6 @@ from judgekit_graders.base import (
     PASS,
     TextGrader,
     accepted_texts,
-    as_phrases,
     fail,
     listed,
     missing,
@@ -20,7 +19,7 @@ from judgekit_graders.base import (
 )
 from judgekit_graders.patterns import check_pattern, compiled, matches_whole
 from judgekit_graders.values import parse_json, same
-from judgekit_graders.words import answer_words, has_phrase, words
+from judgekit_graders.words import answer_words, has_phrase, phrases_setting, words
 
 _DIFFERENT = fail("not the expected answer")
 
@@ -32,9 +31,9 @@ class Exact(TextGrader[tuple[Any, ...]]):
     revision = 1
 
     def reference(self, example: Example) -> tuple[Any, ...]:
-        if type(example.expected) is str:
+        if type(example.expected) is str and example.expected.strip():  # the usual case, quickly
             return (example.expected,)
-        if accepted := tuple(value for value in example.accepted if value is not None):
+        if accepted := tuple(v for v in example.accepted if v is not None and as_text(v).strip()):
             return accepted
         raise missing()
 
@@ -102,31 +101,14 @@ class Regex(TextGrader[list[str]]):
         return fail(f"the whole answer does not match {listed(reference)}")
 
 
-def check_phrases(
-    _: object, setting: "attrs.Attribute[Any]", phrases: Iterable[str] | None
-) -> None:
-    """An attrs validator: a phrase of punctuation alone could never be found."""
-    for phrase in phrases or ():
-        if not words(phrase):
-            raise InputError(f"setting {setting.name!r}: {phrase!r} has no word in it. Remove it.")
-
-
-def _optional_phrases(value: str | tuple[str, ...] | None) -> tuple[str, ...] | None:
-    return None if value is None else as_phrases(value)
-
-
 @attrs.frozen
 class Contains(TextGrader[list[str]]):
     """The answer has every `required` phrase, or else an accepted answer, and none `forbidden`."""
 
     revision = 1
 
-    required: tuple[str, ...] | None = attrs.field(
-        default=None, converter=_optional_phrases, validator=check_phrases
-    )
-    forbidden: tuple[str, ...] = attrs.field(
-        default=(), converter=as_phrases, validator=check_phrases
-    )
+    required: tuple[str, ...] | None = phrases_setting()
+    forbidden: tuple[str, ...] | None = phrases_setting()
     whole_words: bool = True
 
     def __attrs_post_init__(self) -> None:
@@ -144,7 +126,7 @@ class Contains(TextGrader[list[str]]):
     def check(self, answer: str, reference: list[str]) -> Grade:
         if not (text := words(answer)):
             return EMPTY
-        for phrase in self.forbidden:
+        for phrase in self.forbidden or ():
             if self._has(text, words(phrase)):
                 return fail(f"has the forbidden phrase {quoted(phrase)}")
         if absent := [p for p in self.required or () if not self._has(text, words(p))]:

@@ -1,7 +1,11 @@
 """Text reduced to what it says: its words, numbers and meaningful symbols."""
 
 import unicodedata
+from typing import Any
 
+import attrs
+
+from judgekit_core import InputError
 from judgekit_graders.patterns import compiled
 
 _INVISIBLE = r"\p{Default_Ignorable_Code_Point}+"
@@ -53,6 +57,21 @@ def answer_words(text: str) -> str:
 def has_phrase(text: str, phrase: str) -> bool:
     """Whether one result of `words` holds another, as whole words."""
     return f" {phrase} " in f" {text} "
+
+
+def phrases_setting() -> Any:
+    """An optional attrs field that takes one phrase or several."""
+    return attrs.field(default=None, converter=_as_phrases, validator=_check_phrases)
+
+
+def _as_phrases(value: str | tuple[str, ...] | None) -> tuple[str, ...] | None:
+    return (value,) if isinstance(value, str) else None if value is None else tuple(value)
+
+
+def _check_phrases(_: object, setting: "attrs.Attribute[Any]", phrases: Any) -> None:
+    for phrase in phrases or ():
+        if not words(phrase):  # it could never be found
+            raise InputError(f"setting {setting.name!r}: {phrase!r} has no word in it. Remove it.")
 
 
 def _folded(text: str) -> str:

@@ -1,0 +1,119 @@
+from decimal import Decimal
+
+import pytest
+from babel.numbers import format_decimal
+from hypothesis import given
+from hypothesis import strategies as st
+
+from judgekit_core import Example
+from judgekit_graders import Numeric
+
+
+def passed(expected, output, **settings):
+    return Numeric(**settings).grade(output, Example("1", expected=expected)).passed
+
+
+@pytest.mark.parametrize(
+    ("expected", "output"),
+    [
+        ("-12", "It fell to -12 overnight"),
+        ("17", "Total: (17)."),
+        ("35%", "Of 200 seats we sold 35%"),
+        *(("100000", text) for text in ("1,00,000", "₹1,00,000.00", "100,000", "1e5", "1 lakh")),
+        *((-12, text) for text in ("−12", "-$12", "$-12", "x=-12", "**-12**", "-12°C")),
+        *((0.5, text) for text in ("1/2", "½", ".5", "50%", r"\boxed{\frac{1}{2}}", "5E-1")),
+        *((1500, text) for text in ("1.5 × 10^3", "1.5×10³", "Rs.1,500", "USD1500", "1{,}500")),
+        *((42, text) for text in ("４２", "४२", "٤٢", "42kg", "42 cm^2", "42 m²", "42 g of H2O")),
+        (1.5, "1 1/2"),
+        (1.5, "1½"),
+        ("1/3", "2/6"),
+        ("35%", "0.35"),
+        (35, "35 percent"),
+        (2_500_000, "$2.5 million"),
+        (20, "pages 10-20"),
+        (3, "1, 2, 3"),
+        (0, "0"),
+        (0, "-0.0"),
+        (0.1, "0.10"),
+        ("$1,200", "1200"),
+        ([3, 4], "4"),
+        (10**30 + 1, "1000000000000000000000000000001"),
+    ],
+)
+def test_passes(expected, output):
+    assert passed(expected, output) is True
+
+
+@pytest.mark.parametrize(
+    ("expected", "output"),
+    [
+        ("8", "I count 38"),
+        ("-12", "12"),
+        ("12", "−12"),
+        ("1.5", "21.5"),
+        *((0, text) for text in ("nan", "inf", "-inf", "", "none", "0/0", "1e-999")),
+        (8, "8, or perhaps 9"),
+        (2, "1/2"),
+        (30, "9:30"),
+        (3, "1.2.3"),
+        (15, "1,5"),
+        (5, "1,5"),
+        (2, "10^2"),
+        ("35%", "0.35%"),
+        (2.5, "2.5 million"),
+        (2**53 + 1, str(2**53)),
+        (10**80 + 1, str(10**80)),
+        (1, "1e" + "9" * 50),
+        (1, "9" * 5000),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_fails(expected, output):
+    assert passed(expected, output) is False
+
+
+@pytest.mark.parametrize(
+    ("settings", "inside", "outside"),
+    [
+        ({"tolerance": 0.01}, "-100.01", "-100.011"),
+        ({"relative_tolerance": 0.05}, "-95", "-94.9"),
+        ({"tolerance": 2, "relative_tolerance": 0.01}, "-102", "-103"),
+    ],
+)
+def test_a_value_on_the_tolerance_passes(settings, inside, outside):
+    assert passed(-100, inside, **settings) is True
+    assert passed(-100, outside, **settings) is False
+
+
+@pytest.mark.parametrize(
+    ("locale", "expected", "output"),
+    [
+        ("de", 1234.5, "Es kostet 1.234,50 €."),
+        ("de", "3,5", "3,50"),
+        ("de", "3.5", "3,5"),
+        ("de", 1234, "1.234"),
+        ("fr", 1234.5, "1 234,5"),
+        ("pt-BR", 0.5, "R$ 0,50"),
+    ],
+)
+def test_decimal_commas(locale, expected, output):
+    assert passed(expected, output, locale=locale) is True
+
+
+def test_a_decimal_comma_without_a_locale_names_the_setting():
+    assert "`locale`" in Numeric().grade("3,5", Example("1", expected=3.5)).reason
+
+
+@pytest.mark.parametrize("expected", ["many", "3 or 4", True, float("nan")])
+def test_an_expected_value_that_is_not_one_number_is_unscored(expected):
+    assert passed(expected, "1") is None
+
+
+@given(
+    st.decimals(-(10**15), 10**15, places=3),
+    st.sampled_from(["en", "en_IN", "de", "de_CH", "fr", "sv", "pt_BR", "ru"]),
+)
+def test_reads_what_babel_writes(number, locale):
+    output = f"So: {format_decimal(number, locale=locale)}."
+    assert passed(number, output, locale=locale) is True
+    assert passed(number + Decimal("0.001"), output, locale=locale) is False
