@@ -68,8 +68,7 @@ def binomial_tail(k: int, n: int, p: float = 0.5) -> float:
 
 def _falling_tail(k: int, n: int, log_p: float, log_q: float) -> float:
     """Sums away from the mean, where the terms shrink, so it takes about sqrt(n) steps."""
-    ways = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
-    term = math.exp(ways + k * log_p + (n - k) * log_q)
+    term = math.exp(_log_ways(n, k) + k * log_p + (n - k) * log_q)
     total, odds = 0.0, math.exp(log_p - log_q)
     while total + term > total:
         total += term
@@ -83,3 +82,19 @@ def sign_test(worse: int, better: int) -> float:
     if abs(worse - better) <= 1:
         return 1.0
     return 2 * binomial_tail(max(worse, better), worse + better)
+
+
+def hypergeometric_tail(k: int, drawn: int, marked: int, total: int) -> float:
+    """The chance of `k` or more marked items, among `drawn` of `total` without replacement."""
+    if k <= max(0, drawn + marked - total):
+        return 1.0
+    draws = _log_ways(total, drawn)
+    terms = (
+        math.exp(_log_ways(marked, hits) + _log_ways(total - marked, drawn - hits) - draws)
+        for hits in range(k, min(drawn, marked) + 1)
+    )
+    return min(math.fsum(terms), 1.0)
+
+
+def _log_ways(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

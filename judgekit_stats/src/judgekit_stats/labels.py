@@ -19,6 +19,8 @@ from judgekit_core.tables.reader import Source, read_rows
 LABELS_FORMAT = 1
 ADJUDICATED = "adjudicated"
 """The rater whose label settles an item."""
+UNNAMED = "human"
+"""The rater of a row that names none."""
 PURPOSIVE = "disagreements"
 SAMPLINGS = ("random", "stratified", PURPOSIVE)
 
@@ -138,6 +140,28 @@ def read_labels(
     return Labels(rows.name, list(_finish(drafts)))
 
 
+def combined(files: Sequence[Labels]) -> Labels:
+    """Several files as one, such as one for each rater. A file that names no rater is one."""
+    if len(files) == 1:
+        return files[0]
+    items: dict[tuple[str, str | None], Labelled] = {}
+    for file in files:
+        for item in file:
+            names = {UNNAMED: file.name}
+            labels = {names.get(rater, rater): label for rater, label in item.by_rater.items()}
+            notes = {names.get(rater, rater): note for rater, note in item.notes.items()}
+            key = item.id, item.criterion
+            first = items.get(key) or attrs.evolve(item, by_rater={}, notes={})
+            for rater in labels.keys() & first.by_rater.keys():
+                raise file.error(
+                    item, f"{rater!r} labelled id {item.id!r} in another file too. Keep one label."
+                )
+            items[key] = attrs.evolve(
+                first, by_rater={**first.by_rater, **labels}, notes={**first.notes, **notes}
+            )
+    return Labels(" and ".join(file.name for file in files), list(items.values()))
+
+
 @attrs.define
 class _Draft:
     """An item, as its rows come in."""
@@ -178,7 +202,7 @@ def _given(row: Mapping[str, Any], column: str) -> Iterator[tuple[str, Any]]:
     """Each rater of a row, with the label as it was written."""
     raters = row.get("raters")
     if raters is None:
-        rater = _text(row.get("rater")) or "human"
+        rater = _text(row.get("rater")) or UNNAMED
         yield ADJUDICATED if rater.casefold() == ADJUDICATED else rater, row.get(column)
         return
     if not isinstance(raters, list | tuple | Mapping):

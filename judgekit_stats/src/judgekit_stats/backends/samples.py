@@ -7,7 +7,7 @@ the number of distinct units, which for pass/fail scores is two or three.
 import math
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Sequence, Sized
+from collections.abc import Collection, Hashable, Mapping, Sequence, Sized
 from typing import Any
 
 import attrs
@@ -118,6 +118,11 @@ class Ratings:
     labels: int
     n: int
 
+    @classmethod
+    def of_table(cls, table: Mapping[Cell, int], labels: int) -> "Ratings":
+        """Independent items, from the number in each cell."""
+        return cls({((c, 1),): m for c, m in table.items()}, {**table}, labels, sum(table.values()))
+
     @property
     def size(self) -> int:
         """The number of units."""
@@ -146,16 +151,15 @@ def of_labels(
             "Group them into categories."
         )
     number = {label: position for position, label in enumerate(labels)}
-    units: dict[tuple[tuple[Cell, float], ...], int]
     if clusters is None and weights is None:
-        units = {(((number[a], number[b]), 1),): count for (a, b), count in pairs.items()}
-    else:
-        names = range(len(first)) if clusters is None else _plain(clusters)
-        sizes = [1] * len(first) if weights is None else _plain(weights)
-        tables: dict[Hashable, dict[Cell, float]] = defaultdict(lambda: defaultdict(int))
-        for name, a, b, size in zip(names, first, second, sizes, strict=True):
-            tables[name][number[a], number[b]] += size
-        units = Counter(tuple(sorted(unit.items())) for unit in tables.values())
+        cells = {(number[a], number[b]): count for (a, b), count in pairs.items()}
+        return Ratings.of_table(cells, len(labels))
+    names = range(len(first)) if clusters is None else _plain(clusters)
+    sizes = [1] * len(first) if weights is None else _plain(weights)
+    tables: dict[Hashable, dict[Cell, float]] = defaultdict(lambda: defaultdict(int))
+    for name, a, b, size in zip(names, first, second, sizes, strict=True):
+        tables[name][number[a], number[b]] += size
+    units = Counter(tuple(sorted(unit.items())) for unit in tables.values())
     table: dict[Cell, float] = defaultdict(int)
     for unit, count in units.items():
         for cell, m in unit:

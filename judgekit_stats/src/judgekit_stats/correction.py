@@ -1,0 +1,158 @@
+"""The pass rate that people would have given, from a judged run and a sample of their labels."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from judgekit_core.errors import InputError
+from judgekit_core.records import Estimate
+from judgekit_core.tables.cells import parse_id, parse_label
+from judgekit_core.tables.reader import Source
+from judgekit_stats.estimating.ppi import Columns, Fit, Numbers, fit
+from judgekit_stats.estimating.result import Breakdown, Corrected, Correction
+from judgekit_stats.estimating.sample import Sample, join
+from judgekit_stats.estimating.scores import Judged, Scores, group_name, read_scores
+from judgekit_stats.exact import check_share
+from judgekit_stats.labels import Labels, read_labels
+
+Human = Source | Labels | Mapping[Any, Any]
+
+
+def estimate(
+    run: Judged,
+    labels: Human,
+    *,
+    baseline: Judged | None = None,
+    baseline_labels: Human | None = None,
+    metric: str | None = None,
+    slices: Mapping[Any, str] | None = None,
+    level: float = 0.95,
+    columns: Mapping[str, str] | None = None,
+    label_columns: Mapping[str, str] | None = None,
+) -> Correction:
+    """Correct a judge's pass rate with a random sample of human labels of the same outputs.
+
+    `run` is a run, a run file, a table of `id` and `score`, or a mapping of id to score. `labels`
+    is a labels file, its rows, or a mapping of id to label. The judge needs no card.
+    """
+    check_share("level", level)
+    if (baseline is None) != (baseline_labels is None):
+        raise InputError(
+            "a difference needs the baseline and labels of the baseline's own outputs, because a "
+            "judge may err differently on each. Give both --baseline and --baseline-labels."
+        )
+    scores = _scores(run, metric, columns, slices)
+    sample = _sample(scores, labels, label_columns)
+    rates = _rates(scores, sample, level)
+    result = Correction(
+        rates.overall,
+        rates.slices,
+        metric=scores.metric,
+        level=level,
+        notes=sample.notes,
+        warnings=sample.warnings,
+    )
+    if baseline is None or baseline_labels is None:
+        return result
+
+    old_scores = _scores(baseline, scores.metric, columns, slices)
+    old_sample = _sample(old_scores, baseline_labels, label_columns)
+    shared = [id_ for id_ in scores.positions if id_ in old_scores.positions]
+    if not shared:
+        raise InputError(f"{scores.name} and {old_scores.name} share no id. Run one dataset.")
+    rows, old_rows = (np.array([s.positions[id_] for id_ in shared]) for s in (scores, old_scores))
+    new = sample.columns[rows]
+    old = attrs.evolve(old_sample.columns[old_rows], unit=new.unit)
+    notes = [*sample.notes, *old_sample.notes]
+    if len(shared) < max(len(scores.values), len(old_scores.values)):
+        notes.append(f"The difference is over the {len(shared):,} items that both runs have.")
+    return attrs.evolve(
+        result,
+        baseline=_rates(old_scores, old_sample, level),
+        difference=_breakdown(
+            [scores.slices[row] for row in rows], lambda at: _change(old[at], new[at], level)
+        ),
+        notes=list(dict.fromkeys(notes)),
+        warnings=[*sample.warnings, *old_sample.warnings],
+    )
+
+
+def _scores(
+    run: Judged,
+    metric: str | None,
+    columns: Mapping[str, str] | None,
+    slices: Mapping[Any, str] | None,
+) -> Scores:
+    scores = read_scores(run, metric, columns)
+    for id_, value in zip(scores.positions, scores.values, strict=True):
+        if value is not None and not 0 <= value <= 1:
+            raise InputError(
+                f"{scores.name}: id {id_!r} has the score {value:g}. A pass rate takes pass and "
+                "fail, or scores from 0 to 1: rescale them."
+            )
+    if slices is None:
+        return scores
+    named = {parse_id(id_): group_name(name) for id_, name in slices.items()}
+    return attrs.evolve(scores, slices=[named.get(id_) for id_ in scores.positions])
+
+
+def _sample(scores: Scores, labels: Human, columns: Mapping[str, str] | None) -> Sample:
+    if isinstance(labels, Mapping):
+        labels = [{"id": id_, "label": label} for id_, label in labels.items()]
+    found = read_labels(labels, columns, parse_label).only(scores.metric)
+    return join(scores, found, _rows_by_slice(scores.slices))
+
+
+def _rows_by_slice(slices: Sequence[str | None]) -> dict[str | None, Numbers]:
+    rows = defaultdict(list)
+    for row, name in enumerate(slices):
+        rows[name].append(row)
+    return {name: np.array(rows[name]) for name in sorted(rows, key=str)}
+
+
+def _breakdown(slices: Sequence[str | None], correct: Callable[[Numbers], Corrected]) -> Breakdown:
+    by_slice = _rows_by_slice(slices)
+    named = {name: correct(rows) for name, rows in by_slice.items() if name is not None}
+    return Breakdown(correct(np.arange(len(slices))), named)
+
+
+def _rates(scores: Scores, sample: Sample, level: float) -> Breakdown:
+    def rate(rows: Numbers) -> Corrected:
+        columns = sample.columns[rows]
+        return _corrected(columns, fit(columns), fit(columns, use_judge=False), level, floor=0)
+
+    return _breakdown(scores.slices, rate)
+
+
+def _change(old: Columns, new: Columns, level: float) -> Corrected:
+    paired = Columns(new.judge - old.judge, new.human - old.human, new.weight, new.unit)
+
+    def change(use_judge: bool) -> Fit | None:
+        # With the same items labelled in both, the judge is tuned for the difference itself.
+        if np.allclose(old.weight, new.weight, atol=0):
+            return fit(paired, use_judge)
+        before, after = fit(old, use_judge), fit(new, use_judge)
+        return after.minus(before) if before and after else None
+
+    return _corrected(paired, change(True), change(False), level, floor=-1)
+
+
+def _corrected(
+    columns: Columns, helped: Fit | None, alone: Fit | None, level: float, floor: float
+) -> Corrected:
+    scored = columns.judge[~np.isnan(columns.judge)]
+    narrow, wide = (f.interval(level, floor) if f else Estimate() for f in (helped, alone))
+    widths = [e.high - e.low for e in (narrow, wide) if e.low is not None and e.high is not None]
+    return Corrected(
+        estimate=narrow,
+        labels_alone=wide,
+        judge=float(scored.mean()) if len(scored) else None,
+        items=len(columns.judge),
+        scored=len(scored),
+        labels=narrow.n,
+        reliance=helped.reliance if helped else None,
+        worth=round(narrow.n * (widths[1] / widths[0]) ** 2) if widths else None,
+    )

@@ -1,0 +1,181 @@
+"""Joins labels to a run, and makes sure that they are a fair sample of it."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import attrs
+import numpy as np
+
+from judgekit_core.errors import InputError
+from judgekit_stats.backends.resampling import Floats
+from judgekit_stats.estimating.ppi import Columns, Numbers
+from judgekit_stats.estimating.scores import Scores
+from judgekit_stats.exact import hypergeometric_tail
+from judgekit_stats.labels import PURPOSIVE, Labelled, Labels
+
+REFUSE, SUSPECT = 0.001, 0.02
+"""How rarely a random sample may look as lopsided as one that is refused, or warned of."""
+REMEDY = (
+    "Label a random sample (`judgekit label` draws one), or give each row a `weight`: 1 over its "
+    "chance of being picked."
+)
+
+
+@attrs.frozen
+class Sample:
+    columns: Columns
+    notes: Sequence[str]
+    warnings: Sequence[str]
+
+
+def join(scores: Scores, labels: Labels, slices: Mapping[str | None, Numbers]) -> Sample:
+    """The run's columns with the usable labels in place. An unfair sample is refused."""
+    items, notes = _usable(scores, labels)
+    total, rows = len(scores.values), [scores.positions[item.id] for item in items]
+    human, weight = np.zeros(total), np.zeros(total)
+    human[rows], weight[rows] = [_share(item) for item in items], _weights(items, labels)
+    units: dict[str | int, int] = {}
+    unit = [units.setdefault(name or row, len(units)) for row, name in enumerate(scores.clusters)]
+    columns = Columns(np.array(scores.values, dtype=float), human, weight, np.array(unit))
+
+    warnings = []
+    if balanced := _balanced(columns, slices, labels.name):
+        columns = balanced
+        warnings.append(
+            f"{labels.name} has another mix of slices than the run, so each slice's labels are "
+            "weighted up to its size. That is right if they are random within each slice."
+        )
+    chance, sign = min(_signs_of_picking(columns), default=(1.0, ""))
+    if chance < REFUSE:
+        raise InputError(f"{labels.name}: this is not a random sample of the run: {sign}. {REMEDY}")
+    if chance < SUSPECT:
+        warnings.append(
+            f"{labels.name} may not be a random sample: {sign}. Under {SUSPECT:.0%} of random "
+            "samples look like that. If the items were picked, the estimate is biased."
+        )
+    if any(item.sampling is None and item.weight is None for item in items):
+        notes.append(
+            f"{labels.name} does not record how its items were picked. The estimate holds only "
+            "if they were picked at random."
+        )
+    return Sample(columns, notes, warnings)
+
+
+def _usable(scores: Scores, labels: Labels) -> tuple[list[Labelled], list[str]]:
+    rated = [item for item in labels if item.by_rater]
+    known = [item for item in rated if item.id in scores.positions]
+    fair = [item for item in known if item.sampling != PURPOSIVE]
+    left_out = {
+        "with no label": len(labels) - len(rated),
+        "whose ids are not in the run": len(rated) - len(known),
+        "picked as disagreements, which is no random sample": len(known) - len(fair),
+    }
+    notes = [f"Left out of {labels.name}: {n:,} {why}." for why, n in left_out.items() if n]
+    if not fair:
+        remedy = f"Label a random sample of {scores.name}: `judgekit label` draws one."
+        raise InputError(" ".join([f"{labels.name}: no usable labels.", *notes, remedy]))
+    for item in fair:
+        _check_output(item, scores, labels)
+    return fair, notes
+
+
+def _check_output(item: Labelled, scores: Scores, labels: Labels) -> None:
+    if scores.run is None or item.example.output is None:
+        return
+    judged = scores.run.items[scores.positions[item.id]]
+    texts = [judged.output, *(attempt.output for attempt in judged.tries)]
+    outputs = [text.split() for text in texts if text is not None]
+    if outputs and item.example.output.split() not in outputs:
+        raise labels.error(
+            item,
+            f"id {item.id!r} has another output in {scores.name}, so this label says nothing of "
+            "that run. Label the run's own outputs.",
+        )
+
+
+def _share(item: Labelled) -> float:
+    """A tie counts as half a pass: leaving the hard items out would bias the sample."""
+    return 0.5 if item.label is None else float(item.label)
+
+
+def _weights(items: Sequence[Labelled], labels: Labels) -> list[float]:
+    weighted = any(item.weight is not None for item in items)
+    for item in items:
+        if item.weight is None and (weighted or item.sampling == "stratified"):
+            raise labels.error(
+                item,
+                "no `weight`, and the sample is stratified or weighted. Write 1 over the item's "
+                "chance of being picked.",
+            )
+    heaviest = max(item.weight or 1 for item in items)
+    return [(item.weight or 1) / heaviest for item in items]
+
+
+def _balanced(columns: Columns, slices: Mapping[str | None, Numbers], name: str) -> Columns | None:
+    """New weights, when the mix of slices is plainly not the run's."""
+    draw, weight = _Draw.of(columns), columns.weight.copy()
+    off = [key for key, rows in slices.items() if draw.chance(rows) * len(slices) < REFUSE]
+    if not off:
+        return None
+    for rows in slices.values():
+        if found := weight[rows].sum():
+            weight[rows] *= len(rows) / found
+    missing = [key for key, rows in slices.items() if not weight[rows].any()]
+    if missing and draw.chance(np.concatenate([slices[key] for key in missing])) < SUSPECT:
+        largest = max(missing, key=lambda key: len(slices[key]))
+        raise InputError(
+            f"{name}: this is not a random sample of the run: it has none of the "
+            f"{len(slices[largest]):,} items of the slice {largest!r}. Label some of every slice."
+        )
+    return attrs.evolve(columns, weight=weight)
+
+
+def _signs_of_picking(columns: Columns) -> list[tuple[float, str]]:
+    """What looks odd about the sample, each with the chance that a random one would show it."""
+    judge, draw = columns.judge, _Draw.of(columns)
+    if np.isnan(judge).all():
+        return []
+    low, high = judge < np.nanmean(judge), judge >= np.nanmean(judge)
+    among = f"{draw.share(np.flatnonzero(low)):.0%} of the labelled items"
+    lopsided = f"the judge marks down {among}, and {low.mean():.0%} of the run"
+    # A sample of the judge's mistakes can have the run's mix of verdicts.
+    passed, failed = (columns.weight > 0) & (columns.human == 1), columns.human == 0
+    scored = (passed | (failed & (columns.weight > 0))) & (low | high)
+    counts = (int(np.sum(group & scored)) for group in (passed & low, passed, low, scored))
+    contrary = (
+        "people pass what the judge fails and fail what it passes. Either the items were picked "
+        "as its mistakes, or a pass in the labels is a low score in the run"
+    )
+    return [(draw.chance(np.flatnonzero(low)), lopsided), (hypergeometric_tail(*counts), contrary)]
+
+
+@attrs.frozen(eq=False)
+class _Draw:
+    """The labelled items, seen as a simple random sample of the size that they are worth."""
+
+    shares: Floats
+    size: int
+    population: float
+
+    @classmethod
+    def of(cls, columns: Columns) -> "_Draw":
+        shares, n, total = columns.weight / columns.weight.sum(), columns.labels, len(columns.unit)
+        labelled, sizes = np.bincount(columns.unit, shares > 0), np.bincount(columns.unit)
+        # Labelling whole clusters bunches the sample more than picking items does.
+        at_random = 1 + (sizes @ sizes / total - 1) * n / total
+        bunching = max(labelled @ labelled / n / at_random, 1)
+        size = max(round(1 / (shares @ shares) / bunching), 1)
+        return cls(shares, size, total * size / n)
+
+    def share(self, rows: Numbers) -> float:
+        return float(self.shares[rows].sum())
+
+    def chance(self, rows: Numbers) -> float:
+        """The two-sided chance of drawing so many, or so few, of these items."""
+        drawn, there = self.share(rows), len(rows) / len(self.shares)
+        if drawn < there:
+            drawn, there = 1 - drawn, 1 - there
+        population = math.ceil(self.population - 1e-6)
+        marked = math.ceil(there * population - 1e-6)
+        hits = min(math.floor(drawn * self.size + 1e-6), marked)
+        return min(2 * hypergeometric_tail(hits, self.size, marked, population), 1)
