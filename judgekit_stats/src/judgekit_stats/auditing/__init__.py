@@ -1,0 +1,1 @@
+"""Measuring a gate on repeated runs of one system."""

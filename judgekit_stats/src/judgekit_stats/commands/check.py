@@ -1,0 +1,40 @@
+"""`check`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgekit_core.cli import options
+from judgekit_stats.commands.gate import gate_settings, policy_options, shared_option
+
+if TYPE_CHECKING:
+    from judgekit_core.registry import Registry
+    from judgekit_core.report.model import Reportable
+
+
+@click.command()
+@options.config_argument
+@click.option(
+    "--baseline", metavar="RUN", help="The run to compare with, in place of the config's."
+)
+@click.option("--save-baseline", is_flag=True, help="Accept this run as the baseline.")
+@click.option("--out", metavar="RUN", help="Where to save the run [default: the store].")
+@click.option("--dry-run", is_flag=True, help="Print calls, tokens and dollars, and call nothing.")
+@click.option(
+    "--rechecks", type=int, help="Further tries where the two sides disagree [default: 3]."
+)
+@options.metrics_option
+@shared_option
+@policy_options
+@options.harness_options
+@options.reporting
+@click.pass_obj
+def check(
+    registry: "Registry", /, config: str, only: tuple[str, ...], dry_run: bool, **named: Any
+) -> "Reportable":
+    """Should this change be blocked? Run, calibrate, compare and gate."""
+    from judgekit_stats import checking
+
+    settings = gate_settings(named)
+    job = checking.dry_check if dry_run else checking.check
+    return job(config, metrics=only, registry=registry, **named | settings)

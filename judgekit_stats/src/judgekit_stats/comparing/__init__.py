@@ -1,0 +1,1 @@
+"""Pairing two runs item by item."""

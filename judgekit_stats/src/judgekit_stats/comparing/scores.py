@@ -1,0 +1,171 @@
+"""One side of a comparison, from a run, a table or a mapping."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import attrs
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from judgekit_core.errors import InputError
+from judgekit_core.run import Metric, Run
+from judgekit_core.runfile import is_run_file, load_run
+from judgekit_core.tables.cells import parse_id, parse_number
+from judgekit_core.tables.reader import Source, read_rows
+
+Array = NDArray[np.float64]
+"""Scores, with NaN for unscored."""
+T = TypeVar("T")
+
+PLAIN = "score"
+"""The name of the one metric in a table or a mapping."""
+
+
+@attrs.frozen(eq=False)
+class Scores:
+    name: str
+    ids: Sequence[str]
+    slices: Sequence[str | None]
+    clusters: Sequence[str | None]
+    tries: Mapping[str, Array]
+    """For each metric, a row an item and a column a try."""
+    metrics: Mapping[str, Metric]
+    run: Run | None = None
+
+    @property
+    def repeats(self) -> int:
+        return int(next(iter(self.tries.values())).shape[1])
+
+    def only(self, names: Mapping[str, str]) -> "Scores":
+        """Some of the metrics: `names` maps each new name to the present one."""
+        return attrs.evolve(
+            self,
+            tries={new: self.tries[old] for new, old in names.items()},
+            metrics={new: self.metrics[old] for new, old in names.items()},
+        )
+
+
+Scored = Run | Scores | Source | Mapping[Any, Any]
+
+
+def read_scores(source: Scored, name: str, columns: Mapping[str, str] | None = None) -> Scores:
+    """`name` stands for the source in messages when it is not a file."""
+    if isinstance(source, Scores):
+        return source
+    if isinstance(source, str | os.PathLike) and is_run_file(source):
+        source = load_run(source)
+    if isinstance(source, Run):
+        scores = _of_run(source, os.fspath(source.path or name))
+    elif isinstance(source, Mapping):
+        scores = _of_mapping(source, name)
+    else:
+        scores = _of_table(source, columns)
+    if not scores.ids or not scores.tries:
+        raise InputError(f"{scores.name} has no scores. Give at least one item.")
+    return scores
+
+
+def by_id(values: Mapping[Any, T], name: str) -> dict[str, T]:
+    """A mapping with its keys spelt as ids, so that `7` and `"7"` are one item."""
+    try:
+        keyed = {parse_id(id): value for id, value in values.items()}
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
+    if len(keyed) < len(values):
+        raise InputError(f"{name}: an id appears twice, as 7 and '7' would. Keep one.")
+    return keyed
+
+
+def number(value: Any, name: str, id: str) -> float:
+    """A score given in code."""
+    try:
+        score = parse_number(value)
+    except ValueError as error:
+        raise InputError(f"{name}, item {id!r}: {error}") from None
+    return math.nan if score is None else score
+
+
+def group(value: Any) -> str | None:
+    """The name of a slice or a cluster."""
+    return None if value is None or value != value else str(value).strip() or None
+
+
+def decoded(run: Run, kind: type[T]) -> Iterator[T]:
+    """Only the fields of each item that `kind` names, which is far quicker than all of them."""
+    decode = msgspec.json.Decoder(kind).decode_lines
+    for block in run.items.blocks():
+        yield from decode(block)
+
+
+class _Try(msgspec.Struct, gc=False):
+    scores: dict[str, float | None]
+
+
+class _Tried(msgspec.Struct):
+    scores: dict[str, float | None] = {}
+    tries: list[_Try] = []
+
+
+def _of_run(run: Run, name: str) -> Scores:
+    columns, repeats = run.columns, run.header.repeats
+    tries = {
+        metric: np.repeat(np.array(column, dtype=float)[:, None], max(repeats, 1), axis=1)
+        for metric, column in columns.scores.items()
+    }
+    if repeats > 1:
+        for row, item in enumerate(decoded(run, _Tried)):
+            if kept := item.tries[:repeats]:
+                absent = [None] * (repeats - len(kept))
+                for metric, table in tries.items():
+                    table[row] = [one.scores.get(metric) for one in kept] + absent
+    return Scores(
+        name, columns.ids, columns.slices, columns.clusters, tries, run.header.metrics, run
+    )
+
+
+def _of_mapping(source: Mapping[Any, Any], name: str) -> Scores:
+    given = by_id(source, name)
+    nothing = [None] * len(given)
+    values = [number(value, name, id) for id, value in given.items()]
+    return _plain(name, list(given), nothing, nothing, values)
+
+
+def _of_table(source: Source, columns: Mapping[str, str] | None) -> Scores:
+    rows = read_rows(source, columns, ("id", PLAIN, "slice", "cluster"))
+    lines: dict[str, int] = {}
+    slices, clusters, values = [], [], []
+    for line, row in rows:
+        try:
+            id = parse_id(row.get("id"))
+            values.append(parse_number(row.get(PLAIN)))
+        except ValueError as error:
+            problem = str(error) if "id" in rows.columns else _lacks("id", rows.columns)
+            raise rows.error(line, problem) from None
+        if lines.setdefault(id, line) != line or len(lines) < len(values):
+            raise rows.error(line, f"the id {id!r} is also on line {lines[id]}. Keep one row.")
+        slices.append(group(row.get("slice")))
+        clusters.append(group(row.get("cluster")))
+    if lines and PLAIN not in rows.columns:
+        raise rows.error(None, _lacks(PLAIN, rows.columns))
+    return _plain(rows.name, list(lines), slices, clusters, values)
+
+
+def _lacks(column: str, found: Sequence[str]) -> str:
+    return (
+        f"it is not a run file, and has no `{column}` column (it has {', '.join(found)[:200]}). "
+        f"Add one, or name yours with --column {column}=YOURS."
+    )
+
+
+def _plain(
+    name: str,
+    ids: Sequence[str],
+    slices: Sequence[str | None],
+    clusters: Sequence[str | None],
+    values: Sequence[float | None],
+) -> Scores:
+    tries = {PLAIN: np.array(values, dtype=float)[:, None]}
+    return Scores(name, ids, slices, clusters, tries, {PLAIN: Metric({})})

@@ -1,0 +1,1 @@
+"""Deciding whether a change is blocked."""

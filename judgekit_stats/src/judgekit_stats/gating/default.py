@@ -1,0 +1,165 @@
+"""The default gate: it blocks a drop that is big enough and sure, under one false-alarm budget."""
+
+import math
+from collections.abc import Iterator, Mapping
+from statistics import NormalDist
+
+import attrs
+
+from judgekit_core.report.model import Decision, Status
+from judgekit_stats.comparing.comparison import TIE, Change, Comparison
+from judgekit_stats.exact import check_share
+from judgekit_stats.gating.floors import Limits, Reason, decision, not_negative
+from judgekit_stats.gating.signflip import Test, share, sign_flip
+
+DROP = 0.03
+WHOLE_SET_SHARE = 0.7
+"""Of the budget, what the whole set has first call on. The slices share the rest."""
+
+
+@attrs.frozen(kw_only=True)
+class DefaultGate(Limits):
+    """`max_drop` is the size from which a sure drop blocks: 3 points unless given."""
+
+    revision = 1
+
+    false_blocks: float = 0.025
+    """The most often that noise alone may block, over all the metrics and slices together."""
+    slice_drop: float = attrs.field(default=0.10, validator=not_negative)
+    min_items: int = 30
+    min_slice_items: int = 15
+
+    def __attrs_post_init__(self) -> None:
+        check_share("false_blocks", self.false_blocks)
+        check_share("slice_drop", self.slice_drop)
+
+    def decide(self, comparison: Comparison) -> Decision:
+        reasons = list(self.breaches(comparison))
+        sizes = {change.metric: change.n for change in comparison.changes if change.slice is None}
+        changes = [
+            change
+            for change in comparison.changes
+            # A slice that holds every item is the whole set again.
+            if change.n and (change.slice is None or change.n < sizes[change.metric])
+        ]
+        tests = {change: self._test(change) for change in changes}
+        able = {
+            change: test
+            for change, test in tests.items()
+            if sizes[change.metric] >= self.min_items
+            and (change.slice is None or change.n >= self.min_slice_items)
+        }
+        whole_bar, slice_bar = self._bars(able)
+        alone = self.false_blocks / max(len(tests), 1)
+        # What a test would have had of the budget, had it come near to blocking.
+        whole_level = max(whole_bar, self.false_blocks / len(sizes))
+        slice_level = max(slice_bar, self.false_blocks / max(len(able), 1))
+        for change, test in tests.items():
+            whole = change.slice is None
+            bar, level = (whole_bar, whole_level) if whole else (slice_bar, slice_level)
+            if change in able and test.p <= bar and self._is_big(change):
+                reasons.append(_drop("fail", change, f"beyond noise ({_p(test.p)})."))
+            elif why := self._doubt(change, test, sizes[change.metric], alone, level):
+                reasons.append(_drop("warn", change, why))
+            elif whole:
+                calm = self._calm(change, test, level)
+                reasons.append(Reason.of("pass", change.metric, None, calm))
+        return decision(reasons)
+
+    def _size(self, change: Change) -> float:
+        """The smallest drop that matters."""
+        scores = change.scores
+        margin = self.margin(change.metric, scores)
+        size = DROP * scores.scale if margin is None else margin
+        return size if change.slice is None else max(size, self.slice_drop * scores.scale)
+
+    def _is_big(self, change: Change) -> bool:
+        tie = TIE * change.scores.scale
+        return change.drop > tie and change.drop >= self._size(change) - tie
+
+    def _test(self, change: Change) -> Test:
+        scores = change.scores
+        least = (self._size(change) - TIE * scores.scale) * change.n
+        return sign_flip(change.by_unit(scores.evidence), change.by_unit(scores.losses), least)
+
+    def _bars(self, tests: Mapping[Change, Test]) -> tuple[float, float]:
+        """The p-values at which the whole set and a slice block. They depend only on the sizes
+        of the changes, never on their signs, which is what keeps the budget exact."""
+        whole = list(_distinct({c: test for c, test in tests.items() if c.slice is None}))
+        slices = list(_distinct({c: test for c, test in tests.items() if c.slice is not None}))
+        _, reserved = share(whole, self.false_blocks * WHOLE_SET_SHARE)
+        slice_bar, spent = share(slices, self.false_blocks - reserved)
+        whole_bar, _ = share(whole, max(self.false_blocks - spent, reserved))
+        return whole_bar, slice_bar
+
+    def _doubt(
+        self, change: Change, test: Test, items: int, alone: float, level: float
+    ) -> str | None:
+        """Why a drop that deserves a warning does not block."""
+        if not self._is_big(change):
+            if change.drop > 0 and test.p <= alone:
+                size = change.scores.amount(self._size(change))
+                return f"which is beyond noise ({_p(test.p)}) but under the {size} that block."
+            return None
+        if change.slice is not None and change.n < self.min_slice_items:
+            few = f"but a slice of under {self.min_slice_items} items cannot block."
+            return few if test.p <= self.false_blocks else None
+        if items < self.min_items:
+            return f"but a set of under {self.min_items} items cannot block."
+        if test.p <= self.false_blocks:
+            return (
+                f"but with this many metrics and slices that is not distinguishable from noise at "
+                f"n = {change.n:,} ({_p(test.p)})."
+            )
+        return f"but that is not distinguishable at n = {change.n:,}. {self._reach(change, level)}"
+
+    def _calm(self, change: Change, test: Test, level: float) -> str:
+        scores = change.scores
+        figures = f"{change.interval}{' points' * scores.is_rate}"
+        if change.drop < 0 and (change.p_value or 0) <= 2 * self.false_blocks:
+            return f"{change.name} got better: {figures} on {change.n:,} items."
+        if change.drop > 0 and test.p <= self.false_blocks:
+            size = scores.amount(self._size(change))
+            return f"{change.name}: {figures}, under the {size} that block."
+        return f"{change.name}: {figures}, not distinguishable at n = {change.n:,}. " + self._reach(
+            change
+        )
+
+    def _reach(self, change: Change, level: float) -> str:
+        """The smallest drop that would have blocked, given how much the two sides disagree."""
+        if change.slice is None and change.n < self.min_items:
+            return f"With under {self.min_items} items, no drop could have blocked."
+        evidence = change.by_unit(change.scores.evidence)
+        squares, total = float(evidence @ evidence), float(abs(evidence).sum())
+        step = squares / total if total else change.scores.scale * change.n / len(evidence)
+        unanimous = math.ceil(-math.log2(level))
+        if unanimous > len(evidence):
+            return "With so few clusters, no drop could have blocked."
+        noise = NormalDist().inv_cdf(1 - level) * math.sqrt(squares) + step
+        drop = max(max(noise, unanimous * step) / change.n, self._size(change))
+        return f"The smallest drop that it could have caught is about {change.scores.amount(drop)}."
+
+
+def _distinct(tests: Mapping[Change, Test]) -> Iterator[Test]:
+    """Metrics that moved exactly alike raise their false alarms together, and so pay once."""
+    seen = set()
+    for change, test in tests.items():
+        evidence = change.scores.evidence[change.rows].tobytes()
+        key = change.slice, change.rows.tobytes(), evidence, len(test.levels)
+        if key not in seen:
+            seen.add(key)
+            yield test
+
+
+def _drop(status: Status, change: Change, verdict: str) -> Reason:
+    scores = change.scores
+    text = (
+        f"{change.name} {'rose' if scores.lower_is_better else 'fell'} by "
+        f"{scores.amount(change.drop)} ({scores.level(change.baseline)} to "
+        f"{scores.level(change.candidate)} on {change.n:,} items), {verdict}"
+    )
+    return Reason.of(status, change.metric, change.slice, text)
+
+
+def _p(p: float) -> str:
+    return "one-sided p < 0.0001" if p < 0.0001 else f"one-sided p = {p:.2g}"
