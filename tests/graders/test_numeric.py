@@ -49,7 +49,7 @@ def test_passes(expected, output):
     [
         ("8", "I count 38"),
         ("-12", "12"),
-        ("12", "−12"),
+        *(("12", text) for text in ("−12", "-US$12", "negative 12")),
         ("1.5", "21.5"),
         *((0, text) for text in ("nan", "inf", "-inf", "", "none", "0/0", "1e-999")),
         (8, "8, or perhaps 9"),

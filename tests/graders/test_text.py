@@ -82,6 +82,8 @@ def test_normalized_ignores_form(expected, output):
         ("$5", "€5"),
         ("C++", "C"),
         ("C#", "C"),
+        (".NET", "NET"),
+        ("-infinity", "infinity"),
         ("O-", "O+"),
         ("A-", "A"),
         ("x < 3", "x > 3"),
@@ -180,6 +182,11 @@ def test_forbidden_phrases_alone_need_no_expected_but_do_need_an_answer():
     grader = Contains(forbidden=["guarantee"])
     assert [passed(grader, None, text) for text in ("Maybe", "I guarantee", "")] == [1, 0, 0]
     assert passed(grader, "Paris", "Lyon") is False
+
+
+@pytest.mark.parametrize("output", ["-guaranteed", "guaranteed- yes", "**Guaranteed**!"])
+def test_punctuation_does_not_hide_a_forbidden_phrase(output):
+    assert passed(Contains(forbidden="guaranteed"), None, output) is False
 
 
 def test_contains_can_match_parts_of_words():

@@ -25,12 +25,14 @@ _DECLINES = rf"""(?x)\b(?:
   | (?:{_SOURCE}|but\ it|but\ they)\ (?:provided\ )?{_DO_NOT}\ (?:
     say|mention|contain|specify|state|provide|include|cover|answer|address)
   | (?:not|isnt)\ (?:\w+\ )?in\ the\ (?:provided\ |given\ |retrieved\ )?{_SOURCE}
-  | ^(?:unanswerable|unknown|no\ answer|no\ information|(?:unable\ to|cannot|cant)\ answer)$
+  | (?:information|answer|question)\ is\ (?:not\ (?:available|provided)|unavailable|unanswerable)
+  | ^(?: unanswerable | unknown | no\ (?:answer|idea|information) | n\ /\ a
+       | not\ (?:specified|stated|found|sure) | (?:unable\ to|cannot|cant)\ answer )$
 )\b"""
 # What may come before a refusal without being an answer.
 _PREAMBLE = rf"""(?x)^$|\b(?:
     sorry | apolog\w+ | afraid | unfortunately | thanks? | hello | hi | question | as\ an\ ai
-  | searched | looked | checked | {_SOURCE}
+  | searched | looked | checked | ^the\ (?:\w+\ )?{_SOURCE}
 )\b"""
 # A turn after a refusal brings an answer, unless it sends the reader elsewhere or declines again.
 _ANSWERS_ANYWAY = rf"""(?x)\b(?:

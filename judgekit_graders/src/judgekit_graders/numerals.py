@@ -97,7 +97,8 @@ def notation(locale: str | None = None) -> Notation:
     point, group = _separators(locale) if locale else (".", ",")
     spaces = _THIN_SPACES + (" " if group.isspace() else "")
     finder = rf"""(?x)
-        (?: (?<![A-Za-z\d)%^_-]) (?P<minus>-) (?: {_CURRENCY}\ ? | \\\$ | (?:{_CODE})\.?\ ? )?
+        (?: (?<![A-Za-z\d)%^_-]) (?P<minus> - | [Nn]egative\ )
+            (?: [A-Z]{{0,2}}{_CURRENCY}\ ? | \\\$ | (?:{_CODE})\.?\ ? )?
           | (?<![A-Za-z]) (?:{_CODE}) \.?
           | (?<![A-Za-z\d^]) (?<!\d[.,]) (?<!\^[-{{]) )     # not the 2 of H2O, v1.2 or cm^2
         (?: (?P<whole>\d{{1,3}}) (?: \ ?(?={_VULGAR}) | \ (?=\d\d?/\d\d?(?![.,/]?\d)) ) )?

@@ -22,6 +22,8 @@ from judgekit_graders.values import parse_json, same
 from judgekit_graders.words import answer_words, has_phrase, phrases_setting, words
 
 _DIFFERENT = fail("not the expected answer")
+# A bullet or dash that touches a word must not hide a forbidden phrase. C++ is still not C.
+_STRAY_MARKS = r"(?<!\S)[-+.]++(?=\p{L}{2})|(?<=\p{L}{3})[-+#]++"
 
 
 @attrs.frozen
@@ -126,8 +128,9 @@ class Contains(TextGrader[list[str]]):
     def check(self, answer: str, reference: list[str]) -> Grade:
         if not (text := words(answer)):
             return EMPTY
+        bare = compiled(_STRAY_MARKS).sub("", text) if self.forbidden else ""
         for phrase in self.forbidden or ():
-            if self._has(text, words(phrase)):
+            if self._has(text, form := words(phrase)) or self._has(bare, form):
                 return fail(f"has the forbidden phrase {quoted(phrase)}")
         if absent := [p for p in self.required or () if not self._has(text, words(p))]:
             return fail(f"lacks {listed(absent)}")

@@ -28,7 +28,7 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
 _FORMULA = r"(?:[+*/^=×÷]|\b\w\ ?[-,]\ ?\w\b)"
 _TOKEN = rf"""(?xV1)
     (?: (?<!{_LETTER}) [-+] \p{{Sc}}? )?                    # a sign belongs to its word,
-    (?: (?<![\w.]) \. (?=\d) )?                             # as does the point of .5,
+    (?: (?<![\w.]) \. (?=\d) | (?<!\S) \. )?                # as does the point of .5 or .NET,
     {_LETTER}++ (?: (?<=\d) [.,:/] (?=\d) {_LETTER}++ )*+   # what joins 3.5 or 9:30,
     (?: [-+\#]++ (?!{_LETTER}) (?<!\d-) )?                  # and the tail of C++ or O-
   | {_UNSPACED} \p{{M}}*+
