@@ -31,6 +31,7 @@ class Seen:
     api: str
     body: dict
     headers: Mapping[str, str] = attrs.Factory(dict)
+    query: Mapping[str, str] = attrs.Factory(dict)
     time: float = attrs.Factory(time.monotonic)
 
     @property
@@ -154,7 +155,7 @@ class MockProvider:
 
     async def _complete(self, request):
         api = "anthropic" if request.path.endswith("messages") else "openai"
-        seen = Seen(api, await request.json(), request.headers)
+        seen = Seen(api, await request.json(), request.headers, dict(request.query))
         self.seen.append(seen)
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)

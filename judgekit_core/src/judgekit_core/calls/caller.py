@@ -100,7 +100,9 @@ class Caller:
             price(model, Usage())  # loads its price list now, and not while a timeout is running
         return self._models[id(model)][1]
 
-    async def _persist(self, call: Call, worst: float, lane: Lane, session: "Session") -> Completion:
+    async def _persist(
+        self, call: Call, worst: float, lane: Lane, session: "Session"
+    ) -> Completion:
         name = name_of(call.model)
         ended: Counter[str] = Counter()
         answers_at_start = answers = lane.answers
@@ -129,7 +131,9 @@ class Caller:
         session.log("call_failed", model=name, attempts=attempt, cause=str(fault))
         return Completion(problem=f"the call failed {attempt} times, last with: {fault}")
 
-    async def _attempt(self, call: Call, worst: float, lane: Lane, session: "Session") -> Completion:
+    async def _attempt(
+        self, call: Call, worst: float, lane: Lane, session: "Session"
+    ) -> Completion:
         model, meter = call.model, self.meter
         window = self._window = self._window or Window(session.concurrency)
         async with window as ticket:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 import attrs
@@ -16,7 +16,6 @@ from judgekit_judges.providers.api import (
     TEMPERATURE,
     ApiModel,
     Body,
-    Connection,
     check_temperature,
 )
 
@@ -59,7 +58,7 @@ class _Reply(msgspec.Struct):
     usage: _Usage | None = None
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen
 class Anthropic(ApiModel):
     """A model of Anthropic's, or of any server with the same API."""
 
@@ -73,19 +72,21 @@ class Anthropic(ApiModel):
     batch_limits = (100_000, 256 * 10**6)
 
     # The version of the API that the SDK speaks has no temperature. Other servers take one.
-    temperature: float | None = attrs.field(default=None, validator=check_temperature)
+    temperature: float | None = attrs.field(default=None, kw_only=True, validator=check_temperature)
 
     def optional(self) -> Mapping[str, re.Pattern[str]]:
         return {"temperature": TEMPERATURE, "output_format": _SCHEMA}
 
-    def body(self, request: Request, connection: Connection) -> tuple[Body, Body]:
+    def body(self, request: Request, without: Collection[str]) -> tuple[Body, Body]:
         sent: Body = {"max_tokens": self.max_tokens, **self.extra}
-        if self.temperature is not None and "temperature" not in connection.rejected:
+        if self.temperature is not None and "temperature" not in without:
             sent["temperature"] = self.temperature
-        body = {"model": self.name, "messages": [{"role": "user", "content": request.prompt}]}
+        body: Body = {"model": self.name, "messages": [{"role": "user", "content": request.prompt}]}
         body |= sent | ({"system": request.system} if request.system else {})
-        if request.schema and self.structured and "output_format" not in connection.rejected:
-            schema = connection.sdk.transform_schema(dict(request.schema))
+        if request.schema and self.structured and "output_format" not in without:
+            from anthropic import transform_schema
+
+            schema = transform_schema(dict(request.schema))
             form = {"type": "json_schema", "schema": schema}
             body["output_config"] = {**sent.get("output_config", {}), "format": form}
             sent["output_format"] = "json_schema"
@@ -106,15 +107,16 @@ class Anthropic(ApiModel):
     async def start_batch(self, lines: Sequence[bytes], session: Session) -> str:
         connection = await self.connect(session)
         content = b'{"requests":[%b]}' % b",".join(lines)
-        with self.transport(connection):
+        with connection.translating_errors():
             batch = await connection.client.post(BATCHES, content=content, cast_to=bytes)
         return str(json.loads(batch)["id"])
 
     async def batch_replies(self, id: str, session: Session) -> Sequence[tuple[str, Any]] | None:
         connection = await self.connect(session)
         client = connection.client.with_options(max_retries=2)  # reading is free
-        with self.transport(connection):
-            if (await client.messages.batches.retrieve(id)).processing_status != "ended":
+        with connection.translating_errors():
+            batch = json.loads(await client.get(f"{BATCHES}/{id}", cast_to=bytes))
+            if batch["processing_status"] != "ended":
                 return None
             results = await client.get(f"{BATCHES}/{id}/results", cast_to=bytes)
         rows = (json.loads(line) for line in results.splitlines() if line.strip())

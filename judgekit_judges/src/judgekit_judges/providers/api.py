@@ -4,25 +4,24 @@ Calls go through the SDK's `post`, not its typed methods, which cost more time t
 """
 
 import abc
-import contextlib
-import importlib
 import json
 import os
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Any, ClassVar
 
 import attrs
 import msgspec
 from attrs import validators
 
-from judgekit_core.calls.messages import Adapted, Completion, Request, TryAgain, Unreachable, Usage
+from judgekit_core.calls.messages import Adapted, Completion, Request, TryAgain, Usage
 from judgekit_core.calls.meter import RESUME
 from judgekit_core.calls.session import Session
 from judgekit_core.codec import encode
 from judgekit_core.errors import CannotFinish, InputError
-from judgekit_core.secrets import describe
 from judgekit_judges.providers.address import Address
+from judgekit_judges.providers.connection import Connection, open_connection
 from judgekit_judges.providers.failures import LONGEST_MESSAGE, Failure
 from judgekit_judges.providers.prices import Rates, listed_rates
 
@@ -41,18 +40,8 @@ _SET_BY_US = {
     "max_tokens",
     "max_completion_tokens",
 }
-check_temperature = validators.optional([validators.ge(0), validators.le(2)])
-_not_negative = validators.optional([validators.ge(0), validators.lt(float("inf"))])
-
-
-@attrs.frozen
-class Connection:
-    """What a session holds for one model."""
-
-    sdk: Any
-    client: Any
-    rejected: set[str] = attrs.Factory(set)
-    """The parameters that the server has turned out not to take."""
+check_temperature: Any = validators.optional([validators.ge(0.0), validators.le(2.0)])
+_not_negative: Any = validators.optional([validators.ge(0.0), validators.lt(float("inf"))])
 
 
 @attrs.frozen(kw_only=True)
@@ -124,7 +113,7 @@ class ApiModel(abc.ABC):
         return next((rates.price(usage) for rates in tiers if usage.input > rates.above), None)
 
     @abc.abstractmethod
-    def body(self, request: Request, connection: Connection) -> tuple[Body, Body]:
+    def body(self, request: Request, without: Collection[str]) -> tuple[Body, Body]:
         """What to send, and the parameters in it, in short, for the record."""
 
     @abc.abstractmethod
@@ -152,24 +141,27 @@ class ApiModel(abc.ABC):
 
     async def complete(self, request: Request, session: Session) -> Completion:
         connection = await self.connect(session)
-        body, sent = self.body(request, connection)
+        without = connection.rejected.union(connection.suspected.get(request.prompt, ()))
+        body, sent = self.body(request, without)
+        url = self.address.root + self.path  # whole, or the SDK parses it three times a call
         try:
-            with self.transport(connection):
-                reply = await connection.client.post(self.path, content=encode(body), cast_to=bytes)
-            return self.completion(reply, sent)
+            with connection.translating_errors():
+                reply = await connection.client.post(url, content=encode(body), cast_to=bytes)
+            completion = self.completion(reply, sent)
         except Failure as failure:
             cause = self.cause(failure, session)
             if failure.passing:
-                lost = failure.status == 504 or not failure.headers  # it may have been at work
                 throttled = failure.status == 429
-                raise TryAgain(cause, failure.retry_after, throttled, free=not lost) from None
+                raise TryAgain(cause, failure.retry_after, throttled, failure.free) from None
             for name, words in self.optional().items():
-                if name in sent and failure.complains_of(words):
-                    if name not in connection.rejected:
-                        connection.rejected.add(name)
-                        session.log("parameter_dropped", model=self.name, name=name, cause=cause)
+                if name in sent and name not in without and failure.complains_of(words):
+                    connection.suspected.setdefault(request.prompt, set()).add(name)
                     raise Adapted(cause) from None
             return Completion(usage=Usage(), problem=f"the call was rejected: {cause}", sent=sent)
+        for name in sorted(without - connection.rejected):
+            connection.rejected.add(name)
+            session.log("parameter_dropped", model=self.name, name=name)
+        return completion
 
     def completion(self, reply: Any, sent: Body) -> Completion:
         """Raises Failure for an error in place of a reply, and TryAgain for garbage."""
@@ -188,7 +180,7 @@ class ApiModel(abc.ABC):
         if failure.spent_quota:
             raise CannotFinish(f"the quota for {where} is spent ({cause}). {RESUME}") from None
         if failure.bad_key:
-            variable = self._key_variable()
+            variable = self.key_variable()
             remedy = (
                 f"Check the key in {variable}."
                 if variable
@@ -201,25 +193,8 @@ class ApiModel(abc.ABC):
             raise CannotFinish(f"{where} was not found ({cause}). {remedy}") from None
         return cause
 
-    @contextlib.contextmanager
-    def transport(self, connection: Connection) -> Iterator[None]:
-        """Turns the SDK's errors into ours."""
-        import aiohttp
-
-        try:
-            yield
-        except connection.sdk.APIStatusError as error:
-            raise Failure(error.body, error.status_code, error.response.headers) from None
-        except (connection.sdk.APIConnectionError, aiohttp.ClientError) as error:
-            root: BaseException = error
-            while root.__cause__ and not isinstance(root, aiohttp.ClientError):
-                root = root.__cause__
-            if isinstance(root, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-                why = getattr(root, "strerror", None) or type(root).__name__
-                raise Unreachable(f"cannot connect to {self.address.public}: {why}") from None
-            raise TryAgain(f"the connection broke: {describe(root)}") from None
-
-    def _key_variable(self) -> str | None:
+    def key_variable(self) -> str | None:
+        """The environment variable whose key is sent."""
         if self.api_key_env:
             return self.api_key_env
         if self.address.root not in (self.home, self._usual_address().root):
@@ -227,37 +202,18 @@ class ApiModel(abc.ABC):
         return next((v for v in self.key_variables if os.environ.get(v, "").strip()), None)
 
     def _key(self) -> str:
-        variable = self._key_variable()
+        variable = self.key_variable()
         key = os.environ.get(variable, "").strip() if variable else ""
         if not key and (variable or self.address.root == self.home):
             variable = variable or self.key_variables[0]
             raise InputError(f"{self.provider}:{self.name} needs a key. Set {variable}.")
+        if not (key.isascii() and key.isprintable()):  # an HTTP library's error would quote it
+            raise InputError(f"the key in {variable} has a line break or a stray character in it.")
         return key or "none"  # the SDKs insist on one, and local servers ignore it
 
-    @contextlib.asynccontextmanager
-    async def _open(self, session: Session) -> AsyncIterator[Connection]:
-        address, key = self.address, self._key()
-        for secret in (key, *address.secrets):
+    def _open(self, session: Session) -> AbstractAsyncContextManager[Connection]:
+        key = self._key()
+        for secret in (key, *self.address.secrets):
             session.redact.add(secret)
-        try:
-            sdk = importlib.import_module(self.provider)
-            importlib.import_module("aiohttp")
-        except ImportError as error:
-            raise InputError(
-                f"{self.provider}:{self.name} needs the package {error.name}. In judgekit's "
-                f"checkout, run: pip install '.[{self.provider}]'"
-            ) from None
-        client = getattr(sdk, self.client_class)(
-            api_key=key,
-            base_url=address.root,
-            default_query=dict(address.query),
-            max_retries=0,
-            timeout=sdk.Timeout(max(session.timeout, 600), connect=5),
-            # A proxy from the environment cannot reach this machine's own servers.
-            http_client=sdk.DefaultAioHttpClient(
-                auth=address.login, trust_env=not address.is_loopback
-            ),
-            **self.client_options,
-        )
-        async with client:
-            yield Connection(sdk, client)
+        client = self.provider, self.client_class, self.client_options
+        return open_connection(*client, self.address, key, session.timeout)

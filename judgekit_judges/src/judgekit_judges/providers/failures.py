@@ -37,6 +37,7 @@ class Failure(Exception):
         code = self.error.fields.get("code")
         self.status = status or (code if isinstance(code, int) and code >= 400 else 500)
         self.headers = headers or {}
+        self._sent_status = status
         super().__init__(f"HTTP {status or 200}: {self.error.message}".removesuffix(": "))
 
     @property
@@ -65,6 +66,11 @@ class Failure(Exception):
         if (advice := self.headers.get("x-should-retry")) in ("true", "false"):
             return advice == "true"
         return self.status in (408, 409, 429) or self.status >= 500
+
+    @property
+    def free(self) -> bool:
+        """The call was turned away. Behind a gateway's error or a 200, it may have been billed."""
+        return self._sent_status not in (None, 502, 504)
 
     @property
     def retry_after(self) -> float | None:

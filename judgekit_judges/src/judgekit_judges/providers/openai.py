@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -10,8 +10,7 @@ import msgspec
 
 from judgekit_core.calls.messages import Completion, Request, TryAgain, Usage
 from judgekit_core.calls.session import Session
-from judgekit_core.errors import CannotFinish
-from judgekit_judges.providers.api import CUT_OFF, EMPTY, TEMPERATURE, ApiModel, Body, Connection
+from judgekit_judges.providers.api import CUT_OFF, EMPTY, TEMPERATURE, ApiModel, Body
 from judgekit_judges.providers.failures import Failure
 
 BATCH_ENDPOINT = "/v1/chat/completions"
@@ -85,15 +84,15 @@ class OpenAI(ApiModel):
             "response_format": _SCHEMA,
         }
 
-    def body(self, request: Request, connection: Connection) -> tuple[Body, Body]:
-        rejected, (first, second) = connection.rejected, self._limit_names
-        sent: Body = {second if first in rejected else first: self.max_tokens, **self.extra}
-        if self.temperature is not None and "temperature" not in rejected:
+    def body(self, request: Request, without: Collection[str]) -> tuple[Body, Body]:
+        first, second = self._limit_names
+        sent: Body = {second if first in without else first: self.max_tokens, **self.extra}
+        if self.temperature is not None and "temperature" not in without:
             sent["temperature"] = self.temperature
         system = [{"role": "system", "content": request.system}] if request.system else []
         messages = [*system, {"role": "user", "content": request.prompt}]
         body = {"model": self.name, "messages": messages, **sent}
-        if request.schema and self.structured and "response_format" not in {*rejected, *sent}:
+        if request.schema and self.structured and "response_format" not in {*without, *sent}:
             schema = {"name": "reply", "schema": request.schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
             sent["response_format"] = "json_schema"
@@ -125,13 +124,9 @@ class OpenAI(ApiModel):
     async def start_batch(self, lines: Sequence[bytes], session: Session) -> str:
         connection = await self.connect(session)
         client, content = connection.client, b"\n".join([*lines, b""])
-        try:
-            with self.transport(connection):
-                file = await client.files.create(file=("batch.jsonl", content), purpose="batch")
-        except (Failure, TryAgain) as error:  # whatever became of the file, there is no batch
-            why = self.cause(error, session) if isinstance(error, Failure) else error
-            raise CannotFinish(f"the batch could not be uploaded ({why}). Submit again.") from None
-        with self.transport(connection):
+        with connection.translating_errors():
+            uploader = client.with_options(max_retries=2)  # a file uploaded twice costs nothing
+            file = await uploader.files.create(file=("batch.jsonl", content), purpose="batch")
             batch = await client.batches.create(
                 input_file_id=file.id, endpoint=BATCH_ENDPOINT, completion_window="24h"
             )
@@ -140,7 +135,7 @@ class OpenAI(ApiModel):
     async def batch_replies(self, id: str, session: Session) -> Sequence[tuple[str, Any]] | None:
         connection = await self.connect(session)
         client = connection.client.with_options(max_retries=2)  # reading is free
-        with self.transport(connection):
+        with connection.translating_errors():
             batch = await client.batches.retrieve(id)
             if batch.status not in ("completed", "failed", "expired", "cancelled"):
                 return None

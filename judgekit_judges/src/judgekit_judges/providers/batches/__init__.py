@@ -1,0 +1,1 @@
+"""Calls through the providers' batch APIs: submitted now, collected later into the cache."""

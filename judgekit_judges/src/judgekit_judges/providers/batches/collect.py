@@ -1,0 +1,90 @@
+"""Puts the replies of finished batches into the cache."""
+
+from collections import Counter
+from collections.abc import Sequence
+from json import JSONDecodeError
+from typing import Any
+
+import attrs
+
+from judgekit_core.calls.messages import Completion, Cost, TryAgain, Usage
+from judgekit_core.calls.session import Session
+from judgekit_core.calls.threads import run_blocking
+from judgekit_core.files import PathLike
+from judgekit_core.secrets import describe
+from judgekit_core.store import DEFAULT_FOLDER, Store
+from judgekit_judges.providers.api import ApiModel
+from judgekit_judges.providers.batches import record
+from judgekit_judges.providers.batches.record import Batch, Batches
+from judgekit_judges.providers.failures import LONGEST_MESSAGE, Failure
+
+MOST_CAUSES = 5
+NEXT = (
+    "`judgekit run` and `check` now find these replies in the cache. Calls that failed, or that "
+    "depend on these replies, are made then, or at half price by `judgekit batch submit`."
+)
+
+
+def collect_batches(store: PathLike = DEFAULT_FOLDER) -> Batches:
+    """Collect every batch that has ended. The result is `finished` when none is left."""
+    return run_blocking(_collect(store))
+
+
+async def _collect(store: PathLike) -> Batches:
+    batches, notes = [], []
+    async with Session(Store.existing(store)) as session:
+        for batch in record.stored_batches(session.store):
+            if not batch.waiting:
+                continue
+            try:
+                replies = await batch.model.batch_replies(batch.id, session)
+            except (Failure, TryAgain, JSONDecodeError, UnicodeError, KeyError) as error:
+                cause = str(error) if isinstance(error, Failure | TryAgain) else describe(error)
+                notes.append(
+                    f"{batch.id} could not be fetched ({_brief(cause, session)}). Try again, or "
+                    f"give it up with `judgekit batch forget {batch.id}`."
+                )
+                replies = None
+            batches.append(batch if replies is None else _absorb(batch, replies, session))
+    if not batches:
+        return Batches([], "No batch is waiting to be collected.")
+    done = [batch for batch in batches if not batch.waiting]
+    summary = f"Collected {len(done):,} of {len(batches):,} batches."
+    if len(done) < len(batches):
+        summary += " Collect again later: a batch can take 24 hours."
+    return Batches(batches, summary, [*notes, NEXT] if done else notes, len(done) == len(batches))
+
+
+def _absorb(batch: Batch, replies: Sequence[tuple[str, Any]], session: Session) -> Batch:
+    model, by_key = batch.model, dict(replies)
+    # The key "" holds what was wrong with the batch as a whole.
+    missing = by_key.get("", {"error": "the batch ended without it"})
+    cost = Cost(calls=len(batch.waiting))
+    failures: Counter[str] = Counter()
+    for key, state in batch.waiting.items():
+        completion = _completion(model, by_key.get(key, missing), dict(batch.sent))
+        cost += record.batch_cost(model, completion.usage)
+        if completion.problem:
+            failures[_brief(completion.problem, session)] += 1
+        elif record.cache_state(session.store, key) == state:  # else a run has scored by its own
+            record.put_in_cache(session, key, completion)
+    causes = dict(failures.most_common(MOST_CAUSES))
+    if rest := failures.total() - sum(causes.values()):
+        causes["other causes"] = rest
+    answered = len(batch.waiting) - failures.total()
+    collected = attrs.evolve(batch, cost=cost, waiting={}, answered=answered, failures=causes)
+    collected.save(session)
+    return collected
+
+
+def _completion(model: ApiModel, reply: Any, sent: dict[str, Any]) -> Completion:
+    try:
+        return model.completion(reply, sent)
+    except Failure as failure:  # providers do not bill these
+        return Completion(usage=Usage(), problem=failure.error.message or "no cause was given")
+    except TryAgain as garbage:
+        return Completion(problem=str(garbage))
+
+
+def _brief(cause: str, session: Session) -> str:
+    return session.redact(cause)[:LONGEST_MESSAGE]

@@ -1,0 +1,162 @@
+"""What is remembered of a batch, so that another process can collect it."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+import attrs
+import msgspec
+
+from judgekit_core.calls.messages import Completion, Cost, Usage
+from judgekit_core.calls.session import Session
+from judgekit_core.calls.tokens import cost_of
+from judgekit_core.codec import encode
+from judgekit_core.errors import InputError, unknown
+from judgekit_core.files import PathLike, check_format
+from judgekit_core.report.model import Block, Report, Reportable, Table, Text
+from judgekit_core.store import DEFAULT_FOLDER, Store
+from judgekit_judges.providers.anthropic import Anthropic
+from judgekit_judges.providers.api import ApiModel
+from judgekit_judges.providers.openai import OpenAI
+
+BATCH_FORMAT = 1
+KIND = "batch"
+SHARE_OF_PRICE = 0.5
+
+
+@attrs.frozen(kw_only=True)
+class Batch:
+    format: int = BATCH_FORMAT
+    id: str
+    """The provider's."""
+    submitted: str
+    provider: str
+    settings: Mapping[str, Any]
+    """Enough of the model's to reach it and to price its replies. No key is among them."""
+    sent: Mapping[str, Any]
+    cost: Cost
+    """An estimate until the batch is collected."""
+    waiting: Mapping[str, str]
+    """Each call's cache key, with the `cache_state` that it had. Empty once collected."""
+    answered: int = 0
+    failures: Mapping[str, int] = attrs.Factory(dict)
+    """Calls by the cause of their failure."""
+
+    @property
+    def model(self) -> ApiModel:
+        return (OpenAI if self.provider == OpenAI.provider else Anthropic)(**self.settings)
+
+    @property
+    def key(self) -> str:
+        return f"{self.id} at {self.settings['base_url']}"
+
+    def save(self, session: Session) -> None:
+        session.store.remember(KIND, self.key, session.redact.json(encode(self)))
+
+
+def settings_of(model: ApiModel) -> dict[str, Any]:
+    return {
+        "name": model.name,
+        "base_url": model.address.public,
+        "api_key_env": model.key_variable() or "",
+        "input_price": model.input_price,
+        "output_price": model.output_price,
+    }
+
+
+def stored_batches(store: Store) -> list[Batch]:
+    """Oldest first."""
+    batches = []
+    for key, value in store.recall(KIND).items():
+        where = f"{store.path}, batch {key}"
+        try:
+            fields = msgspec.json.decode(value, type=dict)
+            check_format(where, "batch record", fields.get("format"), BATCH_FORMAT)
+            batches.append(msgspec.convert(fields, Batch))
+        except msgspec.DecodeError as error:
+            raise InputError(
+                f"{where}: the record is damaged ({error}). Drop it with `judgekit batch forget`."
+            ) from None
+    return sorted(batches, key=lambda batch: batch.submitted)
+
+
+def batch_cost(model: ApiModel, usage: Usage | None) -> Cost:
+    cost = cost_of(model, usage)
+    return attrs.evolve(cost, dollars=cost.dollars and cost.dollars * SHARE_OF_PRICE)
+
+
+def cache_state(store: Store, key: str) -> str:
+    """Empty, or a mark of the entry: one that no judge could read is there to be replaced."""
+    entry = store.get(key)
+    return hashlib.sha256(entry).hexdigest()[:16] if entry else ""
+
+
+def put_in_cache(session: Session, key: str, completion: Completion) -> None:
+    """As `Session.ask` would. Whether a judge can read the reply is checked when it is used."""
+    session.store.put(key, "completion", session.redact.json(encode(completion)))
+
+
+@attrs.frozen
+class Batches(Reportable):
+    """What `submit_batch`, `collect_batches` or `list_batches` found."""
+
+    batches: Sequence[Batch]
+    summary: str
+    notes: Sequence[str] = ()
+    finished: bool = True
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "id": batch.id,
+                "model": f"{batch.provider}:{batch.settings['name']}",
+                "submitted": batch.submitted,
+                "state": "submitted" if batch.waiting else "collected",
+                "calls": batch.cost.calls,
+                "answered": batch.answered,
+                "failed": sum(batch.failures.values()),
+                "dollars": batch.cost.dollars,
+            }
+            for batch in self.batches
+        ]
+
+    def report(self) -> Report:
+        rows, blocks = self.rows(), list[Block]()
+        if rows:
+            columns = ["id", "model", "submitted", "calls", "outcome", "dollars"]
+            blocks.append(Table("", columns, [_cells(row) for row in rows]))
+        failures = [[b.id, f"{n:,}", why] for b in self.batches for why, n in b.failures.items()]
+        if failures:
+            blocks.append(Table("Failed calls", ["batch", "calls", "cause"], failures))
+        blocks += map(Text, self.notes)
+        data = {"batches": rows, "notes": self.notes, "finished": self.finished}
+        return Report("Batches", None, self.summary, blocks, data, self.finished)
+
+
+def _cells(row: Mapping[str, Any]) -> list[str]:
+    dollars = "unknown" if row["dollars"] is None else f"{row['dollars']:,.4f}"
+    outcome = f"{row['answered']:,} answered, {row['failed']:,} failed"
+    if row["state"] == "submitted":
+        outcome = "not collected"
+        dollars = dollars if row["dollars"] is None else f"about {dollars}"
+    return [row["id"], row["model"], row["submitted"], f"{row['calls']:,}", outcome, dollars]
+
+
+def list_batches(store: PathLike = DEFAULT_FOLDER) -> Batches:
+    """The batches submitted from this store. It asks no provider."""
+    with closing(Store.existing(store)) as opened:
+        batches = stored_batches(opened)
+    waiting = sum(bool(batch.waiting) for batch in batches)
+    return Batches(batches, f"{len(batches):,} submitted, {waiting:,} of them not collected.")
+
+
+def forget_batch(id: str, store: PathLike = DEFAULT_FOLDER) -> Batches:
+    """Stop waiting for a batch, so that its calls can be submitted again. It is not cancelled."""
+    with closing(Store.existing(store)) as opened:
+        ids = {key: key.partition(" at ")[0] for key in opened.recall(KIND)}
+        if id not in ids.values():
+            raise unknown("batch", id, set(ids.values()))
+        for key in [key for key in ids if ids[key] == id]:
+            opened.forget(KIND, key)
+    return Batches([], f"Forgot {id}. If it is still running, the provider will bill it.")
