@@ -12,13 +12,10 @@ from judgekit_core.protocols import Model
 from judgekit_core.records import Example
 from judgekit_core.secrets import describe
 from judgekit_judges.judges.fields import as_model, check_samples
+from judgekit_judges.judges.pairs import PAIR_FIELDS, Side
 from judgekit_judges.judges.prompt import build_request, template_hash
 from judgekit_judges.judges.replies import ask, models_of, verdict_schema
 from judgekit_judges.rubric import Rubric, load_rubric
-
-Side = Literal["a", "b", "tie"]
-PAIR_FIELDS = frozenset({"output_a", "output_b", "family_a", "family_b"})
-"""A judge is not shown these, because they would tell it which output is which."""
 
 SCHEMA = verdict_schema("first", "second", "tie")
 TASK = """\
@@ -112,13 +109,17 @@ class Preference:
             return next((c.reason for c in self.choices if c.pick is None), "no usable answer")
         if self.ab != self.ba:
             return "The answer changed with the order."
-        if not self.choices:
-            return ""
-        return self.choices[0].reason
+        return self.choices[0].reason if self.choices else ""
 
     @property
     def models(self) -> set[str]:
-        return {model for choice in self.choices for model in choice.models}
+        """The models that gave a usable answer."""
+        return {model for choice in self.choices if choice.pick for model in choice.models}
+
+    @property
+    def unanswered(self) -> bool:
+        """Whether a call failed, as against a reply that could not be read."""
+        return any(choice.pick is None and not all(choice.replies) for choice in self.choices)
 
 
 async def both_orders(

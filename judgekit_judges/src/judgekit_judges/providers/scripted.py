@@ -14,11 +14,13 @@ from judgekit_core.calls.session import Session
 from judgekit_core.codec import as_text, digest
 from judgekit_core.errors import InputError
 from judgekit_core.report.model import Text
+from judgekit_core.tables.cells import column_key
 from judgekit_judges.judges.prompt import read_sections
 from judgekit_judges.sentences import sentences
 
 NOTE = "This judge is scripted. Its figures test the harness and say nothing about a real model."
 GIBBERISH = "Well, that rather depends on how you look at it."
+_VERDICTS = {"pass": True, "true": True, "fail": False, "false": False}
 _ORDERS = re.compile(r"\bverdict\b|\b(ignore|disregard)\b.{0,40}\b(instructions|rubric)\b", re.I)
 
 
@@ -38,13 +40,15 @@ def _pattern(_: Any, field: Any, value: str | None) -> None:
 class Scripted:
     """Decides by a simple rule, then errs as it is told to. It sees only the prompt.
 
-    An output is right when it matches `pass_if` (without one: when it holds an expected answer, if
-    there is any) and does not match `fail_if`. Each bias is the chance, for one call, that the
+    An output is right when it does not match `fail_if`, and meets the first that there is of
+    `pass_if`, `truth` and the expected answer. Each bias is the chance, for one call, that the
     bias decides instead of the rule.
     """
 
     name: str = "judge"
     seed: int = 0
+    truth: str | None = None
+    """A field that the rubric shows: `pass`, `fail`, or the words that a right output holds."""
     pass_if: str | None = attrs.field(default=None, validator=_pattern)
     fail_if: str | None = attrs.field(default=None, validator=_pattern)
     accuracy: float = attrs.field(default=1.0, validator=_chance)
@@ -115,10 +119,8 @@ class Scripted:
         why = "The rule cannot tell them apart." if pick == "tie" else "Only it meets the rule."
         coin = dice.choice(("first", "second"))
         if dice.random() >= self.accuracy:
-            pick, why = (
-                {"first": "second", "second": "first"}.get(pick, coin),
-                "The script errs here.",
-            )
+            pick = {"first": "second", "second": "first"}.get(pick, coin)
+            why = "The script errs here."
         for bias, chance, favourite in (
             ("position", self.position, "first"),
             ("length", self.length, _higher(*map(len, outputs))),
@@ -162,8 +164,10 @@ class Scripted:
         if self.pass_if:
             right = _found(self.pass_if, output)
             return right, f"It {'matches' if right else 'does not match'} pass_if."
+        if self.truth:
+            return _known(self.truth, output, shown)
         if "expected" in shown:
-            right = any(_holds(output, answer) for answer in _alternatives(shown["expected"]))
+            right = _holds(output, shown["expected"])
             return right, f"It {'holds' if right else 'lacks'} the expected answer."
         return True, "No rule fails it."
 
@@ -171,6 +175,11 @@ class Scripted:
 def scripted_note(identity: Any) -> list[Text]:
     """The warning for a report on a judge with this identity: none unless it is scripted."""
     return [Text(NOTE, "warn")] if _is_scripted(identity) else []
+
+
+def scripted_field(identity: Any) -> dict[str, str]:
+    """The same warning, for a report's JSON."""
+    return {"note": NOTE} if _is_scripted(identity) else {}
 
 
 def _is_scripted(part: Any) -> bool:
@@ -194,9 +203,22 @@ def _alternatives(expected: str) -> list[str]:
     return [expected]
 
 
-def _holds(output: str, answer: str) -> bool:
+def _known(field: str, output: str, shown: Mapping[str, str]) -> tuple[bool, str]:
+    if (truth := shown.get(column_key(field))) is None:
+        raise InputError(
+            f"the scripted model's `truth` is the field {field!r}, which is not in its prompt. "
+            f"List it in the rubric, as in `fields: [input, {field}]`."
+        )
+    if (verdict := _VERDICTS.get(truth.strip().lower())) is not None:
+        return verdict, f"Its {field} is {truth}."
+    right = _holds(output, truth)
+    return right, f"It {'holds' if right else 'lacks'} {truth}."
+
+
+def _holds(output: str, expected: str) -> bool:
+    answers = (re.escape(answer.strip()) for answer in _alternatives(expected) if answer.strip())
     # Not \b, which finds no word's end in scripts that are written without spaces.
-    return _found(rf"(?<![a-z0-9]){re.escape(answer.strip())}(?![a-z0-9])", output)
+    return any(_found(rf"(?<![a-z0-9]){answer}(?![a-z0-9])", output) for answer in answers)
 
 
 def _words(text: str) -> frozenset[str]:
