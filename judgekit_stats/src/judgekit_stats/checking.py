@@ -104,8 +104,8 @@ class _Plan:
     async def gated(self, run: Run, session: Session) -> GateResult:
         old = self.stored
         if old is None and self.baseline_system:
-            tries = range(self.harness.repeats)
-            ran = await self.harness.evaluate(self.dataset, self.baseline_system, session, tries)
+            first = range(self.harness.repeats)
+            ran = await self.harness.evaluate(self.dataset, self.baseline_system, session, first)
             old = read_scores(ran, "the baseline system")
         comparison = self._compare(old, run)
         result = self.policy.apply(comparison)

@@ -170,7 +170,7 @@ def _pairs(comparison: Comparison) -> Iterator[Pair]:
     layout, metrics, old = comparison.layout, comparison.metrics, comparison.baseline
     kinds = [_kinds(scores) for scores in metrics.values()]
     losses = np.array([scores.losses for scores in metrics.values()])
-    worse, better = (losses > 0).any(axis=0).tolist(), (losses < 0).any(axis=0).tolist()
+    worse, better = (np.max(moved, axis=0).tolist() for moved in (losses > 0, losses < 0))
     position = {id: row for row, id in enumerate(old.columns.ids)} if old else {}
 
     def bare(side: int, row: int) -> Item:

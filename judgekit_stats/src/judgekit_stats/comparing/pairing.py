@@ -162,8 +162,8 @@ def same_items(old: Scores, new: Scores, shared: bool) -> tuple[Rows, list[str]]
     gone[positions[positions >= 0]] = False
     edited = _edited(old, new, positions)
     kinds = {
-        f"only in {old.name}": [old.ids[row] for row in np.flatnonzero(gone)],
-        f"only in {new.name}": [new.ids[row] for row in np.flatnonzero(positions < 0)],
+        f"only in {old.name}": [old.ids[row] for row in np.flatnonzero(gone).tolist()],
+        f"only in {new.name}": [new.ids[row] for row in np.flatnonzero(positions < 0).tolist()],
         "with another input or expected answer": [new.ids[row] for row in edited],
     }
     positions[edited] = -1

@@ -96,9 +96,9 @@ class Limits:
                 for name, limit in self.mandatory.items()
                 if name in groups and (isinstance(limit, Mapping) or not lower)
             }
-            for name, given in limits.items():
+            for where, given in limits.items():
                 if (limit := _checked("a limit", metric, scores, given)) is not None:
-                    yield from _breach(metric, name, scores, groups[name], limit)
+                    yield from _breach(metric, where, scores, groups[where], limit)
 
     def _check_directions(self, metrics: Mapping[str, Paired]) -> None:
         """A limit that could never apply is a mistake, and must not pass in silence."""

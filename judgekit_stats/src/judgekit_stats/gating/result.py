@@ -138,8 +138,8 @@ def _gaps(comparison: Comparison, limit: Limit) -> Iterator[Reason]:
                 if was.sum() > now.sum():
                     side, remedy = "baseline", "Regrade or save the baseline again"
                 text = (
-                    f"{name}: only {total - count:,} of {total:,} items are scored; most gaps are in "
-                    f"the {side}. With over {100 * most:g}% unscored a change cannot pass. "
+                    f"{name}: only {total - count:,} of {total:,} items are scored; most gaps are "
+                    f"in the {side}. With over {100 * most:g}% unscored a change cannot pass. "
                     f"{remedy}, or raise max_unscored."
                 )
                 yield Reason.of("fail", name, None, text)
