@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 METHOD = (
     f"Tokens are estimated: one for every {tokens.BYTES_PER_TOKEN} bytes of a prompt, and "
     f"{tokens.USUAL_REPLY} for each reply, which a reasoning model may far exceed. Outputs that "
-    "do not exist yet are taken to be of a usual length. Retries, and calls that depend on "
-    "another call's reply, are not counted."
+    "do not exist yet are taken to be of a usual length. Retries are not counted."
 )
 
 

@@ -14,6 +14,8 @@ class Request:
     """A JSON Schema for the reply, used where the provider can enforce one."""
     sample: int = 0
     """Tells apart the votes on one prompt. It is in the cache key, and is not sent."""
+    stand_in: bool = False
+    """Made up in a dry run, to bill a call that depends on another's reply. Never to be sent."""
 
 
 @attrs.frozen

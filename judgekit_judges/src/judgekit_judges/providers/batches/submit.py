@@ -86,7 +86,7 @@ async def _needed(harness: Harness, data: Dataset, system: Any, live: Session) -
     async with harness.session(dry_run=True) as rehearsal:
         real: Any = None if system is None else _NoStandIn(system)
         await harness.evaluate(data, real, rehearsal, repeats)
-        return distinct(rehearsal.pending)
+        return distinct(call for call in rehearsal.pending if not call.request.stand_in)
 
 
 def _no_grade(output: str, example: Example) -> Grade:
