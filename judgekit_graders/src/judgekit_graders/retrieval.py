@@ -44,7 +44,7 @@ class RecallAtK(TextGrader[_Retrieval]):
         except ValueError as error:
             raise Unscored(f"the item's relevant ids are not usable: {error}") from None
         if not relevant:
-            raise Unscored("the item has no ids in `relevant` or `expected`")
+            raise Unscored("recall is undefined, as `relevant` or `expected` names no passage")
         context = example.context
         if context is None and self.retrieved == "context":
             raise Unscored("the item has no `context`. Have the system return an Answer with one")
