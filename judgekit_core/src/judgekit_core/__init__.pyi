@@ -1,4 +1,4 @@
-from .calls.caller import Bill as Bill
+from .calls.bill import Bill as Bill
 from .calls.messages import Completion as Completion
 from .calls.messages import Cost as Cost
 from .calls.messages import Request as Request

@@ -75,7 +75,8 @@ def _converted(value: Any, annotation: Any, registry: "Registry") -> Any:
     options = typing.get_args(annotation) if union else (annotation,)
     if isinstance(value, Typed):
         value = str(value)
-        if not {str, Path} & set(options) or (len(options) > 1 and value[:1] in "[{"):
+        others = set(options) - {str, Path, types.NoneType}
+        if not {str, Path} & set(options) or (others and value[:1] in "[{"):
             with contextlib.suppress(msgspec.DecodeError):
                 value = msgspec.json.decode(value)
     if isinstance(value, str) and annotation in (tuple[str, ...], list[str]):

@@ -4,6 +4,7 @@ import tempfile
 import threading
 import weakref
 from array import array
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar, overload
 
@@ -14,7 +15,7 @@ from judgekit_core.files import cannot_write
 T = TypeVar("T")
 
 IN_MEMORY_BYTES = 32 * 2**20
-BLOCK = 256
+BLOCK_BYTES = 2**16
 
 
 class Spool(Sequence[T]):
@@ -26,6 +27,7 @@ class Spool(Sequence[T]):
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
         self._ends = array("Q", [0])
         self._unwritten: list[bytes] = []
+        self._written = 0
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
         for line in lines:
@@ -35,13 +37,16 @@ class Spool(Sequence[T]):
         """Add one encoded record, without its line end."""
         self._unwritten.append(line)
         self._ends.append(self._ends[-1] + len(line) + 1)
-        if len(self._unwritten) == BLOCK:
+        if self._ends[-1] - self._written > BLOCK_BYTES:
             self._flush()
 
     def blocks(self) -> Iterator[bytes]:
         """The encoded lines, many at a time."""
-        for start in range(0, len(self), BLOCK):
-            yield self._read(start, min(start + BLOCK, len(self)))
+        start = 0
+        while start < len(self):
+            stop = bisect(self._ends, self._ends[start] + BLOCK_BYTES, start, len(self))
+            yield self._read(start, stop)
+            start = stop
 
     def lines(self) -> Iterator[bytes]:
         for block in self.blocks():
@@ -55,6 +60,7 @@ class Spool(Sequence[T]):
         except OSError as error:
             raise cannot_write(tempfile.gettempdir(), error) from None
         self._unwritten.clear()
+        self._written = self._ends[-1]
 
     def _read(self, start: int, stop: int) -> bytes:
         with self._lock:

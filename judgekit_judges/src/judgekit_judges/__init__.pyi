@@ -15,6 +15,7 @@ from .calibration.project import calibrate_project as calibrate_project
 from .calibration.scoring import calibrated as calibrated
 from .calibration.scoring import draft as draft
 from .judges.claims import Claims as Claims
+from .judges.faithfulness import faithfulness as faithfulness
 from .judges.pairwise import Choice as Choice
 from .judges.pairwise import Pairwise as Pairwise
 from .judges.panel import Panel as Panel
@@ -23,7 +24,12 @@ from .probes.suite import probe as probe
 from .probes.suite import probe_project as probe_project
 from .probes.suite import probe_recorded as probe_recorded
 from .providers.anthropic import Anthropic as Anthropic
+from .providers.batches.collect import collect_batches as collect_batches
+from .providers.batches.record import forget_batch as forget_batch
+from .providers.batches.record import list_batches as list_batches
+from .providers.batches.submit import submit_batch as submit_batch
 from .providers.openai import OpenAI as OpenAI
 from .providers.scripted import Scripted as Scripted
+from .providers.system import ModelSystem as ModelSystem
 from .rubric import Rubric as Rubric
 from .rubric import load_rubric as load_rubric

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from judgekit_core import history
-from judgekit_core.calls.caller import Bill
+from judgekit_core.calls.bill import Bill
 from judgekit_core.calls.meter import Budget
 from judgekit_core.calls.session import Session
 from judgekit_core.calls.threads import run_blocking
