@@ -56,6 +56,7 @@ def load_dataset(
     lines: dict[str, int] = {}
     made: set[str] = set()
     tied: set[str] = set()
+    slices: dict[str, str] = {}
     for line, row in numbered:
         try:
             item = _item(row)
@@ -68,6 +69,8 @@ def load_dataset(
                 )
             else:
                 lines[id] = line
+            if name := item["slice"]:  # `Policy` and `policy` apart would each hide a regression
+                item["slice"] = slices.setdefault(name.casefold(), name)
             shelf.add(item)
         except ValueError as error:
             raise rows.error(line, str(error)) from None

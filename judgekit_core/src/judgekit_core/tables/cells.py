@@ -10,9 +10,11 @@ from typing import Any
 
 _NOTHING = frozenset({"", "-", "–", "—", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"})
 _LABELS = {
-    **dict.fromkeys(["pass", "passed", "yes", "y", "true", "1", "1.0", "1,0", "✓", "✔"], True),
-    **dict.fromkeys(["fail", "failed", "no", "n", "false", "0", "0.0", "0,0", "✗", "✘"], False),
+    **dict.fromkeys(["pass", "passed", "yes", "y", "true", "1", "1.0", "1,0", *"✓✔✅"], True),
+    **dict.fromkeys(["fail", "failed", "no", "n", "false", "0", "0.0", "0,0", *"✗✘❌"], False),
 }
+# Full-width forms only, and without the emoji selector: NFKC would also turn 10² into 102.
+_PLAIN = {**{code + 0xFEE0: code for code in range(0x21, 0x7F)}, 0xFE0F: None}
 
 _CURRENCY = "$€£¥₹"
 _DIGITS_AND_MARKS = re.compile(r"[+-]?[\d.,']*\d[\d.,']*(e[+-]?\d+)?")
@@ -45,8 +47,11 @@ def parse_id(value: Any) -> str:
 
 def parse_label(value: Any) -> bool | None:
     """Pass, fail, or None for an empty cell."""
-    word = _word(value)
+    word = _word(value).removesuffix(".")
     if word not in _LABELS and word not in _NOTHING:
+        with contextlib.suppress(ValueError):
+            if (number := parse_number(word)) in (0, 1):  # such as 1.00
+                return number == 1
         raise ValueError(
             f"{reprlib.repr(value)} is not a label. Write pass or fail, or leave it empty."
         )
@@ -83,7 +88,8 @@ def parse_time(value: Any) -> datetime | None:
 
 
 def _word(value: Any) -> str:
-    return "" if value is None else str(value).strip().lower()
+    word = "" if value is None else str(value).strip().lower()
+    return word if word.isascii() else word.translate(_PLAIN)
 
 
 def _formatted_number(word: str) -> float:

@@ -32,7 +32,11 @@ def delimited_grid(
     lines: Iterator[str], expect: Collection[str]
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row's first line and its cells, from the header on."""
-    top = list(islice(lines, TITLE_ROWS))
+    top: list[str] = []
+    for text in islice(lines, TITLE_ROWS):
+        top.append(text)
+        if len(text) > _HEADER_CHARS:  # a row of data, and those below it may be as large
+            break
     declared = re.match(r'"?sep=(.)', top[0], re.IGNORECASE) if top else None
     if declared:
         top[0] = "\n"

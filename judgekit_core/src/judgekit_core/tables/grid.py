@@ -1,5 +1,6 @@
 """What text tables and workbooks share: finding the header, and naming the cells under it."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from judgekit_core.tables.names import Names
 TITLE_ROWS = 50
 """How far down a header may stand."""
 _MAY_BE_LISTS = ("expected", "context")
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum|average|mean):?[\W\d]*", re.IGNORECASE)
 
 Numbered = Iterator[tuple[int, dict[str, Any]]]
 
@@ -40,7 +42,9 @@ def named_rows(grid: Iterable[tuple[int, list[Any]]], names: Names) -> Numbered:
     width, unnamed, usual = len(keys), "" in keys, 0
     named = max((place for place, key in enumerate(keys, 1) if key), default=0)
     listed = [key for key in keys if key in _MAY_BE_LISTS]
-    for line, cells in rows:
+    last: tuple[int, list[Any]] = (line, [])
+    for numbered in rows:
+        line, cells = numbered
         first = cells[0] if cells else ""
         if (not first or str(first).isspace()) and not "".join(map(str, cells)).strip():
             continue
@@ -61,4 +65,7 @@ def named_rows(grid: Iterable[tuple[int, list[Any]]], names: Names) -> Numbered:
             if type(cell := row.get(key)) is str and "[" in cell:
                 row[key] = parse_list(cell)
         if row:
+            last = numbered
             yield line, row
+    if _TOTAL.fullmatch(" ".join(map(str, last[1]))):
+        raise Fault(last[0], "this row looks like a total. Delete it, or move it up if it is data.")

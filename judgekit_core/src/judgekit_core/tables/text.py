@@ -8,7 +8,7 @@ from typing import BinaryIO, TextIO
 from judgekit_core.tables.limits import MAX_LINE_CHARS, Fault
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-"""Left to choose among all encodings, detectors get short Western files wrong."""
+"""Given any other legacy encoding to choose, the detector gets short Western files wrong."""
 _SAMPLE_BYTES = 2**16
 
 

@@ -1,0 +1,311 @@
+"""Files as people save them give the clean file's rows, or a message with the file and line."""
+
+import contextlib
+import csv
+import gzip
+import io
+import json
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from datetime import datetime
+from pathlib import Path
+
+import openpyxl
+import pandas
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from judgekit_core import InputError, read_rows
+from judgekit_core.tables.limits import MAX_COLUMNS, MAX_LINE_CHARS, MAX_NESTING
+from judgekit_core.tables.writer import write_sheet
+
+ROWS = [
+    {"id": "007", "input": "Is the café open; or not?", "output": 'It’s "open", €5'},
+    {"id": "8", "input": "two\nlines", "output": "  indented"},
+]
+GRID = [list(ROWS[0]), *(list(row.values()) for row in ROWS)]
+JSONL = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+
+
+def as_csv(grid=GRID, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(grid)
+    return text.getvalue()
+
+
+def saved(name, content):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return name
+
+
+def rows_of(source, columns=None):
+    return [row for _, row in read_rows(source, columns, expect=("id", "input", "output"))]
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook()
+    for grid in sheets:
+        sheet = book.create_sheet()
+        for cells in grid:
+            sheet.append(cells)
+    book.save("book.xlsx")
+    return "book.xlsx"
+
+
+SAME_TABLE = {
+    "clean.csv": as_csv(),
+    "crlf.csv": as_csv().replace("\n", "\r\n"),
+    "old-mac.csv": as_csv().replace("\n", "\r"),
+    "no-last-line-end.csv": as_csv().rstrip(),
+    "semicolons.csv": as_csv(delimiter=";"),
+    "tabs.tsv": as_csv(delimiter="\t"),
+    "tabs.txt": as_csv(delimiter="\t"),
+    "pipes.csv": as_csv(delimiter="|"),
+    "declared.csv": "sep=;\n" + as_csv(delimiter=";"),
+    "all-quoted.csv": as_csv(quoting=csv.QUOTE_ALL),
+    "header-case.csv": as_csv([[" ID ", "Input", "OUTPUT\xa0"], *GRID[1:]]),
+    "title.csv": "Golden set, March\n\n" + as_csv(),
+    "padded-title.csv": "Golden set;;\n;;\n" + as_csv(delimiter=";"),
+    "title-with-a-known-word.csv": "output\n" + as_csv(),
+    "empty-rows.csv": as_csv([[], GRID[0], ["", " ", ""], GRID[1], [], GRID[2], ["", "", ""]]),
+    "spare-columns.csv": as_csv([[*cells, "", ""] for cells in GRID]),
+    "pandas-index.csv": pandas.DataFrame(ROWS).to_csv(),
+    "joined.csv": as_csv([GRID[0], GRID[1], GRID[0], GRID[2]]),
+    "clean.jsonl": JSONL,
+    "crlf.jsonl": "\n" + JSONL.replace("\n", "\r\n \r\n"),
+    "key-case.jsonl": JSONL.replace('"id"', '" ID "', 1),
+    "lines.json": JSONL,
+    "lines.txt": JSONL,
+    "list.json": json.dumps(ROWS),
+    "list.jsonl": json.dumps(ROWS, indent=2),
+    "wrapped.json": json.dumps({"version": 2, "items": ROWS}, indent=2),
+}
+
+
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_every_way_of_saving_gives_the_same_rows(name):
+    assert rows_of(saved(name, SAME_TABLE[name])) == ROWS
+
+
+@pytest.mark.parametrize("name", ["clean.csv", "declared.csv", "clean.jsonl", "list.json"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+def test_every_encoding_gives_the_same_rows(name, encoding):
+    assert rows_of(saved(name, SAME_TABLE[name].encode(encoding))) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *(("cp1252", text) for text in ["é", "£3", "Größe", "“hi”", "25°C über", "Åsa we’re"]),
+        ("utf-16", "店は九時に開きます。"),
+        ("utf-8", "दुकान\u2028नौ\x85बजे 👩‍🔬"),
+    ],
+)
+def test_short_files_in_the_encodings_that_excel_saves(encoding, text):
+    content = f"id,input\n1,{text}\n".encode(encoding)
+    assert rows_of(saved("a.csv", content)) == [{"id": "1", "input": text}]
+
+
+def test_the_first_accent_may_come_late():
+    content = "id,input\n" + "1,plain\n" * 40_000 + "2,café\n"
+    assert rows_of(saved("a.csv", content.encode("cp1252")))[-1]["input"] == "café"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "id,input\n1,a\n2,b,c\n", "a.csv, line 3: this row has 3 cells"),
+        ("a.csv", 'T\nid,input,output\n1,"a\nb",c\n2,b\n', "a.csv, line 5: this row has 2 cells"),
+        ("a.csv", "id,input\n1,a\n2,b,\n", "line 3: this row has 3 cells"),
+        ("a.csv", 'id,input\n1,"never closed\n2,b\n', "line 2: a quote in this row is not closed"),
+        ("a.csv", "id,Input,input\n1,a,b\n", "line 1: two columns are called 'input'"),
+        ("a.csv", "id,score\n1,1\n2,0\nTotal,1\n\n", "line 4: this row looks like a total"),
+        ("a.csv", "id;x;score\n1;a;1\n;Average:;50,0 %\n", "line 3: this row looks like a total"),
+        ("a.csv", "id,input\n", "a.csv: it has no rows"),
+        ("a.csv", "", "a.csv: it has no rows"),
+        ("a.csv", gzip.compress(b"id\n1\n"), "compressed with gzip"),
+        ("a.csv", b"\0" * 100, "not a text file"),
+        ("a.csv", "id\né\n".encode() + b"1\n" * 90_000 + b"\xe9\n", "line 90003: damaged text"),
+        ("a.xls", b"\xd0\xcf\x11\xe0\xa1\xb1", "an old (.xls)"),
+        ("a.xlsx", b"PK\x03\x04cut off", "not a readable xlsx workbook"),
+        ("a.jsonl", '{"id": 1}\n\n{"id": 2,}\n', "a.jsonl, line 3: not JSON"),
+        ("a.jsonl", '{"id": 1}\n{"id": 2, "inp', "a.jsonl, line 2: not JSON"),
+        ("a.jsonl", '{"id": 1}\n[1]\n', "line 2: not a JSON object"),
+        ("a.json", '[\n{"id": 1},\n{"id" 2}\n]', "a.json, line 3: not JSON"),
+        ("a.json", '[\n{"id": 1},\n7\n]', "a.json, line 3: not a JSON object"),
+        ("a.json", '{"train": [{"id": 1}], "test": [{"id": 2}]}', "several lists of rows"),
+        ("a.json", pandas.DataFrame(ROWS).to_json(), 'orient="records"'),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_file_is_named_with_its_line_and_cause(name, content, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        rows_of(saved(name, content))
+
+
+def test_an_item_called_total_is_data():
+    assert len(rows_of(saved("a.csv", "id,input\ntotal,1\nsum,Add 2 and 2\n"))) == 2
+
+
+def test_a_missing_file_and_a_folder_are_named():
+    for path in ("absent.csv", "."):
+        with pytest.raises(InputError, match="cannot read it"):
+            rows_of(path)
+
+
+def test_a_pipe_is_read():
+    read, write = os.pipe()
+    os.write(write, JSONL.encode())
+    os.close(write)
+    assert rows_of(f"/dev/fd/{read}") == ROWS
+    os.close(read)
+
+
+def test_nan_and_half_an_emoji_as_python_writes_them():
+    line = json.dumps({"id": 1, "score": float("nan"), "output": "cut \ud83d"})
+    assert rows_of(saved("a.jsonl", line)) == [{"id": 1, "score": None, "output": "cut ?"}]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ('["a", "b"]', ["a", "b"]),
+        ("['a', \"it's\"]", ["a", "it's"]),
+        ("['a' 'b']", ["a", "b"]),
+        ("[1, 2]", "[1, 2]"),
+        ("['a', print(1)]", "['a', print(1)]"),
+    ],
+)
+def test_a_cell_may_list_accepted_answers(cell, value):
+    path = saved("a.csv", as_csv([["id", "expected"], ["1", cell]]))
+    assert rows_of(path)[0]["expected"] == value
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.xlsx"])
+def test_own_columns_are_mapped(name):
+    write_sheet(name, [{"User Question": "q", "Answer": "a", "output": "old"}])
+    mapped = rows_of(name, {"input": "user question", "output": "ANSWER", "id": "User Question"})
+    assert mapped == [{"id": "q", "input": "q", "output": "a", "original_output": "old"}]
+    with pytest.raises(InputError, match=r"unknown column 'answr'\. Did you mean 'answer'"):
+        rows_of(name, {"output": "Answr"})
+
+
+def test_data_in_code():
+    assert rows_of({key.upper(): value for key, value in row.items()} for row in ROWS) == ROWS
+    frame = pandas.DataFrame({"id": [1, 2], "score": [0.5, None]})
+    assert rows_of(frame) == [{"id": 1, "score": 0.5}, {"id": 2, "score": None}]
+    with pytest.raises(InputError, match="line 2: this row is of type str"):
+        rows_of([{"id": 1}, "two"])
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_table():
+    path = workbook(
+        [["Notes"], ["by", "whom"]], [["Golden set"], [], GRID[0], GRID[1], [], GRID[2]]
+    )
+    assert list(read_rows(path, expect=["id"])) == [(4, ROWS[0]), (6, ROWS[1])]
+
+
+def test_a_workbook_keeps_zero_false_and_dates():
+    path = workbook([["id", "a", "b", "c"], [0, False, datetime(2024, 2, 1), None]])
+    assert rows_of(path) == [{"id": 0, "a": False, "b": "2024-02-01"}]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.jsonl"])
+def test_cells_of_a_megabyte(name):
+    rows = [{"id": str(n), "input": '店, "x";\n' * 2**17} for n in range(3)]
+    write_sheet(name, rows)
+    assert rows_of(name) == rows
+    assert csv.field_size_limit() == 2**17, "other users of csv keep their own limit"
+
+
+def test_nesting_is_read_up_to_the_limit():
+    def nested(levels):
+        return saved("a.jsonl", '{"input":' * levels + "1" + "}" * levels)
+
+    assert len(rows_of(nested(MAX_NESTING))) == 1
+    with pytest.raises(InputError, match="line 1: nested deeper than the limit"):
+        rows_of(nested(MAX_NESTING + 1))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the memory cap")
+def test_input_past_a_limit_is_refused_under_a_memory_cap():
+    def sparse(name, start):
+        os.truncate(saved(name, start), 2**32)
+        return name
+
+    with zipfile.ZipFile("bomb.xlsx", "w") as archive:
+        archive.writestr("sheet.xml", "")
+        archive.infolist()[0].file_size = 2**30
+    limits = {
+        sparse("line.jsonl", '{"id": 1}\n{"input": "' + "a" * 99): "line 2: over the limit of 16",
+        sparse("line.csv", "id,input\n1," + "a" * 99): "line 2: over the limit of 16 Mi",
+        sparse("whole.json", '[{"input": "' + "a" * 99): "over the limit of 256 MiB",
+        saved(
+            "cell.csv", 'id,input\n1,"' + "a" * 1023 + f"{'a' * 1023}\n" * 2**14
+        ): "over the limit",
+        saved("deep.jsonl", '{"input":' + "[" * 10**6): "nested deeper",
+        saved("deep.json", "[" * 10**6): "nested deeper",
+        saved("wide.csv", "id" + "," * (MAX_LINE_CHARS // 2)): f"{MAX_COLUMNS:,} columns",
+        "bomb.xlsx": "unpacks to over the limit",
+    }
+    script = """if True:
+        import resource, sys
+        from judgekit_core import InputError, read_rows
+        resource.setrlimit(resource.RLIMIT_DATA, (400 * 2**20,) * 2)
+        for name in sys.argv[1:]:
+            try:
+                print(len(list(read_rows(name))))
+            except InputError as error:
+                print(error)
+    """
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # openpyxl imports numpy
+    said = subprocess.check_output([sys.executable, "-c", script, *limits], env=environment)
+    for line, message in zip(said.decode().splitlines(), limits.values(), strict=True):
+        assert message in line
+
+
+FORMULAS = ["=1+1", "+1", "-2", "@SUM(A1)", "\t=1", " =1", "＝1", "'=1", "'\u2060a", "_x000D_"]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.xlsx", "a.jsonl"])
+def test_a_written_sheet_reads_back_unchanged(name):
+    rows = [{"id": str(n), "output": text} for n, text in enumerate([*FORMULAS, "\x1b[0m"])]
+    write_sheet(name, rows)
+    assert rows_of(name) == rows
+
+
+def test_no_written_cell_is_a_formula():
+    for name in ("a.csv", "a.xlsx"):
+        write_sheet(name, [{"=output": text} for text in FORMULAS])
+    cells = [cell for (cell,) in csv.reader(Path("a.csv").read_text("utf-8-sig").splitlines())]
+    assert not [cell for cell in cells if cell.lstrip()[0] in "=+-@＝"]
+    assert {cell.data_type for cell in openpyxl.load_workbook("a.xlsx").active["A"]} == {"s"}
+
+
+def test_text_too_long_for_a_workbook_is_refused_and_not_cut():
+    with pytest.raises(InputError, match="row 2: 'output' is longer than"):
+        write_sheet("a.xlsx", [{"output": "a" * 40_000}])
+    assert not Path("a.xlsx").exists()
+
+
+texts = st.text(st.characters(codec="utf-8", exclude_characters="\r"), min_size=1)
+
+
+@given(st.lists(texts | st.text('",;\t|\n= a', min_size=1), min_size=1, max_size=5))
+def test_any_text_survives_a_csv(outputs):
+    rows = [{"id": str(n), "output": text} for n, text in enumerate(outputs)]
+    write_sheet("a.csv", rows)
+    assert rows_of("a.csv") == rows
+
+
+@given(
+    st.sampled_from(["a.csv", "a.json", "a.jsonl"]),
+    st.binary() | st.text('{}[]":,;\n \\id1').map(str.encode),
+)
+def test_any_bytes_give_rows_or_a_message(name, content):
+    with contextlib.suppress(InputError):
+        assert all(isinstance(row, dict) for row in rows_of(saved(name, content)))
