@@ -1,0 +1,108 @@
+"""The `python` grader: a candidate passes by giving an item's tests the right answers."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from judgekit_core import Example, Grade, InputError, Unscored
+from judgekit_graders.base import EMPTY, fail, missing
+from judgekit_graders.code.sandbox import Pool, Terms
+from judgekit_graders.code.source import is_prompt, readings
+from judgekit_graders.values import from_cell
+
+if TYPE_CHECKING:
+    from judgekit_core.calls.session import Session
+
+MAX_CODE_CHARS = 2**20
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _paths(paths: Any) -> tuple[Path, ...]:
+    return tuple(map(Path, [paths] if isinstance(paths, str | Path) else paths))
+
+
+@attrs.frozen(kw_only=True)
+class Python:
+    """Runs the item's `tests` against the code in the output, each in a process of its own."""
+
+    revision = 1
+
+    tests: str | None = None
+    """For items that have none, like `setup` and `entry_point`."""
+    setup: str | None = None
+    """Trusted code that both sides run first."""
+    entry_point: str | None = None
+    timeout: float = 10
+    """Seconds on the clock for one candidate and its tests."""
+    memory_mb: int = 1024
+    confine: bool = True
+    hide: tuple[Path, ...] = attrs.field(default=(), converter=_paths)
+    """Files and folders among the installed libraries that candidates must not read."""
+    workers: int = attrs.field(default=_cores(), eq=False)
+    _pool: Pool = attrs.field(init=False, eq=False, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        for name, low, high in (
+            ("timeout", 0.01, 86_400),
+            ("memory_mb", 64, 2**24),
+            ("workers", 1, 1024),
+        ):
+            if not low <= (value := getattr(self, name)) <= high:
+                raise InputError(f"setting {name!r} is {value}. Choose from {low} to {high:,}.")
+        if self.entry_point is not None and not self.entry_point.isidentifier():
+            raise InputError(f"setting 'entry_point': {self.entry_point!r} is not a Python name.")
+        if self.tests is not None:
+            try:
+                compile(self.tests, "tests", "exec")
+            except (SyntaxError, ValueError) as error:
+                raise InputError(f"setting 'tests' is not Python: {error}. Correct it.") from None
+        for path in self.hide:
+            if not path.exists():
+                raise InputError(f"setting 'hide': there is no {path}. Correct it.")
+        terms = Terms(self.timeout, self.memory_mb, self.confine, self.hide)
+        object.__setattr__(self, "_pool", Pool(terms))
+
+    def prepare(self, session: "Session") -> "Python":
+        """Refuses before anything is spent, where candidates cannot be confined."""
+        if not session.dry_run:
+            self._pool.warm()
+        return self
+
+    def grade(self, output: str, example: Example) -> Grade:
+        try:
+            tests = _code(example, "tests") or _code(example, "test") or self.tests
+            if not tests:
+                raise missing("tests")
+            entry_point = _code(example, "entry_point").strip() or self.entry_point
+            if entry_point and not entry_point.isidentifier():
+                raise missing("entry_point")
+            setup = _code(example, "setup") or self.setup or ""
+        except Unscored as reason:
+            return Grade.unscored(str(reason))
+        if not setup and is_prompt(example.input, entry_point):
+            setup = example.input
+        if len(output) > MAX_CODE_CHARS:
+            return fail(f"the output is over the limit of {MAX_CODE_CHARS:,} characters")
+        if not (programs := readings(output, setup, entry_point)):
+            return EMPTY
+        both = {"setup": setup, "entry_point": entry_point}
+        return self._pool.run(both | {"tests": tests}, both | {"readings": programs})
+
+
+def _code(example: Example, field: str) -> str:
+    """A field that holds code, as text or as a list of statements. Empty when it is blank."""
+    value = example.get(field, "")
+    try:
+        value = from_cell(value)
+    except ValueError:
+        value = str(value)  # code that happens to start with a bracket
+    if isinstance(value, list | tuple) and all(isinstance(line, str) for line in value):
+        value = "\n".join(value)
+    if not isinstance(value, str):
+        raise missing(field)
+    return value if value.strip() else ""

@@ -1,0 +1,261 @@
+"""Python values as JSON and back, keeping what two processes share in step.
+
+Constants are copied. Containers are copied and numbered, and each message carries the new contents
+of those that changed, for as long as both sides hold them. Everything else stays where it is, and
+the other side gets a stand-in. Decoding calls no constructor outside a fixed list.
+"""
+
+import builtins
+import marshal
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from enum import Enum
+from types import TracebackType
+from typing import Any
+
+from . import copies, mirrors
+from .prompt import MODULE
+
+_ATOMS = frozenset({type(None), bool, float, str})
+_BIG = 2**64
+_SEQUENCES = {"tuple": tuple, "frozenset": frozenset}
+_RUNNERS = ("unittest", "_pytest", "pytest")  # their exceptions would skip or end the tests
+
+
+class Values:
+    def __init__(self, ask: mirrors.Ask, classes: Mapping[str, type], keys: Iterator[int]) -> None:
+        self._ask = ask
+        self._classes = classes  # from `setup`, and so on both sides
+        self._fresh = keys
+        self._keys: dict[int, int] = {}  # by id(), for containers and lent objects
+        self._containers: dict[int, Any] = {}
+        self._snapshots: dict[int, bytes] = {}
+        self._new: list[Any] = []
+        self._unsent: list[int] = []
+        self._lent: dict[int, Any] = {}
+        self._mirrors: dict[int, Any] = {}
+
+    def is_lent(self, value: Any) -> bool:
+        return self._keys.get(id(value)) in self._lent
+
+    def pack(self, values: Iterable[Any]) -> list[Any]:
+        self._unsent = list(self._containers)
+        encoded = self._encode_all(values)
+        changed = []
+        for key in self._unsent:  # it grows, so that a long linked list needs no recursion
+            if (state := self._state_if_changed(key)) is not None:
+                changed.append([key, state])
+        new, self._new = self._new, []
+        # Two references are this table's and the argument's: nobody here can see it any more.
+        dropped = []
+        for key in self._unsent:
+            if sys.getrefcount(self._containers[key]) <= 2:
+                dropped.append(key)
+                self._forget(key)
+        return [new, changed, dropped, encoded]
+
+    def unpack(self, message: list[Any]) -> list[Any]:
+        new, changed, dropped, encoded = message
+        for key, kind, parts in new:
+            if parts is None:
+                made: Any = object.__new__(self._classes[kind])
+            else:
+                made = copies.empty(kind, self._decode_all(parts))
+            self._containers[key], self._keys[id(made)] = made, key
+        # Sets and dicts last: what they hash must be filled first.
+        changed.sort(key=lambda change: isinstance(self._containers[change[0]], set | dict))
+        for key, state in changed:
+            copies.fill(self._containers[key], self._decode_all(state))
+        values = self._decode_all(encoded)
+        for key in dropped:
+            self._forget(key)
+        for key, _ in changed:
+            if key in self._containers:
+                self._state_if_changed(key)
+        return values
+
+    def _state_if_changed(self, key: int) -> list[Any] | None:
+        state = self._encode_all(copies.contents(self._containers[key]))
+        snapshot = marshal.dumps(state, 2)  # never loaded; unlike ==, it tells 1 from True
+        if self._snapshots.get(key) == snapshot:
+            return None
+        self._snapshots[key] = snapshot
+        return state
+
+    def _forget(self, key: int) -> None:
+        del self._keys[id(self._containers.pop(key))]
+        self._snapshots.pop(key, None)
+
+    def _encode_all(self, values: Iterable[Any]) -> list[Any]:
+        items = list(values)
+        kinds = set(map(type, items))
+        if kinds <= _ATOMS or (kinds == {int} and min(items) > -_BIG and max(items) < _BIG):
+            return items
+        return [item if type(item) in _ATOMS else self._encode(item) for item in items]
+
+    def _encode(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is int:
+            return value if -_BIG < value < _BIG else ["int", hex(value)]
+        if kind in _ATOMS:
+            return value
+        if kind is tuple or kind is frozenset:
+            return [kind.__name__, *self._encode_all(value)]
+        if kind is TracebackType:  # as given to __exit__
+            return None
+        if kind is bytes:
+            return ["bytes", value.hex()]
+        if (key := self._keys.get(id(value))) in self._containers:
+            return ["container", key]
+        if (key := mirrors.key_of(value)) is not None:
+            return ["yours", key]
+        if isinstance(value, type):
+            return self._encode_class(value)
+        name, shared = copies.name_of(kind), self._is_shared(kind)
+        if name in copies.CONSTANTS:
+            return ["constant", name, *self._encode_all(copies.CONSTANTS[name](value))]
+        if name in copies.CONTAINERS:
+            return self._share(value, name, self._encode_all(copies.CONTAINERS[name](value)))
+        if name.startswith("numpy.") and isinstance(value, sys.modules["numpy"].generic):
+            return self._encode(value.item())
+        if shared and isinstance(value, Enum):
+            return ["member", kind.__name__, self._encode(value.value)]
+        if shared and mirrors.is_record(kind):
+            return self._share(value, kind.__name__, None)
+        return self._encode_object(value)
+
+    def _is_shared(self, kind: type) -> bool:
+        """By name: a candidate that repeats a class of `setup` still means that class."""
+        return kind.__module__ == MODULE and kind.__name__ in self._classes
+
+    def _share(self, container: Any, kind: str, parts: list[Any] | None) -> list[Any]:
+        key = self._keys[id(container)] = next(self._fresh)
+        self._containers[key] = container
+        self._unsent.append(key)
+        self._new.append([key, kind, parts])
+        return ["container", key]
+
+    def _lend(self, value: Any) -> int:
+        if id(value) not in self._keys:
+            key = self._keys[id(value)] = next(self._fresh)
+            self._lent[key] = value
+        return self._keys[id(value)]
+
+    def _encode_class(self, kind: type) -> list[Any]:
+        if self._is_shared(kind):
+            return ["shared", kind.__name__]
+        if getattr(builtins, kind.__name__, None) is kind:
+            return ["builtin", kind.__name__]
+        if (name := copies.name_of(kind)) in copies.CONSTANTS or name in copies.CONTAINERS:
+            return ["copied", name]
+        if self.is_lent(kind):
+            return ["mine", self._lend(kind)]
+        bases = [*kind.__bases__, *filter(None, [mirrors.base_among(kind, (list, dict, set))])]
+        has = [name for name in mirrors.METHODS if _special(kind, name) is not None]
+        described = [kind.__module__, kind.__name__, self._encode_all(dict.fromkeys(bases)), has]
+        return ["class", self._lend(kind), *described]
+
+    def _encode_object(self, value: Any) -> list[Any]:
+        kind = type(value)
+        if isinstance(value, BaseException):
+            state = tuple(vars(value).items())
+            reduced = value.__reduce__()[1] if kind.__module__ == "builtins" else value.args
+            parts = self._encode_all([kind, value.args, reduced, state, value.__cause__])
+            return ["error", self._lend(value), *parts]
+        if hasattr(kind, "__await__"):
+            return ["awaitable", self._lend(value), self._encode_class(kind)]
+        plain = None
+        if base := mirrors.base_among(kind, mirrors.FROZEN):
+            plain = frozenset(value) if base is frozenset else base.__getnewargs__(value)[0]
+        return ["object", self._lend(value), self._encode_class(kind), self._encode(plain)]
+
+    def _decode_all(self, encoded: list[Any]) -> list[Any]:
+        if set(map(type, encoded)).isdisjoint((list, dict)):
+            return list(encoded)
+        return [self._decode(item) if type(item) in (list, dict) else item for item in encoded]
+
+    def _decode(self, encoded: Any) -> Any:
+        match encoded:
+            case ["container", key]:
+                return self._containers[key]
+            case ["tuple" | "frozenset" as kind, *items]:
+                return _SEQUENCES[kind](self._decode_all(items))
+            case ["int", digits]:
+                return int(digits, 16)
+            case ["bytes", digits]:
+                return bytes.fromhex(digits)
+            case ["yours", key]:
+                return self._lent[key]
+            case ["mine", key]:
+                return self._mirrors[key]
+            case ["constant", name, *parts] if name in copies.CONSTANTS:
+                return copies.copied_class(name)(*self._decode_all(parts))
+            case ["shared", name]:
+                return self._classes[name]
+            case ["member", name, value] if issubclass(self._classes[name], Enum):
+                return self._classes[name](*self._decode_all([value]))
+            case ["builtin", name] if isinstance(getattr(builtins, name), type) and name[0] != "_":
+                return getattr(builtins, name)
+            case ["copied", name]:
+                return copies.copied_class(name)
+            case ["class", key, module, name, bases, has]:
+                ancestry = self._decode_all(bases)
+                self._mirrors[key] = _library_error(module, name) or mirrors.mirror_class(
+                    self._ask, key, name, ancestry, has
+                )
+                return self._mirrors[key]
+            case ["object", key, *parts]:
+                return self._object(key, *self._decode_all(parts))
+            case ["error", key, *parts]:
+                return self._error(key, *self._decode_all(parts))
+            case ["awaitable", key, kind]:
+                return self._awaited(self._object(key, self._decode(kind), None))
+        raise ValueError("unknown kind of value")
+
+    def _object(self, key: int, kind: Any, plain: Any) -> Any:
+        if key not in self._mirrors:
+            if not isinstance(kind, mirrors.MirrorClass):
+                if self._is_shared(kind) and (base := mirrors.base_among(kind, mirrors.FROZEN)):
+                    return base.__new__(kind, plain)
+                has = [name for name in mirrors.METHODS if _special(kind, name) is not None]
+                bases = list(filter(None, [mirrors.base_among(kind, (list, dict, set))]))
+                kind = mirrors.mirror_class(self._ask, -1, kind.__name__, bases, has)
+            self._mirrors[key] = mirrors.mirror(kind, key, plain)
+        return self._mirrors[key]
+
+    def _error(self, key: int, kind: Any, args: Any, reduced: Any, state: Any, cause: Any) -> Any:
+        if not issubclass(kind, BaseException):
+            raise TypeError("not an exception")
+        if isinstance(kind, mirrors.MirrorClass):
+            error = self._object(key, kind, args)
+        else:
+            error = kind.__new__(kind, *args)
+            if kind.__module__ == "builtins":
+                with suppress(TypeError):  # for `errno`, `value` and the like
+                    error = kind(*reduced)
+            error.args = args
+            copies.set_attributes(error, dict(state))
+        error.__cause__ = cause
+        return error
+
+    async def _awaited(self, awaitable: Any) -> Any:
+        return self._ask("await", awaitable)
+
+
+def _special(kind: type, name: str) -> Any:
+    """A special method of a class's instances, not of the class itself."""
+    for base in kind.__mro__:
+        if name in base.__dict__:
+            return base.__dict__[name]
+    return None
+
+
+def _library_error(module: str, name: str) -> type | None:
+    """An exception class that this side has imported too, such as json.JSONDecodeError."""
+    if module.partition(".")[0] in (*_RUNNERS, MODULE, "__main__") or module not in sys.modules:
+        return None
+    found = vars(sys.modules[module]).get(name)
+    if isinstance(found, type) and issubclass(found, Exception) and found.__module__ == module:
+        return found
+    return None
