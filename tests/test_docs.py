@@ -15,8 +15,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")])]
 BLOCK = re.compile(r'^(`{3,})(\w+)(?: title="([^"]+)")?\n(.*?)^\1$', re.M | re.S)
+
+
+def name(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def folded(text):
@@ -44,7 +48,7 @@ def run_console(block):
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if re.search(r"^```(python|console)$", page.read_text(), re.M)],
-    ids=lambda page: page.stem,
+    ids=name,
 )
 def test_examples_run(page, monkeypatch):
     shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns(".judgekit"))
@@ -60,7 +64,7 @@ def test_examples_run(page, monkeypatch):
             run_console(body)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text())
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub(r"`[^`\n]*`", "", prose))

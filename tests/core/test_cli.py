@@ -123,6 +123,13 @@ def test_init_overwrites_nothing(judgekit_cli):
     assert Path("app.py").read_text() == "mine"
 
 
+def test_a_closed_pipe_costs_neither_the_report_nor_the_exit_code(project):
+    command = [sys.executable, "-m", "judgekit_core", "run", project, "--report-md", "report.md"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert (process.returncode, Path("report.md").exists()) == (0, True)
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "judgekit_core", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -8,6 +8,7 @@ import attrs
 from judgekit_core.calls.messages import Cost
 from judgekit_core.codec import encode
 from judgekit_core.files import PathLike, writing
+from judgekit_core.records import Example
 from judgekit_core.report.model import Report, Reportable
 from judgekit_core.spool import Spool
 
@@ -81,14 +82,38 @@ class Item:
     error: str | None = None
     tries: tuple[Try, ...] = ()
 
+    @classmethod
+    def of(cls, example: Example, tries: Sequence[Try]) -> "Item":
+        first = tries[0]
+        scores, reasons = _combined(tries) if len(tries) > 1 else (first.scores, first.reasons)
+        return cls(
+            example.id,
+            example.slice,
+            first.output,
+            scores,
+            reasons,
+            example.input,
+            example.expected,
+            example.cluster,
+            first.details,
+            first.context,
+            first.error,
+            tuple(tries) if len(tries) > 1 else (),
+        )
 
-def mean_scores(tries: Sequence[Try]) -> dict[str, float | None]:
-    """Each metric's mean over the tries. One unscored try leaves the item unscored."""
+
+def _combined(tries: Sequence[Try]) -> tuple[dict[str, float | None], dict[str, str]]:
+    """Each metric's mean, and the reason of the try that most needs explaining."""
     means: dict[str, float | None] = {}
+    reasons = {}
     for metric in tries[0].scores:
-        scored = [score for t in tries if (score := t.scores.get(metric)) is not None]
+        scored = [score for t in tries if (score := t.scores[metric]) is not None]
+        # One unscored try leaves the item unscored.
         means[metric] = sum(scored) / len(tries) if len(scored) == len(tries) else None
-    return means
+        worst = min(tries, key=lambda t: (t.scores[metric] is not None, t.scores[metric] or 0))
+        if metric in worst.reasons:
+            reasons[metric] = worst.reasons[metric]
+    return means, reasons
 
 
 @attrs.frozen

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -107,11 +108,15 @@ def _emit(report: "Report", as_json: bool, files: dict[str, str | None]) -> None
 
     redact = Redactor()
     if as_json:
-        click.echo(redact(report.json()))
+        text = report.json()
     else:
-        from judgekit_core.report.terminal import show
+        from judgekit_core.report.terminal import to_text
 
-        show(report)
+        text = to_text(report, styled=True)
+    try:
+        click.echo(redact(text), color=True)
+    except BrokenPipeError:  # as under `| head`: the files and the exit code still count
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     for form, path in files.items():
         if path:
             write_text(path, redact(getattr(report, form)()))

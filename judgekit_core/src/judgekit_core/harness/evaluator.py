@@ -12,7 +12,7 @@ from judgekit_core.codec import as_text, digest
 from judgekit_core.errors import JudgekitError, Unscored
 from judgekit_core.protocols import System
 from judgekit_core.records import Answer, Example, Grade
-from judgekit_core.run import Item, Try, mean_scores
+from judgekit_core.run import Item, Try
 from judgekit_core.secrets import describe
 
 MAX_OUTPUT_CHARS = 16 * 2**20
@@ -45,7 +45,7 @@ class Evaluator:
     async def evaluate(self, example: Example) -> Item:
         # One after another, so that a system with state gives its answers in repeat order.
         tries = [await self._try(example, session) for session in self._sessions]
-        return _item(example, tries)
+        return Item.of(example, tries)
 
     async def _try(self, example: Example, session: Session) -> Try:
         output, context = example.output, None
@@ -143,29 +143,4 @@ def _validated(result: object) -> Grade:
         return result
     return Grade.unscored(
         f"the grader returned {type(result).__name__}, not a Grade. Return Grade(passed=...)."
-    )
-
-
-def _item(example: Example, tries: list[Try]) -> Item:
-    first = tries[0]
-    scores, reasons, kept = first.scores, first.reasons, tuple(tries) if len(tries) > 1 else ()
-    if kept:
-        scores, reasons = mean_scores(tries), {}
-        for name in scores:  # the try that most needs explaining speaks for the item
-            worst = min(tries, key=lambda t: (t.scores[name] is not None, t.scores[name] or 0))
-            if name in worst.reasons:
-                reasons[name] = worst.reasons[name]
-    return Item(
-        example.id,
-        example.slice,
-        first.output,
-        scores,
-        reasons,
-        example.input,
-        example.expected,
-        example.cluster,
-        first.details,
-        first.context,
-        first.error,
-        kept,
     )

@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from judgekit_core.codec import as_text, encode
+from judgekit_core.records import Example
 from judgekit_core.report import plots
 from judgekit_core.report.model import Items, Pair, Report
 from judgekit_core.run import Item
@@ -87,6 +88,10 @@ def _side(item: Item) -> dict[str, Any]:
         "scores": item.scores,
         "reasons": item.reasons,
         "details": item.details,
+        "passages": [
+            [passage.id, _shortened(passage.text)]
+            for passage in Example(item.id, context=item.context).passages
+        ],
     }
 
 

@@ -1,6 +1,5 @@
 """Renders a report for the terminal."""
 
-import io
 from collections.abc import Iterator
 
 import rich.box
@@ -15,28 +14,17 @@ MAX_ROWS = 60
 UNWRAPPED_WIDTH = 120
 
 
-def show(report: Report) -> None:
-    console = rich.console.Console()
+def to_text(report: Report, styled: bool = False) -> str:
+    """With `styled`, in the colours and the width of the terminal, if there is one."""
+    console = rich.console.Console(force_jupyter=False, force_terminal=None if styled else False)
     if not console.is_terminal:
         console.width = UNWRAPPED_WIDTH
-    _print(report, console)
-
-
-def to_text(report: Report) -> str:
-    buffer = io.StringIO()
-    console = rich.console.Console(
-        file=buffer, width=UNWRAPPED_WIDTH, color_system=None, force_jupyter=False
-    )
-    _print(report, console)
-    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
-
-
-def _print(report: Report, console: rich.console.Console) -> None:
-    for number, part in enumerate(_render(report)):
-        if number:
+    with console.capture() as captured:
+        for part in _render(report):
+            # The terminal wraps paragraphs itself, so that a message can be copied whole.
+            console.print(part, soft_wrap=isinstance(part, rich.text.Text))
             console.print()
-        # The terminal wraps paragraphs itself, so that a message can be searched and copied whole.
-        console.print(part, soft_wrap=isinstance(part, rich.text.Text))
+    return "\n".join(line.rstrip() for line in captured.get().rstrip().split("\n"))
 
 
 def _plain(text: str, style: str = "") -> rich.text.Text:
@@ -59,7 +47,7 @@ def _render(block: Block) -> Iterator[rich.console.RenderableType]:
             for column in block.columns:
                 table.add_column(_plain(column), overflow="fold")
             for row, tone in block.toned()[:MAX_ROWS]:
-                table.add_row(*map(_plain, row), style=COLOURS[tone])
+                table.add_row(*map(_plain, row), style=COLOURS[None if tone == "pass" else tone])
             hidden = len(block.rows) - MAX_ROWS
             more = [_plain(f"and {hidden:,} more rows: see --json or --report-html")] * (hidden > 0)
             yield rich.console.Group(

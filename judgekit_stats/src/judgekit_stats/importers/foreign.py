@@ -11,7 +11,8 @@ import attrs
 from judgekit_core.codec import as_text, digest
 from judgekit_core.errors import InputError, unknown
 from judgekit_core.files import reading
-from judgekit_core.run import Header, Item, Metric, Run, RunBuilder, Try, encode_item, mean_scores
+from judgekit_core.records import Example
+from judgekit_core.run import Header, Item, Metric, Run, RunBuilder, Try, encode_item
 from judgekit_core.secrets import SECRET_NAME, Redactor, describe
 from judgekit_core.tables.limits import MAX_DOCUMENT_BYTES
 
@@ -90,24 +91,9 @@ class Grouping:
     def _item(self, attempts: Sequence[Attempt], metrics: Iterable[str]) -> Item:
         first = attempts[0]
         tries = [_completed(attempt.result, metrics) for attempt in attempts]
-        reasons = {}
-        for name in metrics:
-            worst = min(tries, key=lambda t: (t.scores[name] is not None, t.scores[name] or 0))
-            if name in worst.reasons:
-                reasons[name] = worst.reasons[name]
         slice, cluster = (text_or_none(first.labels[key]) for key in self._keys)
-        return Item(
-            first.id,
-            slice,
-            tries[0].output,
-            mean_scores(tries),
-            reasons,
-            first.input,
-            first.expected,
-            cluster,
-            error=tries[0].error,
-            tries=tuple(tries) if len(tries) > 1 else (),
-        )
+        example = Example(first.id, first.input, first.expected, slice=slice, cluster=cluster)
+        return Item.of(example, tries)
 
 
 def _completed(result: Try, metrics: Iterable[str]) -> Try:

@@ -53,7 +53,10 @@ function itemView(row, lower) {
   const names = row.sides.length === 2 ? ["baseline", "candidate"] : ["output"];
   const sides = row.sides.map((side, index) => element("div", "",
     field(names[index], side.output ?? "(no output)", "output"),
-    ...Object.keys(side.scores).map((metric) => scoreView(metric, side, lower.includes(metric)))));
+    ...Object.keys(side.scores).map((metric) => scoreView(metric, side, lower.includes(metric))),
+    side.passages.length && element("details", "score",
+      element("summary", "muted", `retrieved: ${side.passages.map(([id]) => id).join(", ")}`),
+      ...side.passages.map(([id, text]) => element("blockquote", "", `[${id}] ${text}`)))));
   return element("article", "item",
     element("div", "heading", link,
       row.slice && element("span", "chip plain", row.slice),
@@ -131,6 +134,11 @@ function browse(section) {
 }
 
 document.querySelectorAll(".items").forEach(browse);
+for (const heading of document.querySelectorAll(".top > section h2")) {
+  const jump = element("button", "", heading.lastChild.textContent);
+  jump.onclick = () => heading.closest("section").scrollIntoView();
+  document.getElementById("theme").before(jump);
+}
 document.getElementById("theme").onclick = () => {
   const { style } = document.documentElement;
   const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
