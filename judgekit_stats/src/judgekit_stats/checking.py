@@ -23,10 +23,9 @@ from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.composites import with_composites
 from judgekit_stats.comparing.pairing import compare, same_metrics
 from judgekit_stats.comparing.scores import Array, Scores, read_scores
-from judgekit_stats.gating.policy import RECHECKS, Policy, read_policy
+from judgekit_stats.gating.policy import HARNESS_OPTIONS, RECHECKS, Policy, read_policy
 from judgekit_stats.gating.result import GateResult
 
-HARNESS_OPTIONS = ("concurrency", "repeats", "max_calls", "max_dollars", "log", "progress", "seed")
 DEFAULT_BASELINE = "baseline.jsonl"
 
 
@@ -45,7 +44,7 @@ async def acheck(
     """Run the config's system, and gate it against the baseline.
 
     The options are `baseline`, `metrics`, `shared` and `registry`; the harness's `concurrency`,
-    `repeats`, `seed`, `max_calls` and `max_dollars`; and any key of `[gate]`, such as `min`.
+    `repeats`, `max_calls` and `max_dollars`; and any key of `[gate]`, such as `min`.
     """
     plan = _plan(config, save_baseline, out, **options)
     async with plan.harness.session() as session:

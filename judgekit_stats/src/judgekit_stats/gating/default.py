@@ -121,7 +121,9 @@ class DefaultGate(Limits):
         if change.drop > 0 and test.p <= self.false_blocks:
             size = scores.amount(self._size(change))
             return f"{change.name}: {figures}, under the {size} that block."
-        return f"{change.name}: {figures}, not distinguishable at n = {change.n:,}. " + self._reach(change, level)
+        return f"{change.name}: {figures}, not distinguishable at n = {change.n:,}. " + self._reach(
+            change, level
+        )
 
     def _reach(self, change: Change, level: float) -> str:
         """The smallest drop that would have blocked, given how much the two sides disagree."""

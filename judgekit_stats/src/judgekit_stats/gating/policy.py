@@ -16,6 +16,8 @@ from judgekit_stats.gating.result import MAX_UNSCORED, GateResult, build_gate, c
 
 RECHECKS = 3
 MAX_RECHECKS = 20
+HARNESS_OPTIONS = ("concurrency", "repeats", "max_calls", "max_dollars", "log", "progress")
+"""The keyword arguments of `check` and `audit` that are not settings of the gate."""
 
 
 @attrs.frozen

@@ -122,7 +122,7 @@ def check_unscored(limit: Any, metrics: Collection[str]) -> None:
             raise unknown("metric", name, metrics, "max_unscored")
     for share in limit.values() if isinstance(limit, Mapping) else [limit]:
         if not isinstance(share, int | float) or not 0 <= share < 1:
-            raise InputError(f"max_unscored is {share!r}. Give a share under 1: write 5% as 0.05.")
+            raise InputError(f"max_unscored is {share!r}. Give a share under 1. Write 5% as 0.05.")
 
 
 def _gaps(comparison: Comparison, limit: Limit) -> Iterator[Reason]:

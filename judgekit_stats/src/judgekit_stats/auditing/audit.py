@@ -1,0 +1,200 @@
+"""Measures a gate on the user's own data."""
+
+import itertools
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from judgekit_core.config import Config, load_config
+from judgekit_core.errors import InputError, unknown
+from judgekit_core.files import PathLike
+from judgekit_core.protocols import Gate
+from judgekit_core.records import Estimate
+from judgekit_core.registry import Registry
+from judgekit_core.runfile import load_run
+from judgekit_stats.auditing.findings import MOST_ITEMS, TARGET_POWER, Audit, Flaky, Power
+from judgekit_stats.auditing.reruns import Drop, Reruns
+from judgekit_stats.comparing.comparison import Comparison, Layout
+from judgekit_stats.comparing.pairing import aligned, compare, marked, same_items, same_metrics
+from judgekit_stats.comparing.scores import Scored, Scores, read_scores
+from judgekit_stats.exact import check_share, wilson
+from judgekit_stats.gating.floors import Limits
+from judgekit_stats.gating.policy import HARNESS_OPTIONS, RECHECKS, Policy, read_policy
+
+DROPS = (0.02, 0.05, 0.1, 0.15, 0.2)
+RERUNS = 10_000
+ITEM_RERUNS = 3_000_000
+"""By default a large set gets fewer reruns, so that an audit takes about as long at any size."""
+TRIES = 4
+MOST_REAL_PAIRS = 30
+FLAKIEST = 10
+
+
+def audit(
+    runs: Scored | Sequence[Scored] | Config,
+    use: Gate[Comparison] | str | None = None,
+    *,
+    config: PathLike | Config | None = None,
+    slices: Mapping[Any, Any] | None = None,
+    clusters: Mapping[Any, Any] | None = None,
+    metrics: Collection[str] = (),
+    lower_is_better: Collection[str] | bool = (),
+    columns: Mapping[str, str] | None = None,
+    drop: float = 0.05,
+    drop_in: str | None = None,
+    reruns: int | None = None,
+    seed: int = 0,
+    registry: Registry | None = None,
+    **settings: Any,
+) -> Audit:
+    """How often a gate blocks when nothing changed, and how often it catches a real drop.
+
+    `runs` is a run with repeats; a list of runs, tables or mappings from one system; or a config,
+    whose system is then run. The gate is `use` with `settings`, laid over the config's `[gate]`.
+    """
+    check_share("drop", drop)
+    if reruns is not None and not 1 <= reruns <= 100 * RERUNS:
+        raise InputError(f"reruns is {reruns}. Choose from 1 to {100 * RERUNS:,}.")
+    overrides = {name: settings.pop(name, None) for name in HARNESS_OPTIONS}
+    given: Sequence[Any] = runs if isinstance(runs, list | tuple) else [runs]
+    if len(given) == 1 and _is_config(given[0]):
+        config, given = given[0], []
+    project = load_config(config, registry) if config else None
+    policy = read_policy(project, {"use": use, **settings}, registry, metrics)
+    repeats = project.repeats if project else 1
+    if project and not given:
+        overrides["repeats"] = overrides["repeats"] or TRIES * repeats
+        harness = project.harness(metrics, **overrides)
+        given = [harness.run(project.load_dataset(), project.build_system())]
+    sides = [read_scores(run, f"run {n}", columns) for n, run in enumerate(given, 1)]
+    pool = marked(_pooled(sides, metrics, 2 * repeats), lower_is_better)
+    layout = compare(pool, pool, slices=slices, clusters=clusters).layout
+    world = Reruns(pool, layout, policy.composites, repeats, _rechecks(policy, project))
+    metric = drop_in or next(iter(pool.metrics))
+    if metric not in pool.metrics:
+        raise unknown("metric", metric, pool.metrics)
+    reruns = reruns or min(RERUNS, max(200, ITEM_RERUNS // len(layout.ids)))
+    return _measured(world, policy, Drop(metric, drop), reruns, seed)
+
+
+def _measured(world: Reruns, policy: Policy, drop: Drop, reruns: int, seed: int) -> Audit:
+    random, pool = np.random.default_rng(seed), world.pool
+    results = (policy.apply(world.draw(random)) for _ in range(reruns))
+    counts = Counter(result.status if result.finished else "unfinished" for result in results)
+
+    def blocked(among: Reruns, planted: Drop) -> Estimate:
+        times = max(min(reruns, 100), reruns // 50)
+        statuses = [policy.apply(among.draw(random, planted)).status for _ in range(times)]
+        return wilson(statuses.count("fail"), times)
+
+    def catches(items: int) -> bool:
+        return (blocked(world.resized(items, random), drop).value or 0) >= TARGET_POWER
+
+    room = world.room(drop.metric)
+    power = [
+        Power(size, *(blocked(world, Drop(drop.metric, size, kind)) for kind in (True, False)))
+        for size in sorted({*DROPS, drop.size})
+        if size <= room
+    ]
+    pairs = list(itertools.islice(itertools.permutations(range(pool.repeats), 2), MOST_REAL_PAIRS))
+    flakiest = _flakiest(pool, world.layout)
+    return Audit(
+        false_blocks=wilson(counts["fail"] + counts["unfinished"], reruns),
+        warnings=wilson(counts["warn"], reruns),
+        real_blocks=sum(policy.apply(world.real(*pair)).status == "fail" for pair in pairs),
+        real_pairs=len(pairs),
+        metric=drop.metric,
+        is_rate=world.real(0, 1).metrics[drop.metric].is_rate,
+        power=power,
+        drop=drop.size,
+        items_needed=_fewest(catches) if drop.size <= room else None,
+        flakiest=flakiest,
+        items=len(world.layout.ids),
+        tries=pool.repeats,
+        rechecks=world.rechecks,
+        notes=list(_notes(policy, bool(flakiest), counts["unfinished"] / reruns)),
+    )
+
+
+def _is_config(source: Any) -> bool:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).suffix == ".toml" or Path(source).is_dir()
+    return isinstance(source, Config)
+
+
+def _pooled(sides: Sequence[Scores], metrics: Collection[str], least: int) -> Scores:
+    """All the runs' tries side by side."""
+    if sum(side.repeats for side in sides) < least:
+        raise InputError(
+            f"an audit needs at least {least} tries of each item. Give several runs of one system, "
+            f"or one made with `judgekit run --repeats {2 * least}`."
+        )
+    first = same_metrics(sides[0], sides[0], metrics)[1]
+    tables = {name: [table] for name, table in first.tries.items()}
+    for side in sides[1:]:
+        other = same_metrics(side, sides[0], metrics)[0]
+        try:
+            positions, _ = same_items(other, first, shared=False)
+        except InputError:
+            raise InputError(
+                f"{first.name} and {other.name} have different items. Give runs of one dataset."
+            ) from None
+        for name, table in zip(tables, other.tries.values(), strict=True):
+            tables[name].append(aligned(table, positions))
+    return attrs.evolve(first, tries={name: np.hstack(parts) for name, parts in tables.items()})
+
+
+def _rechecks(policy: Policy, project: Config | None) -> int:
+    """As many as asked for, or else as many as `check` would make."""
+    if policy.rechecks is not None or project is None:
+        return policy.rechecks or 0
+    if project.baseline_system:
+        return RECHECKS
+    if project.baseline and project.baseline.exists():
+        stored = load_run(project.baseline).header.repeats // project.repeats
+        return min(RECHECKS, max(stored - 1, 0))
+    return 0
+
+
+def _fewest(catches: Callable[[int], bool]) -> int | None:
+    """The smallest set that catches the drop, to within about a tenth."""
+    low, high = 5, 40
+    while not catches(high):
+        if high >= MOST_ITEMS:
+            return None
+        low, high = high, min(4 * high, MOST_ITEMS)
+    while high > 1.1 * low + 1:
+        middle = round((low * high) ** 0.5)
+        low, high = (low, middle) if catches(middle) else (middle, high)
+    return int(float(f"{high:.2g}"))
+
+
+def _flakiest(pool: Scores, layout: Layout) -> list[Flaky]:
+    found = []
+    for metric, table in pool.tries.items():
+        varied = np.flatnonzero(np.fmax.reduce(table, axis=1) > np.fmin.reduce(table, axis=1))
+        spread = np.nanvar(table[varied], axis=1)
+        for row in varied[np.argsort(-spread, kind="stable")[:FLAKIEST]].tolist():
+            scores = table[row][~np.isnan(table[row])].tolist()
+            alike = sum(count * (count - 1) for count in Counter(scores).values())
+            chance = 1 - alike / (len(scores) * (len(scores) - 1))
+            found.append(Flaky(layout.ids[row], layout.slices[row], metric, chance, scores))
+    return sorted(found, key=lambda item: -item.disagreement)[:FLAKIEST]
+
+
+def _notes(policy: Policy, varies: bool, unfinished: float) -> Iterator[str]:
+    if not varies:
+        yield (
+            "No item's score differs between tries. Either the system is deterministic, or the "
+            "runs came from one cache: for fresh tries, make one run with --repeats."
+        )
+    gate = policy.gate
+    if isinstance(gate, Limits) and (gate.min or gate.max or gate.mandatory):
+        yield "The figures count blocks by your floors too, which stand outside the gate's budget."
+    if unfinished:
+        yield f"{unfinished:.1%} of the reruns were blocked for having too many items unscored."

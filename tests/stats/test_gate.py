@@ -1,0 +1,242 @@
+"""What the gates decide."""
+
+import itertools
+import json
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import attrs
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from judgekit_core import Decision, Header, InputError, Item, JudgeNotCalibrated, Metric, Run
+from judgekit_stats import compare, gate
+from judgekit_stats.conformance import check_gate
+from judgekit_stats.gating.signflip import sign_flip
+
+
+@pytest.fixture(scope="module")
+def worlds():
+    return SimpleNamespace(
+        **runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "evaluation" / "gate.py")
+    )
+
+
+def moved(items, worse, better=0, **options):
+    """The first items get worse, and the last get better."""
+    old = {id: int(id < items - better) for id in range(items)}
+    return compare(old, {id: int(id >= worse) for id in old}, **options)
+
+
+@attrs.frozen
+class Always:
+    status: str = "pass"
+
+    def decide(self, comparison):
+        return Decision(self.status, ["as always"])
+
+
+@pytest.mark.parametrize(
+    ("items", "worse", "better", "status", "words"),
+    [
+        (10, 3, 0, "warn", "under 30 items"),
+        (29, 15, 0, "warn", "under 30 items"),
+        (42, 6, 0, "fail", "fell by 14.3 points"),
+        (42, 5, 0, "warn", "not distinguishable at n = 42"),
+        (200, 6, 0, "fail", "fell by 3.0 points"),
+        (1000, 20, 0, "warn", "under the 3.0 points that block"),
+        (150, 0, 0, "pass", "could have caught is about 4.0 points"),
+        (150, 0, 20, "pass", "got better"),
+    ],
+)
+def test_size_and_evidence(items, worse, better, status, words):
+    result = gate(moved(items, worse, better))
+    assert result.status == status
+    assert words in result.reasons[0]
+
+
+def test_a_flat_total_does_not_hide_a_slice():
+    result = gate(moved(120, 12, 12, slices={i: "hard" if i < 30 else "easy" for i in range(120)}))
+    assert (result.status, result.comparison.difference.value) == ("fail", 0)
+    assert "slice hard" in result.reasons[0]
+    assert [row["slice"] for row in result.rows() if row["status"] == "fail"] == ["hard"]
+
+
+def test_a_small_slice_only_warns():
+    result = gate(moved(120, 12, 12, slices={i: "few" if i < 14 else "rest" for i in range(120)}))
+    assert result.status == "warn"
+    assert "slice of under 15 items" in result.reasons[0]
+
+
+def test_a_cluster_is_one_piece_of_evidence():
+    assert gate(moved(100, 20)).status == "fail"
+    assert gate(moved(100, 20, clusters={id: id // 10 for id in range(100)})).status == "warn"
+
+
+def test_rechecks_sharpen_and_clear():
+    noise = {id: [(1, 1), (1, 1), (0, 0)] for id in [*range(7, 10), *range(96, 100)]}
+    broken = {id: [(1, 0)] * 3 for id in range(7)}
+    assert gate(moved(100, 10, 4)).status == "warn"
+    assert gate(moved(100, 10, 4, rechecks=noise | broken)).status == "fail"
+    luck = {id: [(0, 1), (1, 1), (0, 0)] for id in range(6)}
+    assert gate(moved(42, 6, rechecks=luck)).status == "pass"
+
+
+@pytest.mark.parametrize("use", ["default", "threshold", Always()])
+def test_unscored_cannot_pass(use):
+    old, new = dict(enumerate([1, 1, 1, 0, 0])), dict(enumerate([1, 1, 1, None, None]))
+    result = gate(compare(old, new), use)
+    assert (result.status, result.report().exit_code) == ("fail", 3)
+    assert "3 of 5" in result.reasons[0]
+    assert "got better" not in str(result)
+    assert gate(compare(old, new), use, max_unscored={"score": 0.4}).finished
+
+
+def test_floors_count_unscored_as_failed_and_a_score_on_the_floor_meets_it():
+    old = dict.fromkeys(range(100), 1)
+    comparison = compare(old, old | {0: None, 1: None, 2: 0})
+    assert gate(comparison, min=0.97).status == "pass"
+    assert "2 unscored counted as failed" in gate(comparison, min=0.975).reasons[0]
+
+
+def test_mandatory_slices():
+    comparison = moved(100, 1, slices={id: "legal" if id < 5 else "chat" for id in range(100)})
+    assert gate(comparison, mandatory={"legal": 0.8}).status == "pass"
+    assert gate(comparison, mandatory={"legal": {"score": 1}}).status == "fail"
+    assert gate(comparison, mandatory={"safety": 0.5}).status == "fail"
+
+
+def test_margins():
+    assert gate(moved(100, 10), max_drop=0.2).status == "warn"
+    assert gate(moved(1000, 20), max_drop={"score": 0.01}).status == "fail"
+    assert gate(moved(10, 1), "threshold", max_drop=0.1).status == "pass"
+    assert gate(moved(10, 2), "threshold", max_drop=0.1).status == "fail"
+
+
+def test_lower_is_better_on_its_own_scale():
+    fast = {id: 200 + id for id in range(60)}
+    slow, close = ({id: ms * by for id, ms in fast.items()} for by in (1.2, 1.01))
+    assert gate(compare(fast, slow, lower_is_better=True)).status == "fail"
+    assert gate(compare(fast, close, lower_is_better=True)).status == "warn"
+    assert gate(compare(slow, fast, lower_is_better=True)).status == "pass"
+    assert gate(compare(fast, fast, lower_is_better=True), max=220).status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"min": {"scor": 0.5}}, "Did you mean 'score'"),
+        ({"max_drop": 5}, "Write 5% as 0.05"),
+        ({"max_drop": -0.03}, "0 or more"),
+        ({"min": float("nan")}, "finite"),
+        ({"max": 0.5}, "higher is better"),
+        ({"max_unscored": 5}, "Write 5% as 0.05"),
+        ({"minimum": 0.5}, "unknown setting"),
+    ],
+)
+def test_a_limit_that_could_not_work_is_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        gate(moved(40, 1), **settings)
+
+
+def test_zero_is_called_out():
+    nothing = dict.fromkeys(range(40), 0)
+    assert "set-up fault" in gate(moved(40, 40)).reasons[0]
+    assert gate(compare(nothing, nothing)).status == "warn"
+    assert gate(compare(nothing, nothing, lower_is_better=True)).status == "pass"
+
+
+def test_no_gate_takes_draft_scores_and_imported_ones_are_marked():
+    trusted, draft, imported = (
+        Run.of(Header(metrics={"m": Metric({}, trust)}), [Item("a", scores={"m": 1})])
+        for trust in ("calibrated", "draft", "imported")
+    )
+    for sides in (trusted, draft), (draft, trusted):
+        with pytest.raises(JudgeNotCalibrated, match="draft"):
+            gate(compare(*sides), Always())
+    assert "not calibrated here" in str(gate(compare(imported, imported)))
+
+
+def test_conformance(registry):
+    check_gate(registry.gate("default"))
+    check_gate(registry.gate("threshold", max_drop=0.05))
+    with pytest.raises(AssertionError, match="must not pass"):
+        check_gate(Always("pass"))
+    with pytest.raises(AssertionError, match="must not block"):
+        check_gate(Always("fail"))
+
+
+@given(st.lists(st.integers(-4, 4).filter(bool), min_size=2, max_size=8))
+def test_sign_flip_agrees_with_scipy(values):
+    values = np.array(values, dtype=float)
+    theirs = stats.permutation_test(
+        (values,), np.sum, permutation_type="samples", alternative="greater", n_resamples=np.inf
+    )
+    assert sign_flip(values, values, 0).p == pytest.approx(theirs.pvalue)
+
+
+@pytest.mark.parametrize(("worse", "better"), [(14, 4), (220, 180), (225, 185), (2600, 2450)])
+def test_on_pass_fail_scores_it_is_the_sign_test(worse, better):
+    values = np.repeat([1.0, -1.0], [worse, better])
+    exact = stats.binomtest(worse, worse + better, alternative="greater").pvalue
+    assert sign_flip(values, values, 0).p == pytest.approx(exact, rel=0.005)
+
+
+@pytest.mark.parametrize("sizes", [(6, 6, 6), (8, 7, 3), (4, 9, 14)])
+def test_the_budget_holds_exactly_across_slices(sizes):
+    """The chance of a block, summed over every way that the changed items could have gone."""
+    slices = {(s, i): f"s{s}" for s in range(3) for i in range(30)}
+    layout = compare(slices.fromkeys(slices, 1), slices.fromkeys(slices, 1), slices=slices)
+    chance = 0
+    for worse in itertools.product(*(range(size + 1) for size in sizes)):
+        lost = np.array([i < w for w in worse for i in range(30)])
+        changed = np.array([i < size for size in sizes for i in range(30)])
+        sides = [(lost | ~changed)[:, None] * 1.0, ~lost[:, None] * 1.0]
+        scores = attrs.evolve(layout.metrics["score"], baseline=sides[0], candidate=sides[1])
+        if gate(attrs.evolve(layout, metrics={"score": scores})).status == "fail":
+            chance += stats.binom.pmf(worse, sizes, 0.5).prod()
+    assert 0.01 < chance <= 0.025
+
+
+def test_without_rechecks_it_blocks_whatever_the_textbook_does():
+    for worse, better in itertools.product(range(1, 30), range(0, 16, 3)):
+        sure = stats.binomtest(worse, worse + better).pvalue < 0.05
+        textbook = sure and (worse - better) / 150 >= 0.03
+        assert (gate(moved(150, worse, better)).status == "fail") == textbook
+
+
+def test_power_with_rechecks(worlds):
+    rates = worlds.simulate(worlds.RECHECK_WORLD, 800, gates=("textbook", "rechecks"))
+    assert rates["rechecks"] >= 0.76 > 0.45 > rates["textbook"]
+    assert rates["calls"] <= 0.5
+
+
+@pytest.mark.parametrize("scores", ["pass/fail", "fractional", "repeats", "clusters"])
+def test_false_blocks_stay_within_chance_of_the_budget(worlds, scores):
+    world = worlds.World(100, 0.4, slices=3, metrics=2, scores=scores)
+    blocks = 250 * worlds.simulate(world, 250, gates=("rechecks",))["rechecks"]
+    assert blocks <= stats.binom.ppf(0.99, 250, 0.025)
+
+
+def test_evouna_with_swapped_labels(worlds, data):
+    _, textbook, ours = worlds.swapped(data / "evouna", "chatgpt", "gpt4", 600, 400)
+    assert ours < 0.03 < textbook
+
+
+def test_gsm8k_through_the_commands(data, read_jsonl, write_jsonl, judgekit_cli):
+    items = {item["id"]: item for item in read_jsonl(data / "gsm8k" / "items.jsonl")}
+    outputs = read_jsonl(data / "gsm8k" / "outputs.jsonl")
+    runs = ["175b_verification", "175b_finetuning"]
+    for name in runs:
+        rows = [items[o["id"]] | {"output": o["output"]} for o in outputs if o["system"] == name]
+        judgekit_cli("grade", write_jsonl("in.jsonl", rows), "--grader", "numeric", "--out", name)
+    blocked = judgekit_cli("gate", *runs, "--json")
+    assert (blocked.exit_code, json.loads(blocked.stdout)["status"]) == (1, "fail")
+    found = json.loads(blocked.stdout)["metrics"]["numeric"]
+    assert found["difference"] == pytest.approx((301 - 499) / 882)
+    assert judgekit_cli("gate", *reversed(runs)).exit_code == 0
+    assert judgekit_cli("gate", *reversed(runs), "--min", "numeric=0.6").exit_code == 1
