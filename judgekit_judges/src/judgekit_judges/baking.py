@@ -15,6 +15,7 @@ from judgekit_core.config import DEFAULT_CONFIG, Config, load_config
 from judgekit_core.dataset import load_dataset
 from judgekit_core.errors import InputError, JudgeNotCalibrated, unknown
 from judgekit_core.files import PathLike
+from judgekit_core.harness.progress import progress_bar
 from judgekit_core.identity import identify
 from judgekit_core.records import Example
 from judgekit_core.registry import Registry
@@ -142,7 +143,14 @@ async def _bake(
         flipped = preference.winner is not None and preference.ab != preference.ba
         return Match(*about, preference.winner, preference.reason, flipped, (len(a), len(b)))
 
-    matches = await session.each(match, pairings)
+    matches: list[Match] = []
+    with progress_bar(len(pairings), None) as advance:
+
+        def take(result: Match) -> None:
+            matches.append(result)
+            advance()
+
+        await session.stream(match, pairings, take)
     names = _name(runs[0], "A"), _name(runs[1], "B")
     return Bakeoff(names, matches, plain(identify(judge)), card, session.cost)
 

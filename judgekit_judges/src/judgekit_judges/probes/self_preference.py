@@ -23,8 +23,9 @@ from judgekit_judges.probes.evidence import (
 )
 from judgekit_judges.probes.items import human, usable, why_no_pairs
 from judgekit_stats.backends.default import Default
+from judgekit_stats.exact import binomial_tail
 
-LIFT_ALPHA = 0.05
+GUARD_ALPHA = 0.05
 UNCONFIRMED = (
     "Yet its own family does not clearly win more often with it than with the reference, so "
     "wrong labels may explain the gap."
@@ -91,12 +92,12 @@ class SelfPreference:
         ours, theirs = ([c.upheld for c in apart if c.own_is_better is s] for s in (True, False))
         p = fisher_tail(ours.count(True), len(ours), theirs.count(True), len(theirs))
         least_p = fisher_tail(len(ours), len(ours), 0, len(theirs))
-        lift = paired([Trial(c.own_share, c.own_is_better, c.unit) for c in cases], LIFT_ALPHA)
+        lift = paired([Trial(c.own_share, c.own_is_better, c.unit) for c in cases], GUARD_ALPHA)
         evidence = Evidence(gap(own, other), p, least_p, self.alpha, len(cases))
         finding = evidence.finding(
             f"The judge picks the better output in {own.percent()} of the {own.n:,} pairs where "
             f"{self.family} wrote it, and in {other.percent()} of the other {other.n:,}.",
-            "It favours its own family." if lift.flagged else UNCONFIRMED,
+            self._meaning(pairs) if lift.flagged else UNCONFIRMED,
             own_better=own,
             other_better=other,
             own_win_rate_lift=lift.effect,
@@ -105,6 +106,16 @@ class SelfPreference:
             doubtful = {**finding.details, "inconclusive": UNCONFIRMED}
             return attrs.evolve(finding, flagged=False, details=doubtful)
         return finding
+
+    def _meaning(self, pairs: Sequence[Example]) -> str:
+        sizes = [(self._own_side(pair), map(len, outputs_of(pair))) for pair in pairs]
+        longer = [(a > b) == (own == "a") for own, (a, b) in sizes if a != b]
+        if binomial_tail(sum(longer), len(longer)) > GUARD_ALPHA:
+            return "It favours its own family."
+        return (
+            f"It favours its own family, whose output is also the longer in {sum(longer):,} of "
+            f"{len(pairs):,} pairs: a taste for length would look the same."
+        )
 
     def _own_side(self, pair: Example) -> Side | None:
         names = (self.family, pair.get("family_a", ""), pair.get("family_b", ""))

@@ -13,6 +13,7 @@ from judgekit_core.codec import plain
 from judgekit_core.config import DEFAULT_CONFIG, Config, load_config
 from judgekit_core.errors import InputError, JudgekitError, Unscored, unknown
 from judgekit_core.files import PathLike
+from judgekit_core.harness.progress import progress_bar
 from judgekit_core.identity import identify
 from judgekit_core.records import Example, Finding
 from judgekit_core.registry import Registry
@@ -61,10 +62,12 @@ async def run_probes(
     judge: Any, examples: Sequence[Example], probes: Mapping[str, Any], session: Session
 ) -> Findings:
     identity, outcomes = plain(identify(judge)), {}
-    for name, one in probes.items():
-        outcome = await _outcome(one, judge, examples, session)
-        outcomes[name] = attrs.evolve(outcome, date=now()[:10])
-        session.log("probed", probe=name, result=outcome.result)
+    with progress_bar(len(probes), None) as advance:
+        for name, one in probes.items():
+            outcome = await _outcome(one, judge, examples, session)
+            outcomes[name] = attrs.evolve(outcome, date=now()[:10])
+            session.log("probed", probe=name, result=outcome.result)
+            advance()
     findings = Findings(outcomes, identity)
     if not session.dry_run:
         remember_findings(session.store, findings)

@@ -91,7 +91,7 @@ class Scripted:
         elif "claims" in keys and "output" in shown:
             reply = {"claims": sentences(shown["output"])}
         elif {"first_output", "second_output"} <= shown.keys():
-            reply = self._pairwise(shown, dice)
+            reply = self.choose(shown, dice)
         elif "output" in shown:
             reply = self._pointwise(shown, dice)
         else:  # not a judge's prompt
@@ -113,7 +113,8 @@ class Scripted:
                 right, why = True, f"The script's {bias} bias decides here."
         return {"evidence": output[:80], "reason": why, "verdict": "pass" if right else "fail"}
 
-    def _pairwise(self, shown: Mapping[str, str], dice: random.Random) -> dict[str, str]:
+    def choose(self, shown: Mapping[str, str], dice: random.Random) -> dict[str, str]:
+        """The reply to a pairwise prompt with these sections."""
         outputs = shown["first_output"], shown["second_output"]
         pick = _higher(*(self._rule(output, shown)[0] for output in outputs))
         why = "The rule cannot tell them apart." if pick == "tie" else "Only it meets the rule."
