@@ -9,12 +9,13 @@ import numpy as np
 
 from judgekit_core.errors import InputError
 from judgekit_core.records import Estimate
-from judgekit_core.tables.cells import parse_id, parse_label
+from judgekit_core.tables.cells import parse_label
 from judgekit_core.tables.reader import Source
+from judgekit_stats.comparing.scores import Scored, read_scores
 from judgekit_stats.estimating.ppi import Columns, Fit, Numbers, fit
 from judgekit_stats.estimating.result import Breakdown, Corrected, Correction
 from judgekit_stats.estimating.sample import Sample, join
-from judgekit_stats.estimating.scores import Judged, Scores, group_name, read_scores
+from judgekit_stats.estimating.scores import Judged
 from judgekit_stats.exact import check_share
 from judgekit_stats.labels import Labels, read_labels
 
@@ -22,10 +23,10 @@ Human = Source | Labels | Mapping[Any, Any]
 
 
 def estimate(
-    run: Judged,
+    run: Scored,
     labels: Human,
     *,
-    baseline: Judged | None = None,
+    baseline: Scored | None = None,
     baseline_labels: Human | None = None,
     metric: str | None = None,
     slices: Mapping[Any, str] | None = None,
@@ -44,7 +45,7 @@ def estimate(
             "a difference needs the baseline and labels of the baseline's own outputs, because a "
             "judge may err differently on each. Give both --baseline and --baseline-labels."
         )
-    scores = _scores(run, metric, columns, slices)
+    scores = Judged.of(read_scores(run, "the run", columns), metric, slices)
     sample = _sample(scores, labels, label_columns)
     rates = _rates(scores, sample, level)
     result = Correction(
@@ -58,7 +59,7 @@ def estimate(
     if baseline is None or baseline_labels is None:
         return result
 
-    old_scores = _scores(baseline, scores.metric, columns, slices)
+    old_scores = Judged.of(read_scores(baseline, "the baseline", columns), scores.metric, slices)
     old_sample = _sample(old_scores, baseline_labels, label_columns)
     shared = [id_ for id_ in scores.positions if id_ in old_scores.positions]
     if not shared:
@@ -80,26 +81,7 @@ def estimate(
     )
 
 
-def _scores(
-    run: Judged,
-    metric: str | None,
-    columns: Mapping[str, str] | None,
-    slices: Mapping[Any, str] | None,
-) -> Scores:
-    scores = read_scores(run, metric, columns)
-    for id_, value in zip(scores.positions, scores.values, strict=True):
-        if value is not None and not 0 <= value <= 1:
-            raise InputError(
-                f"{scores.name}: id {id_!r} has the score {value:g}. A pass rate takes pass and "
-                "fail, or scores from 0 to 1: rescale them."
-            )
-    if slices is None:
-        return scores
-    named = {parse_id(id_): group_name(name) for id_, name in slices.items()}
-    return attrs.evolve(scores, slices=[named.get(id_) for id_ in scores.positions])
-
-
-def _sample(scores: Scores, labels: Human, columns: Mapping[str, str] | None) -> Sample:
+def _sample(scores: Judged, labels: Human, columns: Mapping[str, str] | None) -> Sample:
     if isinstance(labels, Mapping):
         labels = [{"id": id_, "label": label} for id_, label in labels.items()]
     found = read_labels(labels, columns, parse_label).only(scores.metric)
@@ -119,7 +101,7 @@ def _breakdown(slices: Sequence[str | None], correct: Callable[[Numbers], Correc
     return Breakdown(correct(np.arange(len(slices))), named)
 
 
-def _rates(scores: Scores, sample: Sample, level: float) -> Breakdown:
+def _rates(scores: Judged, sample: Sample, level: float) -> Breakdown:
     def rate(rows: Numbers) -> Corrected:
         columns = sample.columns[rows]
         return _corrected(columns, fit(columns), fit(columns, use_judge=False), level, floor=0)

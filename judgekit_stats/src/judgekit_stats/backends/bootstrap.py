@@ -47,6 +47,9 @@ class Bootstrap:
         default = cohen.interval(ratings, self.level)
         if default.value is None or default.low is None:
             return default
+        # No resample can show an agreement on a label that the sample has none on.
+        if any((label, label) not in ratings.table for label in range(ratings.labels)):
+            return default
         values = resampling.kappas(ratings.units, ratings.labels, self._weigh(), self.resamples)
         low, high = resampling.central(values, self.level)
         return default if high - low < 1e-9 else cohen.within(default.value, low, high, ratings.n)

@@ -1,6 +1,7 @@
 """The default backend: closed-form intervals that hold at small sizes, with no numpy."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import attrs
@@ -91,6 +92,9 @@ def _room(sample: Sample) -> tuple[float, float]:
     if sample.bounds == (0, 1):
         return sample.mean, 1 - sample.mean
     # Ties are the sign of a scale on which a change is rare but large.
-    ties = sum(count * (count - 1) for count in sample.units.values())
+    by_value: Counter[float] = Counter()
+    for (value, _), count in sample.units.items():
+        by_value[value] += count
+    ties = sum(count * (count - 1) for count in by_value.values())
     room = sample.step * (ties + 1) / (sample.size * (sample.size - 1) + 1)
     return room, room

@@ -12,6 +12,9 @@ from judgekit_stats.exact import t_value, wilson_bounds, z_value
 
 Numbers = NDArray[np.intp]
 
+IMAGINED_ERRORS = 3.5
+"""Chosen by simulation, to keep coverage near the stated level from 20 labels up."""
+
 
 @attrs.frozen(eq=False)
 class Columns:
@@ -68,9 +71,14 @@ class Fit:
         variance = float(self.by_labels @ self.by_labels)
         pulls = self.by_labels + self.by_judge
         of_run = max(float(pulls @ pulls) - variance, 0)
-        # When the judge's errors are rare and go one way, their variance grows that way too.
-        lean = z * z * float(np.sum(self.by_labels**3)) / variance / 2 if variance > 1e-18 else 0
-        reach, shrink = math.sqrt(lean**2 + z * z * variance), 1 + z * z / self.size
+        # A handful of errors often gives too small a variance. This fades once there are a dozen.
+        steadied = math.hypot(variance, IMAGINED_ERRORS * self.reliance / self.size**2)
+        # When errors go mostly one way their variance grows that way, but a handful may by chance.
+        lean = 0.0
+        if variance > 1e-18:
+            lean = z * z * float(np.sum(self.by_labels**3)) * variance / steadied**2 / 2
+        shrink = 1 + z * z / self.size
+        reach = math.sqrt(lean**2 + shrink * z * z * steadied)
         _, unseen = wilson_bounds(0, self.size, z)  # errors that a sample of this size can miss
         below, above = (
             math.sqrt(max((reach + side) / shrink, unseen * room) ** 2 + z * z * of_run)

@@ -9,7 +9,7 @@ import numpy as np
 from judgekit_core.errors import InputError
 from judgekit_stats.backends.resampling import Floats
 from judgekit_stats.estimating.ppi import Columns, Numbers
-from judgekit_stats.estimating.scores import Scores
+from judgekit_stats.estimating.scores import Judged
 from judgekit_stats.exact import hypergeometric_tail
 from judgekit_stats.labels import PURPOSIVE, Labelled, Labels
 
@@ -28,7 +28,7 @@ class Sample:
     warnings: Sequence[str]
 
 
-def join(scores: Scores, labels: Labels, slices: Mapping[str | None, Numbers]) -> Sample:
+def join(scores: Judged, labels: Labels, slices: Mapping[str | None, Numbers]) -> Sample:
     """The run's columns with the usable labels in place. An unfair sample is refused."""
     items, notes = _usable(scores, labels)
     total, rows = len(scores.values), [scores.positions[item.id] for item in items]
@@ -36,7 +36,7 @@ def join(scores: Scores, labels: Labels, slices: Mapping[str | None, Numbers]) -
     human[rows], weight[rows] = [_share(item) for item in items], _weights(items, labels)
     units: dict[str | int, int] = {}
     unit = [units.setdefault(name or row, len(units)) for row, name in enumerate(scores.clusters)]
-    columns = Columns(np.array(scores.values, dtype=float), human, weight, np.array(unit))
+    columns = Columns(scores.values, human, weight, np.array(unit))
 
     warnings = []
     if balanced := _balanced(columns, slices, labels.name):
@@ -54,6 +54,11 @@ def join(scores: Scores, labels: Labels, slices: Mapping[str | None, Numbers]) -
             "samples look like that. If the items were picked, the estimate is biased."
         )
     if any(item.sampling is None and item.weight is None for item in items):
+        if not human.any() and np.sum(columns.judge > 0.5) > total / 2:
+            warnings.append(
+                f"People failed every item of {labels.name}, and the judge passes most of the "
+                "run. If these are collected failures, the estimate is wrong."
+            )
         notes.append(
             f"{labels.name} does not record how its items were picked. The estimate holds only "
             "if they were picked at random."
@@ -61,7 +66,7 @@ def join(scores: Scores, labels: Labels, slices: Mapping[str | None, Numbers]) -
     return Sample(columns, notes, warnings)
 
 
-def _usable(scores: Scores, labels: Labels) -> tuple[list[Labelled], list[str]]:
+def _usable(scores: Judged, labels: Labels) -> tuple[list[Labelled], list[str]]:
     rated = [item for item in labels if item.by_rater]
     known = [item for item in rated if item.id in scores.positions]
     fair = [item for item in known if item.sampling != PURPOSIVE]
@@ -79,7 +84,7 @@ def _usable(scores: Scores, labels: Labels) -> tuple[list[Labelled], list[str]]:
     return fair, notes
 
 
-def _check_output(item: Labelled, scores: Scores, labels: Labels) -> None:
+def _check_output(item: Labelled, scores: Judged, labels: Labels) -> None:
     if scores.run is None or item.example.output is None:
         return
     judged = scores.run.items[scores.positions[item.id]]

@@ -1,76 +1,52 @@
-"""One metric's scores, from a run, a run file, a plain table or a mapping of id to score."""
+"""The one metric of a run that people labelled."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
 from judgekit_core.errors import InputError, unknown
 from judgekit_core.run import Run
-from judgekit_core.runfile import is_run_file, load_run
-from judgekit_core.tables.cells import parse_id, parse_number
-from judgekit_core.tables.reader import Source, read_rows
-
-Judged = Run | Source | Mapping[Any, Any]
+from judgekit_stats.backends.resampling import Floats
+from judgekit_stats.comparing.scores import PLAIN, Scores, by_id, group
 
 
-@attrs.frozen
-class Scores:
+@attrs.frozen(eq=False)
+class Judged:
     name: str
     metric: str | None
     positions: Mapping[str, int]
     """Where each id is in the columns."""
-    values: list[float | None]
-    slices: list[str | None]
-    clusters: list[str | None]
-    run: Run | None = None
+    values: Floats
+    slices: Sequence[str | None]
+    clusters: Sequence[str | None]
+    run: Run | None
+
+    @classmethod
+    def of(cls, scores: Scores, metric: str | None, slices: Mapping[Any, str] | None) -> "Judged":
+        if scores.run is not None:
+            metric = _metric(scores, metric)
+        values = scores.tries[metric if scores.run and metric else PLAIN].mean(axis=1)
+        for row in np.flatnonzero((values < 0) | (values > 1)).tolist():
+            raise InputError(
+                f"{scores.name}: id {scores.ids[row]!r} has the score {values[row]:g}. A pass rate "
+                "takes pass and fail, or scores from 0 to 1: rescale them."
+            )
+        names = scores.slices
+        if slices is not None:
+            named = by_id(slices, "slices")
+            names = [group(named.get(id_)) for id_ in scores.ids]
+        positions = {id_: position for position, id_ in enumerate(scores.ids)}
+        return cls(scores.name, metric, positions, values, names, scores.clusters, scores.run)
 
 
-def read_scores(
-    source: Judged, metric: str | None = None, columns: Mapping[str, str] | None = None
-) -> Scores:
-    if isinstance(source, str | os.PathLike) and is_run_file(source):
-        source = load_run(source)
-    if isinstance(source, Run):
-        return _of_run(source, metric)
-    if isinstance(source, Mapping):
-        source = [{"id": id_, "score": score} for id_, score in source.items()]
-    return _of_table(source, metric, columns)
-
-
-def _of_run(run: Run, metric: str | None) -> Scores:
-    name, columns, metrics = str(run.path or "the run"), run.columns, run.header.metrics
-    if metric is None:
-        judged = [key for key, found in metrics.items() if found.trust != "grader"] or [*metrics]
-        if len(judged) != 1:
-            raise InputError(f"{name}: say which --metric people labelled: {', '.join(metrics)}.")
-        metric = judged[0]
-    if metric not in metrics:
-        raise unknown("metric", metric, metrics, name)
-    positions = {id_: position for position, id_ in enumerate(columns.ids)}
-    scores = columns.scores[metric]
-    return Scores(name, metric, positions, scores, columns.slices, columns.clusters, run)
-
-
-def _of_table(source: Source, metric: str | None, columns: Mapping[str, str] | None) -> Scores:
-    rows = read_rows(source, columns, {"id", "score", "judge"})
-    positions: dict[str, int] = {}
-    scores = Scores(rows.name, metric, positions, [], [], [])
-    for line, row in rows:
-        try:
-            if (id_ := parse_id(row.get("id"))) in positions:
-                raise ValueError(f"the id {id_!r} is repeated. Keep one row for each item.")
-            positions[id_] = len(positions)
-            scores.values.append(parse_number(row.get("score", row.get("judge"))))
-            scores.slices.append(group_name(row.get("slice")))
-            scores.clusters.append(group_name(row.get("cluster")))
-        except ValueError as error:
-            raise rows.error(line, str(error)) from None
-    if all(value is None for value in scores.values):
-        raise rows.error(None, "no scores. Put the judge's in a column called `score` or `judge`.")
-    return scores
-
-
-def group_name(value: Any) -> str | None:
-    return None if value is None or not str(value).strip() else parse_id(value)
+def _metric(scores: Scores, wanted: str | None) -> str:
+    """The one that was asked for, or else the only judged one, or else the only one."""
+    metrics = scores.metrics
+    if wanted is not None and wanted not in metrics:
+        raise unknown("metric", wanted, metrics, scores.name)
+    judged = [name for name, metric in metrics.items() if metric.trust != "grader"] or [*metrics]
+    if wanted is None and len(judged) > 1:
+        raise InputError(f"{scores.name}: say which --metric was labelled: {', '.join(metrics)}.")
+    return wanted or judged[0]
