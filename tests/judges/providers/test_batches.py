@@ -194,3 +194,24 @@ def test_a_newer_or_damaged_record_is_refused(value, words):
     remember(value)
     with pytest.raises(InputError, match=words):
         list_batches()
+
+
+def test_claims_takes_two_rounds_and_pays_for_no_stand_in(mock, write_jsonl, batch, judgekit_cli):
+    def answer(seen):
+        if "claims" in seen.body["response_format"]["json_schema"]["schema"]["properties"]:
+            return json.dumps({"claims": ["The shop opens at nine."]})
+        check = {"number": "1", "passage": "1", "quote": "nine", "reason": ""}
+        return json.dumps({"checks": [check | {"verdict": "supported"}]})
+
+    mock.answer = answer
+    rows = [{"id": n, "output": f"At nine, {n}.", "context": f"Open at nine {n}"} for n in "abcd"]
+    write_jsonl("data.jsonl", rows)
+    Path("judgekit.toml").write_text(
+        f'dataset = "data.jsonl"\n[metrics.m]\nuse = "claims"\ndraft = true\nmodel = {mock.toml()}'
+    )
+    for _ in range(2):
+        batch("submit")
+        mock.finish_batches()
+        batch("collect")
+    assert judgekit_cli("run").exit_code == 0
+    assert ([len(calls) for calls in mock.batches.values()], len(mock.seen)) == ([3, 3], 2)

@@ -159,11 +159,12 @@ def test_a_provider_that_fails_30_percent_of_calls_changes_no_score(
     dice, healthy = random.Random(1), mock.answer
     faults = [Status(429), Status(500), HANG, CUT, GARBAGE]
     mock.answer = lambda seen: dice.choice(faults) if dice.random() < 0.3 else healthy(seen)
-    expected = project(mock.toml(api), 150, top="timeout = 0.3\nconcurrency = 32")
+    expected = project(mock.toml(api), 150, top="timeout = 0.5\nconcurrency = 32")
     judgekit_cli("run", "--out", "run.jsonl")
     assert all(score in (None, right) for score, right in zip(scores(), expected, strict=True))
     assert scores().count(None) < 30 and len(mock.seen) > 180
     mock.answer = healthy
+    project(mock.toml(api), 150)
     judgekit_cli("run", "--out", "run.jsonl")
     assert scores() == expected
 

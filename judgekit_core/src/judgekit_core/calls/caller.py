@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from judgekit_core.calls.bill import Bill as Bill
 from judgekit_core.calls.messages import Adapted, Completion, Request, TryAgain, Unreachable, Usage
 from judgekit_core.calls.meter import RESUME, Budget, Meter, name_of
 from judgekit_core.calls.tokens import cost_of, price

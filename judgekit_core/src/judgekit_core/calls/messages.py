@@ -94,4 +94,5 @@ class Cost:
             return f"No model calls{cached}."
         price = "price unknown" if self.dollars is None else f"${self.dollars:,.4f}"
         tokens = self.input_tokens + self.output_tokens
-        return f"{self.calls:,} model calls{cached}, {tokens:,} tokens, {price}."
+        calls = f"{self.calls:,} model call{'s' * (self.calls != 1)}"
+        return f"{calls}{cached}, {tokens:,} tokens, {price}."

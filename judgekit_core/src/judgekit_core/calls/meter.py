@@ -60,8 +60,8 @@ class Meter:
             while self._spent + sum(self._reserved) + dollars > limit:
                 if not self._reserved:
                     raise CannotFinish(
-                        f"the budget of ${limit:g} is spent: ${max(limit - self._spent, 0):.4f} is "
-                        f"left, and the next call could cost up to ${dollars:.4f}. Raise the "
+                        f"the budget of ${limit:g} is spent: ${self._spent:.4f} is gone, and "
+                        f"the next call could cost up to ${dollars:.4f}. Raise the "
                         f"budget or lower the model's `max_tokens`. {RESUME}"
                     )
                 self._settled.clear()
@@ -70,7 +70,8 @@ class Meter:
 
     def start_call(self) -> None:
         if self.budget.calls is not None and self.cost.calls >= self.budget.calls:
-            raise CannotFinish(f"the budget of {self.budget.calls:,} calls is spent. {RESUME}")
+            limit = f"{self.budget.calls:,} call{'s' * (self.budget.calls != 1)}"
+            raise CannotFinish(f"the budget of {limit} is spent. {RESUME}")
         self.absorb(Cost(calls=1))
 
     def settle(self, reserved: float, dollars: float | None) -> None:
