@@ -1,6 +1,7 @@
 """Only a usable card for exactly that judge turns verdicts into grades."""
 
 import json
+import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -9,7 +10,7 @@ from pathlib import Path
 import attrs
 import pytest
 
-from judgekit_core import Harness, InputError, Verdict, load_config
+from judgekit_core import Harness, InputError, Verdict, load_config, load_run
 from judgekit_core.errors import CannotFinish
 from judgekit_core.store import Store
 from judgekit_judges import (
@@ -116,6 +117,19 @@ def test_another_endpoint_or_temperature_is_another_judge(mock, registry):
             calibrated(Pointwise(RUBRIC, registry.model(mock.table(**change))), card)
 
 
+def test_a_run_names_the_slices_that_the_card_did_not_measure():
+    card = calibrate_judge(JUDGE, [row | {"slice": "en"} for row in labels()])
+    items = [item | {"slice": name} for item, name in zip(ITEMS, ("en", "hindi"), strict=True)]
+    assert "unproven: hindi." in str(Harness({"right": calibrated(JUDGE, card)}).run(items))
+
+
+def test_a_card_quotes_no_key(monkeypatch):
+    monkeypatch.setenv("SOME_API_KEY", key := "sk-0123456789abcdef")
+    calibrate_judge(JUDGE, [{"input": key, "output": key, "human": False}]).save("card.json")
+    assert [(m.input, m.output) for m in load_card("card.json").missed] == [("[redacted]",) * 2]
+    assert key not in Path("card.json").read_text()
+
+
 def test_recorded_verdicts_unlock_no_judge():
     truth = {row["id"]: row["human"] for row in labels()}
     with pytest.raises(JudgeNotCalibrated, match="no judge in particular"):
@@ -163,6 +177,15 @@ def test_a_run_calibrates_once_and_again_when_anything_changes(project, write_js
     project(more='labels = "labels.jsonl"\nbar = {failures = 16}')
     with pytest.raises(JudgeNotCalibrated, match="16 are needed"):
         run()
+
+
+def test_a_run_file_shows_the_card_and_the_probes_without_the_store(project, judgekit_cli):
+    judgekit_cli("probe")
+    judgekit_cli("run", "--out", "run.jsonl")
+    shutil.rmtree(".judgekit")
+    text = str(load_run("run.jsonl"))
+    assert "Judge card for right" in text
+    assert "Probes for right" in text
 
 
 def test_a_refusal_exits_1_with_the_card(project, judgekit_cli):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import runpy
 from pathlib import Path
 
 import pytest
@@ -161,6 +162,17 @@ def test_weights_undo_a_sample_that_favours_the_judges_failures():
         plain.append(card_of(rows).catch_rate)
     assert covered >= 184
     assert sum(plain) / len(plain) > 0.9
+
+
+def test_error_rates_by_simulation():
+    world = runpy.run_path(Path(__file__).parents[2] / "benchmarks/evaluation/cards.py")
+    cards, certified = world["cards"], world["certified"]
+    assert certified(cards([world["POOR"]], 20, 300, world["KAPPA_ALONE"])) > 0.1
+    assert certified(cards([world["POOR"]], 20, 300)) < 0.03
+    assert certified(cards([world["POOR"]], 50, 300)) < 0.05
+    assert certified(cards([world["GOOD"]], 100, 200)) > 0.9
+    weighted = [card.overall.kappa for card in world["stratified_cards"](world["GOOD"], 50, 300)]
+    assert sum(kappa.low <= world["GOOD"].kappa <= kappa.high for kappa in weighted) >= 279
 
 
 def test_copies_within_a_cluster_are_no_more_evidence():

@@ -109,6 +109,8 @@ def test_through_the_sdks(api, monkeypatch, registry):
         harness = Harness({"m": draft(Claims(registry.model(mock.table(api))))}, concurrency=1)
         run = harness.run([ITEM | {"id": output, "output": output} for output in outputs])
     assert [read_sections(seen.prompt)["output"] for seen in mock.seen[::2]] == outputs
+    assert list(read_sections(mock.seen[0].prompt)) == ["rubric", "input", "output"]
+    assert list(read_sections(mock.seen[1].prompt)) == ["rubric", "context", "claims"]
     assert list(run.scores("m").values()) == [None] * 5 + [1]
     assert "5 verdicts for 4 claims" in run.items[2].reasons["m"]
 

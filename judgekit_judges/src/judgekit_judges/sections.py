@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+import msgspec
+
 from judgekit_core.registry import Registry
 from judgekit_core.report.model import Report
 from judgekit_core.run import Run
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.display import brief_report
+from judgekit_judges.probes.findings import Findings
 from judgekit_judges.providers.scripted import scripted_note
 
 
@@ -19,7 +22,10 @@ def _sections(run: Run, name: str, registry: Registry) -> Iterator[Report]:
     if metric.trust not in ("calibrated", "draft"):
         return
     if metric.card is not None:
-        yield brief_report(Card.of_json(metric.card, f"{run.path or 'the run'}, {name}"), name)
+        card = Card.of_json(metric.card, f"{run.path or 'the run'}, {name}")
+        yield brief_report(card, name, set(filter(None, run.columns.slices)))
+        if found := metric.card.get("probes"):
+            yield msgspec.convert(found, Findings).report(f"Probes for {name}")
     elif note := scripted_note(metric.identity):
         yield Report(f"Draft judge for {name}", blocks=note)
     if metric.identity.get("use") == "claims":

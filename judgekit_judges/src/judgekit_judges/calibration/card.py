@@ -88,6 +88,7 @@ class Mistake:
     slice: str | None
     output: str
     reason: str
+    input: str = ""
 
 
 @attrs.frozen(kw_only=True)

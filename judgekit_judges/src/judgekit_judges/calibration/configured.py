@@ -108,7 +108,7 @@ class JudgedMetric:
             card = await self._card(session)
             if card is None:  # a dry run, which bills the scoring as if the card will be usable
                 return Draft(self.judge)
-            return Calibrated(self.judge, card, self.card_path)
+            return Calibrated(self.judge, card, self.card_path).prepare(session)
         except JudgeNotCalibrated as refusal:
             message = f"The judge of {self.name!r} may not score. {refusal}"
             raise JudgeNotCalibrated(message, refusal.report) from None

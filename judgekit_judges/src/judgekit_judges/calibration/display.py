@@ -1,6 +1,6 @@
 """Describes a card."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -39,9 +39,13 @@ def full_report(card: Card) -> Report:
     return Report(title, "pass" if card.usable else "fail", _summary(card), blocks, _data(card))
 
 
-def brief_report(card: Card, metric: str) -> Report:
-    """For the report of a run that the card unlocked."""
+def brief_report(card: Card, metric: str, slices: Collection[str] = ()) -> Report:
+    """For the report of a run that the card unlocked, and which has these slices."""
     blocks = [*_caveats(card), _kappa_plot(card), _confusion(card.overall)]
+    held = {name for name, f in card.slices.items() if f.total >= card.bar.slice_size}
+    if unproven := _clipped(", ".join(sorted(set(slices) - held))):
+        few = f"Slices with under {card.bar.slice_size} labels, on which the judge is unproven"
+        blocks.append(Text(f"{few}: {unproven}.", "warn"))
     summary = f"{_summary(card)} {_about(card)}"
     return Report(f"Judge card for {metric}", summary=summary, blocks=blocks, data=_data(card))
 
@@ -143,6 +147,7 @@ def listed(title: str, mistakes: Sequence[Mistake], count: int) -> Iterator[Bloc
     columns = {
         "id": [mistake.id for mistake in shown],
         "slice": [mistake.slice or "" for mistake in shown],
+        "input": [_clipped(mistake.input) for mistake in shown],
         "output": [_clipped(mistake.output) for mistake in shown],
         "judge's reason": [_clipped(mistake.reason) for mistake in shown],
     }

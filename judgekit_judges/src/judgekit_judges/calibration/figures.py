@@ -31,6 +31,7 @@ class Judged:
     weight: float = 1.0
     reason: str = ""
     output: str = ""
+    input: str = ""
 
     @property
     def cell(self) -> Cell:

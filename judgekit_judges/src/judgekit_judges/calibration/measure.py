@@ -10,12 +10,13 @@ import attrs
 
 from judgekit_core.calls.session import Session
 from judgekit_core.calls.threads import run_blocking
-from judgekit_core.codec import digest, plain
+from judgekit_core.codec import as_text, digest, plain
 from judgekit_core.errors import CannotFinish, InputError
 from judgekit_core.files import PathLike
 from judgekit_core.identity import identify
 from judgekit_core.protocols import StatsBackend
 from judgekit_core.records import Grade, Verdict
+from judgekit_core.secrets import Redactor
 from judgekit_core.store import DEFAULT_FOLDER, Store
 from judgekit_core.tables.cells import parse_id, parse_label
 from judgekit_core.tables.reader import Source
@@ -182,6 +183,7 @@ def _sample_card(
 ) -> Card:
     # Labels from a plain random sample stand for as much as a weighted one does on average.
     usual = fmean([item.weight for item in sample.items if item.weight] or [1.0])
+    redact = Redactor()  # a card quotes the items, and is often committed
     items = [
         Judged(
             item.id,
@@ -190,8 +192,9 @@ def _sample_card(
             item.example.slice,
             item.example.cluster,
             item.weight or usual,
-            str(verdict.reason),
-            item.example.output or "",
+            redact(str(verdict.reason)),
+            redact(item.example.output or ""),
+            redact(as_text(item.example.get("input", ""))),
         )
         for item, verdict in zip(sample.items, verdicts, strict=True)
     ]
@@ -212,10 +215,7 @@ def _card(items: Sequence[Judged], bar: Bar, backend: StatsBackend, **about: Any
 
     def mistakes(judge: bool | None) -> tuple[Mistake, ...]:
         wrong = [item for item in items if item.judge is judge and item.human is not judge]
-        return tuple(
-            Mistake(item.id, item.slice, item.output[:EXCERPT_CHARS], item.reason[:EXCERPT_CHARS])
-            for item in wrong[:MISTAKES_KEPT]
-        )
+        return tuple(map(_mistake, wrong[:MISTAKES_KEPT]))
 
     return Card(
         bar=bar,
@@ -230,6 +230,11 @@ def _card(items: Sequence[Judged], bar: Bar, backend: StatsBackend, **about: Any
         verdicts={item.id: item.judge for item in items},
         **about,
     )
+
+
+def _mistake(item: Judged) -> Mistake:
+    texts = item.output, item.reason, item.input
+    return Mistake(item.id, item.slice, *(text[:EXCERPT_CHARS] for text in texts))
 
 
 def _by_id(name: str, given: ById | None, parse: Callable[[Any], Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from judgekit_core.run import Metric
 from judgekit_judges.calibration import voiding
 from judgekit_judges.calibration.card import Card, load_card, require
 from judgekit_judges.judges.pairwise import is_pairwise
+from judgekit_judges.probes.findings import Findings, recall_findings
 
 
 def check_scores_one_run(judge: Any) -> None:
@@ -49,6 +50,8 @@ class Calibrated:
     card: Card
     path: Path | None = None
     """The card's file, where a void is recorded."""
+    findings: Findings | None = None
+    """What the probes last found, which the run keeps beside the card."""
 
     def __attrs_post_init__(self) -> None:
         require(self.card, self.judge)
@@ -56,11 +59,12 @@ class Calibrated:
     def metric(self) -> Metric:
         # The items stay in the card's own file, so that a run's header does not grow with them.
         brief = attrs.evolve(self.card, verdicts={}, missed=(), false_alarms=(), unscored=())
-        return Metric(identify(self.judge), "calibrated", card=plain(attrs.asdict(brief)))
+        card = plain({**attrs.asdict(brief), "probes": self.findings})
+        return Metric(identify(self.judge), "calibrated", card=card)
 
     def prepare(self, session: Session) -> Self:
         require(voiding.as_it_stands(self.card, session.store), self.judge)
-        return self
+        return attrs.evolve(self, findings=recall_findings(session.store, identify(self.judge)))
 
     async def grade(self, output: str, example: Example, session: Session) -> Grade:
         verdict = await session.verdict(self.judge, output, example)

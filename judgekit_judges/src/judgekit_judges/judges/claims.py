@@ -100,7 +100,8 @@ class Claims:
         weak = {"weak_context": not passages or _is_marked_weak(example)}
         if not output.strip():
             return Verdict(False, "the output is empty", details={"claims": [], **weak})
-        asked = {name: text for name, text in shown.items() if name == "input"} | {"output": output}
+        question = {} if example.input is None else {"input": as_text(example.input)}
+        asked = question | {"output": output}
         split = await ask(
             session, self.model, build_request(SPLIT_TASK, ATOMIC, asked, SPLIT_SCHEMA)
         )
@@ -108,7 +109,7 @@ class Claims:
         if split.fields is None:
             verdict = Verdict(None, f"splitting into claims: {split.problem}")
             if split.problem == NOT_CALLED and passages:  # so that the bill has the checks too
-                await self._check(sentences(output), passages, shown, session)
+                await self._check(sentences(output), passages, shown, session, stand_in=True)
         elif len(claims := _distinct(split.fields["claims"])) > MAX_CLAIMS:
             verdict = Verdict(None, f"the answer has more than the limit of {MAX_CLAIMS} claims")
         elif not claims:
@@ -135,16 +136,18 @@ class Claims:
         passages: Mapping[str, str],
         shown: Mapping[str, str],
         session: Session,
+        stand_in: bool = False,
     ) -> tuple[Verdict, list[Reply]]:
         if not passages:
             return _verdict([_row(claim, "the context is empty") for claim in claims], {}), []
         numbered = [{"number": n, "claim": claim} for n, claim in enumerate(claims, 1)]
         sections = {**shown, "context": as_text(passages), "claims": as_text(numbered)}
+        request = build_request(CHECK_TASK, self.rubric, sections, CHECK_SCHEMA)
         replies = [
             await ask(
                 session,
                 self.model,
-                build_request(CHECK_TASK, self.rubric, sections, CHECK_SCHEMA, sample),
+                attrs.evolve(request, sample=sample, stand_in=stand_in),
                 lambda fields: _check_numbers(fields["checks"], len(claims)),
             )
             for sample in range(self.samples)

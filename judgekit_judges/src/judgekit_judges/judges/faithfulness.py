@@ -13,7 +13,7 @@ from judgekit_core.run import Item, Run, Try
 from judgekit_core.summary import OVERALL
 from judgekit_stats.backends.default import Default
 
-CLAIMS_SHOWN = 20
+CLAIMS_SHOWN = 10
 
 
 @attrs.frozen

@@ -45,8 +45,10 @@ class Pointwise:
             await ask(session, self.model, build_request(TASK, self.rubric, sections, SCHEMA, n))
             for n in range(self.samples)
         ]
-        verdict = majority([_vote(reply) for reply in replies])
-        return attrs.evolve(verdict, models=models_of(replies), details=transcript(replies))
+        won = majority([_vote(reply) for reply in replies])
+        return Verdict(
+            won.passed, won.reason, won.evidence, models_of(replies), transcript(replies)
+        )
 
 
 def _vote(reply: Reply) -> Verdict:

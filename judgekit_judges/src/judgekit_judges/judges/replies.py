@@ -48,7 +48,7 @@ def parse_reply(text: str, schema: Schema) -> dict[str, Any]:
     if fenced := _FENCE.fullmatch(body):
         body = fenced[2]
     try:
-        value = json.loads(body, object_pairs_hook=_without_repeats, strict=False)
+        value = _DECODER.decode(body)
     except (ValueError, RecursionError):
         raise Unscored("the reply is not a single JSON object") from None
     fields: dict[str, Any] = _conformed(value, schema, "the reply")
@@ -61,7 +61,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
+
+
 def _conformed(value: Any, schema: Schema, name: str) -> Any:
+    if schema is TEXT and type(value) is str:
+        return value
     if "enum" in schema:
         for choice in schema["enum"]:
             if isinstance(value, str) and value.strip().casefold() == choice.casefold():
@@ -101,16 +106,21 @@ async def ask(
     `check` may refuse the parsed fields by raising Unscored.
     """
 
-    def read(completion: Completion) -> Reply:
-        try:
-            if completion.problem is not None:
-                raise Unscored(completion.problem)
-            check(fields := parse_reply(completion.text, request.schema or {}))
-        except Unscored as problem:
-            return Reply(completion, problem=str(problem))
-        return Reply(completion, fields)
+    readings: dict[str, tuple[dict[str, Any] | None, str]] = {}
 
-    return read(await session.ask(model, request, lambda text: read(Completion(text)).fields))
+    def read(text: str) -> tuple[dict[str, Any] | None, str]:
+        if text not in readings:  # the cache asks too, and parsing is much of a cached run's time
+            try:
+                check(fields := parse_reply(text, request.schema or {}))
+                readings[text] = fields, ""
+            except Unscored as problem:
+                readings[text] = None, str(problem)
+        return readings[text]
+
+    completion = await session.ask(model, request, lambda text: read(text)[0])
+    if completion.problem is not None:
+        return Reply(completion, problem=completion.problem)
+    return Reply(completion, *read(completion.text))
 
 
 def models_of(replies: Sequence[Reply]) -> tuple[str, ...]:

@@ -10,6 +10,8 @@ def majority(votes: Sequence[Verdict]) -> Verdict:
 
     Counting only the usable votes would let one vote of three decide.
     """
+    if len(votes) == 1:
+        return votes[0]
     sides = {side: [vote for vote in votes if vote.passed is side] for side in (True, False, None)}
     for side in sides.values():
         if 2 * len(side) > len(votes):
