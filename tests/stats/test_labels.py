@@ -42,6 +42,11 @@ def test_ratings_and_categories():
     assert [item.label for item in found] == [4, "minor", "none", None]
 
 
+def test_an_accent_typed_either_way_is_one_category():
+    (item,) = read_labels([{"id": 1, "raters": ["Mitigé", "mitige\u0301"]}])
+    assert item.label == "mitigé"
+
+
 def test_a_random_item_stays_random_when_queued_again():
     rows = [("a", "random"), ("b", "disagreements")]
     (item,) = read_labels({"id": 1, "rater": r, "label": 1, "sampling": s} for r, s in rows)

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -97,7 +98,7 @@ def parse_rating(value: Any) -> Label | None:
     """Any label: pass or fail as a bool, a rating as a float, a category in lower case."""
     if isinstance(value, list | dict):
         raise ValueError(f"{value!r} is not a label. Write one word or number.")
-    word = str(value).strip().casefold()
+    word = unicodedata.normalize("NFC", str(value).strip().casefold())
     if word == "none" and value is not None:  # a category, as in none, minor, major
         return word
     if not isinstance(value, bool) and any(map(str.isdigit, word)):

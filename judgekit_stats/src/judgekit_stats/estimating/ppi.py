@@ -45,6 +45,8 @@ class Fit:
     """The tuned weight of the judge, from 0 (ignored) to 1."""
     by_labels: Floats
     by_judge: Floats
+    imagined: float
+    """The variance that a few more errors of the judge would bring."""
     size: float
     """The effective number of labelled units."""
     labels: int
@@ -57,6 +59,7 @@ class Fit:
             (self.reliance + other.reliance) / 2,
             self.by_labels - other.by_labels,
             self.by_judge - other.by_judge,
+            self.imagined + other.imagined,
             min(self.size, other.size),
             min(self.labels, other.labels),
             self.clustered or other.clustered,
@@ -72,7 +75,7 @@ class Fit:
         pulls = self.by_labels + self.by_judge
         of_run = max(float(pulls @ pulls) - variance, 0)
         # A handful of errors often gives too small a variance. This fades once there are a dozen.
-        steadied = math.hypot(variance, IMAGINED_ERRORS * self.reliance / self.size**2)
+        steadied = math.hypot(variance, self.imagined)
         # When errors go mostly one way their variance grows that way, but a handful may by chance.
         lean = 0.0
         if variance > 1e-18:
@@ -116,6 +119,7 @@ def fit(columns: Columns, use_judge: bool = True) -> Fit | None:
         reliance,
         by_labels,
         np.bincount(unit, reliance * judge / total).astype(float),
+        IMAGINED_ERRORS * reliance * float(share @ share) ** 2,
         float(1 / (shares @ shares)),
         n,
         bool(clustered),
