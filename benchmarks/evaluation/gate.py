@@ -108,6 +108,7 @@ NO_CHANGE = {
     "10 slices of 50, 12% disagree": World(500, 0.24, slices=10),
     "10 slices of 50, 30% disagree": World(500, 0.6, slices=10),
     "the same with 4 metrics": World(500, 0.6, slices=10, metrics=4),
+    "150 items, fractional scores, 60% noisy": World(flips=0.6, scores="fractional"),
 }
 RECHECK_WORLD = World(flips=0.12, broken=0.05)
 WORLDS = {
@@ -137,7 +138,7 @@ def percent(share):
 def no_change_table():
     rows = []
     for label, world in NO_CHANGE.items():
-        reruns = 2000 // world.metrics
+        reruns = 6000 // world.metrics
         rates = simulate(world, reruns, gates=("textbook", "default"))
         ours = wilson(round(rates["default"] * reruns), reruns).percent()
         rows.append([label, f"{reruns:,}", percent(rates["textbook"]), ours])
@@ -158,7 +159,7 @@ def grid_table():
     for scores in ("pass/fail", "fractional", "repeats", "clusters"):
         blocks, total = defaultdict(float), 0
         for (items, slices, metrics), flips in itertools.product(SHAPES, (0.04, 0.24, 0.6)):
-            reruns = max(5, min(150, 30_000 // (items * metrics)))
+            reruns = max(5, min(200, 50_000 // (items * metrics)))
             world = World(items, flips, slices=slices, metrics=metrics, scores=scores)
             total += reruns
             for name, rate in simulate(world, reruns, next(seeds)).items():
@@ -236,6 +237,8 @@ draws. Metrics are independent, which is the hardest case for a shared budget.
 ### False blocks
 
 {no_change_table()}
+
+Fractional scores are the worst case: they let the test spend its whole budget of 2.5%.
 
 The next table pools 18 worlds for each kind of score, in which nothing changed: 30 to 5,000 items,
 1 to 20 slices, 1 to 4 metrics, and 4%, 24% or 60% of items noisy (so that 2%, 12% or 30% of

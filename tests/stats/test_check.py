@@ -147,6 +147,12 @@ def test_a_bad_policy_costs_no_call(project, rest):
     assert calls() == 0
 
 
+def test_a_ceiling_waits_for_its_metric(project):
+    project("", '[metrics.yes]\nuse = "exact"\nlower_is_better = true\n[gate]\nmax = 0.5')
+    assert "over its ceiling" in check().reasons[0]
+    assert check(metrics=["right"]).status == "pass"
+
+
 def test_a_good_baseline_is_not_lost(project):
     project(rest="[gate]\nmin = 0.9")
     check(save_baseline=True)

@@ -70,6 +70,12 @@ def test_broken_items_are_told_from_flaky_ones():
     assert (items["broken"], items["flaky"], items["fixed"]) == (["a"], ["b"], ["c"])
 
 
+def test_rechecks_of_one_direction_are_called_out():
+    old, new = {"a": 1, "b": 0}, {"a": 0, "b": 1}
+    assert "one way" in compare(old, new, rechecks={"a": [(1, 1)]}).notes[0]
+    assert not compare(old, new, rechecks={"a": [(1, 1)], "b": [(1, 1)]}).notes
+
+
 def test_unequal_repeats_use_the_first_tries():
     old, new = (
         repeated({"a": [1, 1, 0, 0], "b": [0, 1, 1, 1]}),

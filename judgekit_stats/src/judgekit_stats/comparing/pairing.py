@@ -1,6 +1,6 @@
 """Pairs two runs item by item, and refuses two that cannot be compared."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -84,7 +84,20 @@ def compare(
         stats = (registry or Registry.discover()).stats_backend(stats)
     was = None if baseline is None else old.run
     comparison = Comparison(layout, paired, stats or Default(), was, new.run, notes, registry)
-    return comparison.rechecked(_further(rechecks, new)) if rechecks else comparison
+    if not rechecks:
+        return comparison
+    comparison = comparison.rechecked(_further(rechecks, new))
+    return attrs.evolve(comparison, notes=[*notes, *_lopsided(comparison)])
+
+
+def _lopsided(comparison: Comparison) -> Iterator[str]:
+    for name, scores in comparison.metrics.items():
+        moves = np.sign(scores.first[1] - scores.first[0])
+        if len({*moves[list(scores.rounds)]}) == 1 < len({*moves[scores.disagreements]}):
+            yield (
+                f"{name}: only items that moved one way were rechecked, which tilts the figures "
+                "the other way. Recheck every item on which the two sides disagree."
+            )
 
 
 def aligned(tries: Array, positions: Rows) -> Array:

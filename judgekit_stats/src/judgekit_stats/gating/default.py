@@ -1,7 +1,7 @@
 """The default gate: it blocks a drop that is big enough and sure, under one false-alarm budget."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import NormalDist
 
 import attrs
@@ -42,28 +42,30 @@ class DefaultGate(Limits):
             # A slice that holds every item is the whole set again.
             if change.n and (change.slice is None or change.n < sizes[change.metric])
         ]
-        tests = {change: self._test(change) for change in changes}
-        able = {
-            change: test
-            for change, test in tests.items()
+        able = [
+            change
+            for change in changes
             if sizes[change.metric] >= self.min_items
             and (change.slice is None or change.n >= self.min_slice_items)
-        }
-        whole_bar, slice_bar = self._bars(able)
-        alone = self.false_blocks / max(len(tests), 1)
-        # What a test would have had of the budget, had it come near to blocking.
-        whole_level = max(whole_bar, self.false_blocks / len(sizes))
-        slice_level = max(slice_bar, self.false_blocks / max(len(able), 1))
-        for change, test in tests.items():
-            whole = change.slice is None
-            bar, level = (whole_bar, whole_level) if whole else (slice_bar, slice_level)
-            if change in able and test.p <= bar and self._is_big(change):
-                reasons.append(_drop("fail", change, f"beyond noise ({_p(test.p)})."))
-            elif why := self._doubt(change, test, sizes[change.metric], alone, level):
+        ]
+        tests = {change: self._test(change) for change in changes if change.drop > 0}
+        blocking = self._blocking(able, tests)
+        for change in changes:
+            whole, p = change.slice is None, tests[change].p if change in tests else 1.0
+            # Roughly what the budget leaves this test, for saying what it could have caught.
+            level = self.false_blocks / (len(sizes) if whole else max(len(able), 1))
+            if change in blocking:
+                reasons.append(_drop("fail", change, f"beyond noise ({_p(p)})."))
+            elif not self._is_big(change):
+                if p <= self.false_blocks / len(changes):
+                    size = change.scores.amount(self._size(change))
+                    why = f"which is beyond noise ({_p(p)}) but under the {size} that block."
+                    reasons.append(_drop("warn", change, why))
+                elif whole:
+                    text = self._calm(change, p, level)
+                    reasons.append(Reason.of("pass", change.metric, None, text))
+            elif why := self._doubt(change, p, sizes[change.metric], level):
                 reasons.append(_drop("warn", change, why))
-            elif whole:
-                calm = self._calm(change, test, level)
-                reasons.append(Reason.of("pass", change.metric, None, calm))
         return decision(reasons)
 
     def _size(self, change: Change) -> float:
@@ -82,48 +84,51 @@ class DefaultGate(Limits):
         least = (self._size(change) - TIE * scores.scale) * change.n
         return sign_flip(change.by_unit(scores.evidence), change.by_unit(scores.losses), least)
 
-    def _bars(self, tests: Mapping[Change, Test]) -> tuple[float, float]:
-        """The p-values at which the whole set and a slice block. They depend only on the sizes
-        of the changes, never on their signs, which is what keeps the budget exact."""
+    def _blocking(self, able: Sequence[Change], drops: Mapping[Change, Test]) -> set[Change]:
+        """The big drops that are sure, once the budget is shared among all that could block.
+
+        The bars depend only on the sizes of the changes, never on their signs, which is what
+        keeps the budget exact.
+        """
+        suspects = [
+            change
+            for change in able
+            if self._is_big(change) and drops[change].p <= self.false_blocks
+        ]
+        if not suspects:
+            return set()
+        tests = {change: drops.get(change) or self._test(change) for change in able}
         whole = list(_distinct({c: test for c, test in tests.items() if c.slice is None}))
         slices = list(_distinct({c: test for c, test in tests.items() if c.slice is not None}))
         _, reserved = share(whole, self.false_blocks * WHOLE_SET_SHARE)
         slice_bar, spent = share(slices, self.false_blocks - reserved)
         whole_bar, _ = share(whole, max(self.false_blocks - spent, reserved))
-        return whole_bar, slice_bar
+        return {c for c in suspects if tests[c].p <= (whole_bar if c.slice is None else slice_bar)}
 
-    def _doubt(
-        self, change: Change, test: Test, items: int, alone: float, level: float
-    ) -> str | None:
-        """Why a drop that deserves a warning does not block."""
-        if not self._is_big(change):
-            if change.drop > 0 and test.p <= alone:
-                size = change.scores.amount(self._size(change))
-                return f"which is beyond noise ({_p(test.p)}) but under the {size} that block."
-            return None
+    def _doubt(self, change: Change, p: float, items: int, level: float) -> str:
+        """Why a big drop does not block. Empty when it does not deserve a warning either."""
         if change.slice is not None and change.n < self.min_slice_items:
             few = f"but a slice of under {self.min_slice_items} items cannot block."
-            return few if test.p <= self.false_blocks else None
+            return few if p <= self.false_blocks else ""
         if items < self.min_items:
             return f"but a set of under {self.min_items} items cannot block."
-        if test.p <= self.false_blocks:
+        if p <= self.false_blocks:
             return (
-                f"but with this many metrics and slices that is not distinguishable from noise at "
-                f"n = {change.n:,} ({_p(test.p)})."
+                f"but among this many metrics and slices that is not distinguishable at "
+                f"n = {change.n:,} ({_p(p)})."
             )
         return f"but that is not distinguishable at n = {change.n:,}. {self._reach(change, level)}"
 
-    def _calm(self, change: Change, test: Test, level: float) -> str:
+    def _calm(self, change: Change, p: float, level: float) -> str:
         scores = change.scores
         figures = f"{change.interval}{' points' * scores.is_rate}"
         if change.drop < 0 and (change.p_value or 0) <= 2 * self.false_blocks:
             return f"{change.name} got better: {figures} on {change.n:,} items."
-        if change.drop > 0 and test.p <= self.false_blocks:
+        if p <= self.false_blocks:
             size = scores.amount(self._size(change))
             return f"{change.name}: {figures}, under the {size} that block."
-        return f"{change.name}: {figures}, not distinguishable at n = {change.n:,}. " + self._reach(
-            change, level
-        )
+        reach = self._reach(change, level)
+        return f"{change.name}: {figures}, not distinguishable at n = {change.n:,}. {reach}"
 
     def _reach(self, change: Change, level: float) -> str:
         """The smallest drop that would have blocked, given how much the two sides disagree."""
@@ -134,7 +139,7 @@ class DefaultGate(Limits):
         step = squares / total if total else change.scores.scale * change.n / len(evidence)
         unanimous = math.ceil(-math.log2(level))
         if unanimous > len(evidence):
-            return "With so few clusters, no drop could have blocked."
+            return "With so few independent items, no drop could have blocked."
         noise = NormalDist().inv_cdf(1 - level) * math.sqrt(squares) + step
         drop = max(max(noise, unanimous * step) / change.n, self._size(change))
         return f"The smallest drop that it could have caught is about {change.scores.amount(drop)}."
@@ -145,7 +150,7 @@ def _distinct(tests: Mapping[Change, Test]) -> Iterator[Test]:
     seen = set()
     for change, test in tests.items():
         evidence = change.scores.evidence[change.rows].tobytes()
-        key = change.slice, change.rows.tobytes(), evidence, len(test.levels)
+        key = change.slice, change.rows.tobytes(), evidence, test.levels.tobytes()
         if key not in seen:
             seen.add(key)
             yield test

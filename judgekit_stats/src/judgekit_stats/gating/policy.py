@@ -62,7 +62,7 @@ def read_policy(
         decider = build_gate(table.pop("use", None), table, config.registry if config else registry)
         if config and isinstance(decider, Limits):
             decider.check_names([*known, *composites])
-            decider = _without(decider, left_out)
+            decider = _without(decider, left_out, config, names) if only else decider
     except InputError as error:
         raise InputError(f"{config.path}, [gate]: {error}" if config else str(error)) from None
     return Policy(decider, _trimmed(unscored, left_out), kept, rechecks)
@@ -80,20 +80,25 @@ def _overlaid(old: Any, new: Any, config: Config | None, setting: str, names: li
     """A limit for one metric leaves the other metrics' limits as they were."""
     if not isinstance(new, Mapping) or old is None or config is None:
         return new
-    if not isinstance(old, Mapping):
-        lower = {name for name, table in config.metrics.items() if table.get("lower_is_better")}
-        unfit = {"min": lower, "max": {*names} - lower}.get(setting, set())
-        old = {name: old for name in names if name not in unfit}
-    return {**old, **new}
+    return {**_by_metric(old, config, setting, names), **new}
 
 
-def _without(limits: Any, metrics: Collection[str]) -> Any:
+def _by_metric(limit: Any, config: Config, setting: str, names: list[str]) -> Any:
+    if limit is None or isinstance(limit, Mapping):
+        return limit
+    lower = {name for name, table in config.metrics.items() if table.get("lower_is_better")}
+    unfit = {"min": lower, "max": {*names} - lower}.get(setting, set())
+    return {name: limit for name in names if name not in unfit}
+
+
+def _without(limits: Any, left_out: Collection[str], config: Config, names: list[str]) -> Any:
     """The same gate with no limits on metrics that this run leaves out."""
-    return attrs.evolve(
-        limits,
-        **{name: _trimmed(getattr(limits, name), metrics) for name in ("min", "max", "max_drop")},
-        mandatory={name: _trimmed(limit, metrics) for name, limit in limits.mandatory.items()},
-    )
+    kept = {
+        setting: _trimmed(_by_metric(getattr(limits, setting), config, setting, names), left_out)
+        for setting in ("min", "max", "max_drop")
+    }
+    mandatory = {name: _trimmed(limit, left_out) for name, limit in limits.mandatory.items()}
+    return attrs.evolve(limits, **kept, mandatory=mandatory)
 
 
 def _trimmed(limit: Any, metrics: Collection[str]) -> Any:

@@ -49,7 +49,7 @@ def sign_flip(evidence: Array, losses: Array, least: float) -> Test:
     # Whatever the signs, the losses sum to at most step * (2 * lost - total) + slack.
     needed = math.ceil(min(max((least - slack) / step, -total), total + 2) / 2 + total / 2 - 1e-6)
     p = 1.0 if lost < start else float(tail[min(lost - start, len(tail) - 1)])
-    reachable = 0 if needed > total else min(max(needed - start, 0), len(tail) - 1)
+    reachable = min(max(needed - start, 0), len(tail) - 1)
     return Test(p, tail[reachable:][::-1] if needed <= total else tail[:0])
 
 
@@ -69,7 +69,7 @@ def _tail(sizes: tuple[tuple[int, int], ...]) -> tuple[int, Array]:
     chances[0] = 1
     for size, count in sizes:
         for _ in range(count):
-            chances[size : reach + size] += chances[:reach].copy()
+            chances[size : reach + size] += chances[:reach]
             reach += size
     return 0, (np.cumsum(chances[::-1]) / chances.sum())[::-1]
 
