@@ -22,6 +22,7 @@ def _simplified(value: Any) -> Any:
 
 
 _encode = msgspec.json.Encoder(enc_hook=_simplified).encode
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def plain(value: Any) -> Any:
@@ -46,4 +47,4 @@ def as_text(value: Any) -> str:
 
 def digest(*parts: Any) -> str:
     """A hash of JSON values. JSON's own quoting keeps `("a|b", "c")` apart from `("a", "b|c")`."""
-    return hashlib.sha256(json.dumps(plain(parts), sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_canonical(plain(parts)).encode()).hexdigest()

@@ -106,7 +106,9 @@ class Config:
 
         Overrides are the harness's own settings, `max_calls` and `max_dollars`. None is ignored.
         """
-        metrics = {name: self.build_metric(name) for name in only or self.scored_metrics()}
+        # With pairwise judges alone, building one says what to do with it.
+        names = only or self.scored_metrics() or self.metrics
+        metrics = {name: self.build_metric(name) for name in names}
         lower = [name for name in metrics if self.metrics[name].get("lower_is_better")]
         return Harness(metrics, lower_is_better=lower, **self._settings(overrides))
 

@@ -13,3 +13,4 @@ from .planning import items_for_difference as items_for_difference
 from .planning import items_for_half_width as items_for_half_width
 from .planning import labels_for_card as labels_for_card
 from .raters.study import agreement as agreement
+from .sizing import sample_size as sample_size

@@ -1,5 +1,6 @@
 """Finds the command, runs it, and turns errors into messages and exit codes."""
 
+import atexit
 import contextlib
 import gc
 import os
@@ -83,4 +84,5 @@ def main() -> None:
     # Runs make millions of short-lived records and few cycles: collect garbage less often.
     gc.set_threshold(50_000)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    atexit.register(gc.freeze)  # and not at all on the way out
     cli(prog_name="judgekit")
