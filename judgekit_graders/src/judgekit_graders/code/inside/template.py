@@ -85,8 +85,8 @@ def _serve(control: socket.socket, host: Any, limits: Mapping[str, int]) -> bool
                 os.close(descriptor)
             control.recv(1)
         finally:
-            exit_codes = _end(children)
-        send(0, exit_codes)
+            _end(children)
+        send(0, None)
         return True
     finally:
         host.remove_scratch(scratch)
@@ -117,9 +117,10 @@ def _become(
         os._exit(1)
 
 
-def _end(children: list[int]) -> list[int]:
+def _end(children: list[int]) -> None:
     for child in children:
         for kill in (os.kill, os.killpg):
             with suppress(ProcessLookupError, PermissionError):
                 kill(child, signal.SIGKILL)
-    return [os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) for child in children]
+    for child in children:
+        os.waitpid(child, 0)
