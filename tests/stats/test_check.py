@@ -106,6 +106,13 @@ def test_rechecks_keep_to_whole_rounds_of_repeats(project):
     assert (check().status, calls()) == ("fail", 2 * (100 + 7))
 
 
+def test_a_saved_baseline_is_used_though_the_config_names_none(project):
+    project(top="")
+    check(save_baseline=True)
+    project(top="", broken=10)
+    assert check().status == "fail"
+
+
 def test_a_warning_says_how_to_get_rechecks(project):
     project()
     check(save_baseline=True)

@@ -97,7 +97,10 @@ class _Plan:
         run.save(self.baseline_path)
         note = f"Saved the baseline as {self.baseline_path}. Commit it."
         if self.config.baseline is None:
-            note += f' Name it at the top of {self.config.path}: baseline = "{self._relative()}".'
+            note += (
+                f" So that a missing file is an error, name it at the top of {self.config.path}: "
+                f'baseline = "{self._relative()}".'
+            )
         return attrs.evolve(result, notes=[note])
 
     async def gated(self, run: Run, session: Session) -> GateResult:
@@ -111,8 +114,7 @@ class _Plan:
         if old is None:
             note = (
                 "There is no baseline yet, so only floors apply. Save this run as one with "
-                f"`judgekit check --save-baseline`, and name it at the top of {self.config.path}: "
-                f'baseline = "{self._relative()}".'
+                "`judgekit check --save-baseline`."
             )
             return attrs.evolve(result, notes=[note])
         if not result.finished:
@@ -209,6 +211,8 @@ def _plan(
     policy = read_policy(project, settings, only=metrics)
     named = Path(baseline) if baseline else project.baseline
     path = named or project.path.parent / DEFAULT_BASELINE
+    if not project.baseline_system and path.is_file() and is_run_file(path):
+        named = path  # where --save-baseline put it, for a config that names none
     if save:
         _check_saving(path, metrics, project)
         if policy.rechecks and not project.baseline_system and not overrides["repeats"]:

@@ -101,13 +101,16 @@ def _remarks(comparison: Comparison, name: str) -> Iterator[str]:
     scores, shared = comparison.metrics[name], comparison.layout.shared
     if scores.trust in CAVEATS:
         yield f"{name} {CAVEATS[scores.trust]}"
-    for side, values in zip(("baseline", "candidate"), scores.first, strict=True):
-        if len(rows := np.flatnonzero(np.isnan(values) & shared)):
+    was, now = np.isnan(scores.first) & shared
+    alike = bool((was == now).all())
+    for side, gaps in {"baseline": was & (not alike), "candidate": now}.items():
+        if len(rows := np.flatnonzero(gaps)):
             total, id = int(shared.sum()), comparison.layout.ids[rows[0]]
             run = getattr(comparison, side)
             why = run and run.items[run.columns.ids.index(id)].reasons.get(name)
+            who = "each side" if alike else f"the {side}"
             yield (
-                f"{name}: the {side} has {total - len(rows):,} of {total:,} scored, and unscored "
+                f"{name}: {who} has {total - len(rows):,} of {total:,} scored, and unscored "
                 f"items are left out on both sides. The first is {id}{f': {why}' if why else '.'}"
             )
 
