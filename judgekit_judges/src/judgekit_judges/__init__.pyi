@@ -20,6 +20,9 @@ from .judges.pairwise import Choice as Choice
 from .judges.pairwise import Pairwise as Pairwise
 from .judges.panel import Panel as Panel
 from .judges.pointwise import Pointwise as Pointwise
+from .labelling.project import label as label
+from .labelling.project import open_sitting as open_sitting
+from .labelling.server import serving as serving
 from .probes.suite import probe as probe
 from .probes.suite import probe_project as probe_project
 from .probes.suite import probe_recorded as probe_recorded
