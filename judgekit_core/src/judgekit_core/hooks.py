@@ -13,7 +13,6 @@ import pluggy
 
 if TYPE_CHECKING:
     from judgekit_core.config import Component, Config
-    from judgekit_core.protocols import Grader
     from judgekit_core.registry import Registry
     from judgekit_core.report.model import Report
     from judgekit_core.run import Header, Item, Run
@@ -71,8 +70,8 @@ def register_commands() -> Mapping[str, Any]:
 
 
 @hookspec(firstresult=True)
-def judged_metric(name: str, metric: "Component", config: "Config") -> "Grader":
-    """Turn a configured judge into a grader that scores only with a usable card."""
+def judged_metric(name: str, metric: "Component", config: "Config") -> object:
+    """Wrap a configured judge. Its `prepare` gives a grader, and only with a usable card."""
 
 
 @hookspec

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from judgekit_core import hookimpl
 
 if TYPE_CHECKING:
-    from judgekit_core import Config, Grader, Registry, Report, Run
+    from judgekit_core import Config, Registry, Report, Run
     from judgekit_core.config import Component
 
 JUDGEKIT_API = 1
@@ -58,7 +58,7 @@ def register_commands() -> dict[str, str]:
 
 
 @hookimpl
-def judged_metric(name: str, metric: "Component", config: "Config") -> "Grader":
+def judged_metric(name: str, metric: "Component", config: "Config") -> object:
     from judgekit_judges.calibration.configured import judged_metric
 
     return judged_metric(name, metric, config)
