@@ -1,0 +1,39 @@
+"""`label`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgekit_core.cli import options
+
+if TYPE_CHECKING:
+    from judgekit_core.registry import Registry
+    from judgekit_core.report.model import Reportable
+
+
+@click.command()
+@options.config_argument
+@click.option("--rater", required=True, metavar="NAME", help="Who is labelling.")
+@click.option("--metric", metavar="NAME", help="The judged metric, if there are several.")
+@click.option(
+    "--from", "sources", multiple=True, metavar="RUN",
+    help="Label this run's or table's outputs; twice for pairs [default: the config's].",
+)  # fmt: skip
+@click.option("--size", type=int, help="Items in the sample [default: 100, or as drawn before].")
+@click.option("--stratify", is_flag=True, help="Draw more failures and small slices, with weights.")
+@click.option("--disagreements", is_flag=True, help="Label what a panel's judges disagreed on.")
+@click.option("--labels", metavar="FILE", help="Where labels go [default: the metric's `labels`].")
+@click.option("--export", "to_sheet", metavar="SHEET", help="Write a sheet to fill in; no page.")
+@click.option("--import", "from_sheet", metavar="SHEET", help="Add a filled-in sheet's labels.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="[default: any free one]")
+@click.option("--browser/--no-browser", default=True, help="Open the page in a browser.")
+@options.reporting
+@click.pass_obj
+def label(registry: "Registry", /, config: str, **settings: Any) -> "Reportable":
+    """Label a sample of outputs, on a local page or in a sheet.
+
+    Run it again to resume, or under another --rater for a second opinion on the same sample.
+    """
+    from judgekit_judges.labelling import project
+
+    return project.label(config, registry=registry, **settings)

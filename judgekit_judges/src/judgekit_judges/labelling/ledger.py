@@ -1,0 +1,111 @@
+"""A labels file that only grows, so that several raters can share it and a crash costs nothing."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+import msgspec
+from filelock import FileLock, Timeout
+
+from judgekit_core.codec import encode
+from judgekit_core.errors import CannotFinish
+from judgekit_core.files import cannot_write, reading
+from judgekit_core.tables.limits import MAX_LINE_CHARS
+from judgekit_core.tables.reader import read_rows
+from judgekit_stats.labels import LABELS_FORMAT, read_labels
+
+Row = dict[str, Any]
+
+_LOCK_SECONDS = 20
+
+
+def is_ledger(path: Path) -> bool:
+    """Whether rows can be appended here. A file that was made in any other way is left alone."""
+    if path.suffix.lower() != ".jsonl":
+        return False
+    if not path.exists():
+        return True
+    with reading(path) as file:
+        first = file.readline(4 * MAX_LINE_CHARS)
+    if b'"drawn_from"' in first:
+        return True
+    opening = b'{"format_version":'  # of a first line that a crash cut short, if there is any
+    return not first.endswith(b"\n") and opening.startswith(first.rstrip(b"\0")[: len(opening)])
+
+
+@attrs.frozen
+class Ledger:
+    """Read and append inside `held`."""
+
+    path: Path
+
+    @property
+    def torn(self) -> Path:
+        """Where a line that a crash cut short is put."""
+        return self.path.with_name(f"{self.path.name}.torn")
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[bool]:
+        """Keep other raters waiting. Yields whether a torn line had to be moved out."""
+        try:
+            real = self.path.resolve()
+            real.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(real.with_name(f".{real.name}.lock"), timeout=_LOCK_SECONDS):
+                yield self._mend()
+        except Timeout:
+            raise CannotFinish(
+                f"{self.path}: another `judgekit label` holds it. Let that one go on, or end it."
+            ) from None
+        except OSError as error:
+            raise cannot_write(self.path, error) from None
+
+    def rows(self) -> list[Row]:
+        """Every row, once the reader that the other commands use has accepted them all."""
+        if not self._size():
+            return []
+        read_labels(self.path)
+        return [row for _, row in read_rows(self.path)]
+
+    def append(self, rows: Iterable[Row]) -> None:
+        """Returns once the rows are on disk. If it fails, the file is as it was."""
+        lines = [encode({"format_version": LABELS_FORMAT} | row) + b"\n" for row in rows]
+        if lines:
+            _add(self.path, b"".join(lines))
+
+    def _size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
+
+    def _mend(self) -> bool:
+        """End the file with a whole line."""
+        if not self._size():
+            return False
+        with self.path.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            if file.read() == b"\n":
+                return False
+            file.seek(0)
+            last = file.read().rpartition(b"\n")[2]
+        try:
+            msgspec.json.decode(last)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            _add(self.torn, last + b"\n")
+            os.truncate(self.path, self._size() - len(last))
+            return True
+        _add(self.path, b"\n")
+        return False
+
+
+def _add(path: Path, data: bytes) -> None:
+    before = path.stat().st_size if path.exists() else 0
+    try:
+        with path.open("ab") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.truncate(path, before)
+        raise

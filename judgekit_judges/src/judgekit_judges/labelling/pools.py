@@ -1,0 +1,169 @@
+"""The outputs that a sample is drawn from: a run's, a table's, a system's, or two runs' pairs."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import attrs
+
+from judgekit_core.calls.threads import run_blocking
+from judgekit_core.codec import digest, encode
+from judgekit_core.config import Config
+from judgekit_core.dataset import load_dataset
+from judgekit_core.errors import InputError
+from judgekit_core.harness.harness import Harness
+from judgekit_core.identity import identify
+from judgekit_core.protocols import System
+from judgekit_core.records import Example, Grade
+from judgekit_core.run import Item, Run
+from judgekit_core.runfile import is_run_file, load_run
+from judgekit_core.tables.reader import Source
+from judgekit_judges.baking import _pairings
+from judgekit_judges.calibration.configured import JudgedMetric
+from judgekit_judges.judges.pairs import is_pair, outputs_of
+from judgekit_judges.judges.pairwise import is_pairwise
+from judgekit_judges.judges.panel import Panel
+from judgekit_judges.labelling.sampling import Stratum
+
+Outputs = Run | Source
+
+
+@attrs.frozen
+class Pool:
+    strata: Mapping[str, Stratum]
+    """For each id. The verdict is None where the judge has not seen the output."""
+    fetch: Callable[[Sequence[str]], Iterable[Example]]
+    """These items with their outputs, in any order. Only now is a system asked."""
+    left_out: Mapping[str, int] = attrs.Factory(dict)
+
+
+def pool_of(metric: JudgedMetric, sources: Sequence[Outputs]) -> Pool:
+    config = metric.config
+    if is_pairwise(metric.judge):
+        return _pairs(config, sources)
+    if len(sources) > 1:
+        raise InputError(
+            f"{metric.name!r} passes or fails one output, so give --from once. Pairs need a "
+            'metric with use = "pairwise".'
+        )
+    if not sources and (system := config.build_system()):
+        return _system(config, system)
+    source = sources[0] if sources else config.dataset
+    if isinstance(source, str | os.PathLike) and is_run_file(source):
+        source = load_run(source)
+    if isinstance(source, Run):
+        return _run(source, metric)
+    table = load_dataset(source) if sources else config.load_dataset()
+    pool = _table(table, lambda example: example.output is not None, "with no output")
+    if not pool.strata:
+        raise InputError(
+            f"{table.name}: no item has an `output` to label. Give a run with --from, or add a "
+            "[system] to the config."
+        )
+    return pool
+
+
+def disagreements_of(metric: JudgedMetric) -> Pool:
+    if not isinstance(panel := metric.judge, Panel):
+        raise InputError(f"{metric.name!r} is not a panel, so it has no disagreements.")
+    in_store = metric.config.store / "disagreements" / f"{digest(identify(panel))[:12]}.jsonl"
+    if not (path := panel.disagreements or in_store).exists():
+        raise InputError(
+            f"the panel of {metric.name!r} has recorded no disagreements. `judgekit run` does that."
+        )
+    return _table(load_dataset(path), lambda example: example.output is not None, "with no output")
+
+
+def _table(examples: Sequence[Example], usable: Callable[[Example], bool], why: str) -> Pool:
+    strata: dict[str, Stratum] = {e.id: (None, e.slice) for e in examples if usable(e)}
+    return Pool(strata, lambda ids: _among(examples, ids), {why: len(examples) - len(strata)})
+
+
+def _among(examples: Iterable[Example], ids: Iterable[str]) -> list[Example]:
+    wanted = set(ids)
+    return [example for example in examples if example.id in wanted]
+
+
+def _run(run: Run, metric: JudgedMetric) -> Pool:
+    strata: dict[str, Stratum] = {}
+    for item in run:
+        # A crash counts against the system, so it stays in, as an empty output. An outage does not.
+        if item.output is not None or any(score is not None for score in item.scores.values()):
+            strata[item.id] = _verdict(item, metric.name), item.slice
+    if all(item.output is None for item in run):
+        raise InputError(f"{run.path or 'the run'}: it has no outputs to label. Give another run.")
+    positions = {id_: position for position, id_ in enumerate(run.columns.ids)}
+
+    def fetch(ids: Sequence[str]) -> list[Example]:
+        known = {example.id: example for example in _among(metric.config.load_dataset(), ids)}
+        return [_answered(run.items[positions[id_]], known.get(id_)) for id_ in ids]
+
+    return Pool(strata, fetch, {"with no output": len(run) - len(strata)})
+
+
+def _verdict(item: Item, metric: str) -> str | None:
+    if metric not in item.scores:
+        return None
+    score = item.scores[metric]
+    return "unscored" if score is None else "pass" if score > 0.5 else "fail"
+
+
+def _answered(item: Item, known: Example | None) -> Example:
+    """A run's item, with the fields that only the dataset has."""
+    if known is None or encode(known.input) != encode(item.input):
+        known = Example(item.id, item.input, item.expected)
+    context = known.context if item.context is None else item.context
+    return attrs.evolve(
+        known, output=item.output or "", context=context, slice=item.slice, cluster=item.cluster
+    )
+
+
+def _system(config: Config, system: System) -> Pool:
+    dataset = config.load_dataset()
+
+    def fetch(ids: Sequence[str]) -> list[Example]:
+        # No judge is built, because it may have no card yet.
+        harness = Harness({"none": lambda _, __: Grade()}, registry=config.registry)
+
+        async def ask() -> Run:
+            async with config.session() as session:
+                return await harness.evaluate(asked, system, session, [0])
+
+        if not (asked := _among(dataset, ids)):
+            return []
+        run = run_blocking(ask())
+        if all(item.output is None for item in run):
+            raise InputError(f"there are no outputs to label: {run.items[0].error}.")
+        known = {example.id: example for example in asked}
+        return [_answered(item, known[item.id]) for item in run if item.output is not None]
+
+    return Pool({example.id: (None, example.slice) for example in dataset}, fetch)
+
+
+def _pairs(config: Config, sources: Sequence[Outputs]) -> Pool:
+    examples: Sequence[Example] = ()
+    if len(sources) == 2:
+        pairings = _pairings(sources[0], sources[1], config.load_dataset(), shared=True)
+        examples = [_pair(p.example, p.a.example.output, p.b.example.output) for p in pairings]
+    elif not sources:
+        examples = config.load_dataset()
+    elif len(sources) == 1 and not isinstance(table := sources[0], Run):
+        is_run = isinstance(table, str | os.PathLike) and is_run_file(table)
+        examples = () if is_run else load_dataset(table)
+    if not any(map(is_pair, examples)):
+        raise InputError(
+            "a pairwise judge needs pairs. Give two runs, as in --from old.jsonl --from new.jsonl, "
+            "or one table with `output_a` and `output_b`."
+        )
+    pool = _table(examples, _is_choice, "whose two outputs are the same, or one is missing")
+    if not pool.strata:
+        raise InputError("no item has two different outputs, so there is nothing to choose from.")
+    return pool
+
+
+def _pair(item: Example, a: str | None, b: str | None) -> Example:
+    return attrs.evolve(item, fields={**item.fields, "output_a": a, "output_b": b})
+
+
+def _is_choice(pair: Example) -> bool:
+    a, b = outputs_of(pair)
+    return a != b and None not in (pair.get("output_a"), pair.get("output_b"))
