@@ -1,0 +1,110 @@
+"""What the treatment did to each metric."""
+
+import attrs
+import numpy as np
+
+from judgekit_core.records import Estimate
+from judgekit_stats.experiments.contrast import (
+    Flags,
+    Floats,
+    adjusted,
+    arm_mean,
+    contrast,
+    unit_means,
+)
+from judgekit_stats.experiments.events import Events
+from judgekit_stats.experiments.plan import Guardrail, Plan
+
+
+@attrs.frozen
+class Arm:
+    mean: Estimate
+    """Of the units' own means. Its `n` counts the units with a score."""
+    scored: int
+    events: int
+
+
+@attrs.frozen
+class Effect:
+    metric: str
+    is_rate: bool
+    control: Arm
+    treatment: Arm
+    difference: Estimate
+    """The treatment minus the control, with the interval that decides."""
+    z: float | None = None
+    p_value: float | None = None
+    """Of the pooled z-test. Given only at a fixed horizon, where it is valid."""
+    variance_removed: float | None = None
+    """The share that the covariate explains."""
+    unscored_allowance: float = 0.0
+    """What each end of the interval has been moved by, because one arm is scored less."""
+
+    @property
+    def units(self) -> int:
+        return self.control.mean.n + self.treatment.mean.n
+
+
+def effect(
+    events: Events, plan: Plan, guardrail: Guardrail | None = None, look: int | None = None
+) -> Effect:
+    """On a guardrail, or else on the primary metric.
+
+    `look` is the experiment's count of scored units, where that is not this metric's own.
+    """
+    metric = guardrail.metric if guardrail else plan.metric
+    values, everyone = events.values[metric], events.unit_arms()
+    unscored = np.isnan(values)
+    is_rate = bool(np.all(unscored | (values == 0) | (values == 1)))
+    means = unit_means(values, events.units, len(everyone))
+    known = ~np.isnan(means)
+    scores, treated = means[known], everyone[known]
+    look = len(scores) if look is None else look
+    final = plan.stopping == "fixed" and plan.reached(look)
+    z = plan.z(look if final else min(look, len(scores)))
+
+    def arm(units: Flags, own: Flags) -> Arm:
+        mean = arm_mean(scores[units], is_rate, z)
+        return Arm(mean, int(np.count_nonzero(own & ~unscored)), int(np.count_nonzero(own)))
+
+    arms = arm(~treated, ~events.treated), arm(treated, events.treated)
+    found, removed = contrast(scores, treated, is_rate), None
+    if found is None:
+        value = float(scores[treated].mean() - scores[~treated].mean()) if _both(arms) else None
+        return Effect(metric, is_rate, *arms, Estimate(value, n=len(scores)))
+    if plan.covariate and not guardrail and found.error:
+        covariate = unit_means(events.values[plan.covariate], events.units, len(everyone))[known]
+        plain, found = found, contrast(adjusted(scores, covariate, treated), treated, is_rate)
+        assert found
+        removed = 1 - (found.error / plain.error) ** 2
+    allowance = _unscored_gap(unscored, events, plan) * (1 if is_rate else _span(values))
+    # A relative margin moves with the control's mean, whose noise then counts for more.
+    stretch = 1 + max(guardrail.margin, 0) if guardrail and guardrail.relative else 1
+    reach = found.reach(z) * stretch + allowance
+    difference = Estimate(found.value, found.value - reach, found.value + reach, len(scores))
+    test = (found.z, found.p_value) if final else (None, None)
+    return Effect(metric, is_rate, *arms, difference, *test, removed, allowance)
+
+
+def _both(arms: tuple[Arm, Arm]) -> bool:
+    return all(arm.mean.n for arm in arms)
+
+
+def _span(values: Floats) -> float:
+    return float(np.nanmax(values) - np.nanmin(values))
+
+
+def _unscored_gap(unscored: Flags, events: Events, plan: Plan) -> float:
+    """The share of one arm's scored events whose like go unscored in the other, if beyond chance.
+
+    A treatment that times out on hard questions looks better on those that are left. This share,
+    times the metric's range, bounds that bias (as in Lee's bounds).
+    """
+    if not unscored.any():
+        return 0.0
+    treated = events.unit_arms()
+    scored = 1 - unit_means(unscored.astype(float), events.units, len(treated))
+    gap = contrast(scored, treated, is_rate=True)
+    if not gap or abs(gap.value) <= gap.reach(plan.anytime(len(treated), plan.alpha)):
+        return 0.0
+    return abs(gap.value) / float(max(scored[treated].mean(), scored[~treated].mean()))

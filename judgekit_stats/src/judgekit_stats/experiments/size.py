@@ -1,0 +1,115 @@
+"""How many units an experiment needs, when a judge that errs does the scoring."""
+
+import math
+from statistics import NormalDist
+
+import attrs
+import msgspec
+
+from judgekit_core.errors import InputError, JudgeNotCalibrated
+from judgekit_core.files import PathLike, check_format, read_text
+from judgekit_stats.exact import check_share
+from judgekit_stats.experiments.contrast import FEWEST_UNITS
+from judgekit_stats.planning import MOST_ITEMS, SupposedJudge
+
+_CARD_FORMAT = 1
+
+
+@attrs.frozen(kw_only=True)
+class Assumptions:
+    """What a plan's size rests on."""
+
+    effect: float
+    """The smallest gain worth finding, as people would score it."""
+    rate: float | None = None
+    """The control's pass rate, as people would score it."""
+    sd: float | None = None
+    """The standard deviation of a unit's mean score, as it is recorded."""
+    correlation: float = 0.0
+    """Between the covariate and a unit's mean score."""
+    catch_rate: float = 1.0
+    false_alarm_rate: float = 0.0
+    power: float = 0.8
+
+    def __attrs_post_init__(self) -> None:
+        check_share("power", self.power)
+        SupposedJudge.of(None, 0.5 if self.rate is None else self.rate, *self.errors)
+        if self.rate is None and self.sd is None:
+            raise InputError(
+                "give the control's pass rate as --rate, or a standard deviation as --sd."
+            )
+        for name, value in ("effect", self.effect), ("sd", self.sd):
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(
+                    f"{name} must be above 0, not {value:g}. For a fall, use --lower-is-better."
+                )
+        if not -1 < self.correlation < 1:
+            raise InputError(f"correlation must be between -1 and 1, not {self.correlation:g}.")
+
+    @property
+    def errors(self) -> tuple[float, float]:
+        return self.catch_rate, self.false_alarm_rate
+
+    @property
+    def seen(self) -> float:
+        """The share of a real change that shows in the judge's pass rate."""
+        return self.catch_rate - self.false_alarm_rate
+
+    def size(self, split: float, z: float, lower_is_better: bool) -> int:
+        """Units at which an interval of `z` standard errors excludes zero with the planned power.
+
+        Only the last look is counted on, so earlier ones can only add power.
+        """
+        control, treatment, pooled = self._variances(split, lower_is_better)
+        actual = control / (1 - split) + treatment / split
+        used = max(actual, pooled / (split * (1 - split)))  # as the analysis does
+        reach = z * math.sqrt(used) + NormalDist().inv_cdf(self.power) * math.sqrt(actual)
+        root = max(reach, 0) * math.sqrt(1 - self.correlation**2) / self.effect / self.seen
+        # Twice the fewest, because the arms fill at random.
+        units = max(root * root, 2 * FEWEST_UNITS / min(split, 1 - split))
+        if units > MOST_ITEMS:
+            raise InputError(f"that takes over {MOST_ITEMS:,} units. Plan for a larger effect.")
+        return math.ceil(units)
+
+    def _variances(self, split: float, lower_is_better: bool) -> tuple[float, ...]:
+        """Of a unit's score in the control, in the treatment, and in both together."""
+        if self.sd is not None:
+            return (self.sd * self.sd,) * 3
+        assert self.rate is not None
+        change = -self.effect if lower_is_better else self.effect
+        if not 0 <= self.rate + change <= 1:
+            raise InputError(
+                f"a rate of {self.rate:g} cannot change by {change:+g}. Write 2 points as 0.02."
+            )
+        rates = (self.rate, self.rate + change, self.rate + split * change)
+        judged = (1 - self.catch_rate + self.seen * rate for rate in rates)
+        return tuple(max(rate * (1 - rate), 0) for rate in judged)
+
+
+class _Figure(msgspec.Struct):
+    value: float
+
+
+class _Figures(msgspec.Struct):
+    catch_rate: _Figure
+    false_alarm_rate: _Figure
+
+
+def card_errors(path: PathLike) -> tuple[float, float]:
+    """The catch rate and false alarm rate on a usable card."""
+    try:
+        card = msgspec.json.decode(read_text(path), type=dict)
+        if (card.get("format"), card.get("kind")) != ("judgekit.card", "pointwise"):
+            raise InputError(f"{path}: not the card of a pass-or-fail judge. Check the path.")
+        check_format(path, "card", card.get("format_version"), _CARD_FORMAT)
+        if card.get("reasons") or card.get("void"):
+            raise JudgeNotCalibrated(
+                f"{path}: this card is {'void' if card.get('void') else 'refused'}, so its judge "
+                "cannot score an experiment. Run `judgekit calibrate`."
+            )
+        figures = msgspec.convert(card.get("overall"), _Figures)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path}: not a card with both error rates ({error}). Run `judgekit calibrate`."
+        ) from None
+    return figures.catch_rate.value, figures.false_alarm_rate.value
