@@ -1,0 +1,1 @@
+"""Watches a calibrated judge in production."""
