@@ -117,7 +117,7 @@ def check_drift(
         if len(joined.unmatched) == len(sample.items):
             raise InputError(
                 f"{sample.labels.name}: none of its ids, such as {joined.unmatched[0]!r}, is in "
-                f"{log.rows.name}. Give the log that the sample was drawn from."
+                f"{log.rows.name}. Keep the `id` column, and give the log that was sampled."
             )
         limits, incidents = _charted(card, joined.weeks)
         if incidents and not card.void:
