@@ -14,6 +14,9 @@ from .calibration.preferences import calibrate_pairwise as calibrate_pairwise
 from .calibration.project import calibrate_project as calibrate_project
 from .calibration.scoring import calibrated as calibrated
 from .calibration.scoring import draft as draft
+from .drift.check import check_drift as check_drift
+from .drift.rejudging import rejudge as rejudge
+from .drift.sampling import draw_regrades as draw_regrades
 from .judges.claims import Claims as Claims
 from .judges.faithfulness import faithfulness as faithfulness
 from .judges.pairwise import Choice as Choice
