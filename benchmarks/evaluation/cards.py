@@ -1,11 +1,15 @@
 """How often the card certifies a bad judge, or refuses a good one."""
 
 import random
+import runpy
 from collections.abc import Sequence
+from pathlib import Path
 
 import attrs
 
 from judgekit_judges import Bar, Card, calibrate
+
+table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 TRIALS = 600
 SIZES = (20, 50, 100, 200, 400)
@@ -75,9 +79,8 @@ def certified(made: Sequence[Card]) -> float:
 
 
 def _table(first: str, rows: dict[str, list[str]]) -> str:
-    lines = [[first, *(f"{size} labels" for size in SIZES)], ["---"] * (len(SIZES) + 1)]
-    lines += [[name, *cells] for name, cells in rows.items()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    columns = [first, *(f"{size} labels" for size in SIZES)]
+    return table(columns, [[name, *cells] for name, cells in rows.items()])
 
 
 def _refused(made: Sequence[Card]) -> str:

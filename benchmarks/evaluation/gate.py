@@ -2,15 +2,18 @@
 
 import itertools
 import json
+import runpy
 from collections import defaultdict
 from pathlib import Path
 
 import attrs
 import numpy as np
 
-from judgekit_stats.comparing.comparison import Comparison, Layout, Paired
+from judgekit_stats.comparing.comparison import Comparison, Further, Layout, Paired
 from judgekit_stats.exact import sign_test, wilson
 from judgekit_stats.gating.default import DefaultGate
+
+table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 ROOT = Path(__file__).resolve().parents[2]
 EVOUNA = ROOT.parent / "shared" / "data" / "evouna"
@@ -59,12 +62,7 @@ class World:
 def compared(layout, draws, rechecks):
     metrics = {}
     for number, scores in enumerate(draws):
-        further = {}
-        if rechecks:
-            means = scores.mean(axis=3)
-            rows = np.flatnonzero(means[0, :, 0] != means[1, :, 0])
-            pairs = means[:, rows, 1:].transpose(1, 2, 0).tolist()
-            further = dict(zip(rows.tolist(), pairs, strict=True))
+        further = Further(layout.groups[None], scores[:, :, 1:].mean(axis=3)) if rechecks else None
         metrics[f"m{number}"] = Paired(scores[0, :, 0], scores[1, :, 0], further=further)
     return Comparison(layout, metrics)
 
@@ -109,6 +107,7 @@ NO_CHANGE = {
     "10 slices of 50, 30% disagree": World(500, 0.6, slices=10),
     "the same with 4 metrics": World(500, 0.6, slices=10, metrics=4),
     "150 items, fractional scores, 60% noisy": World(flips=0.6, scores="fractional"),
+    "the same in 5 slices": World(flips=0.6, scores="fractional", slices=5),
 }
 RECHECK_WORLD = World(flips=0.12, broken=0.05)
 WORLDS = {
@@ -118,17 +117,15 @@ WORLDS = {
     "10% break for good; 8% are coin flips": World(flips=0.08, broken=0.1),
     "every item falls from 94% to 89%": World(chances=(0.94, 0.89)),
     "8% break and 3% are fixed for good": World(broken=0.08, fixed=0.03),
+    "5 slices of 30; 5% of all items break; 12% are coin flips": World(
+        flips=0.12, broken=0.05, slices=5
+    ),
     "5 slices of 30; 30% of one slice breaks; 12% are coin flips": World(
         flips=0.12, broken=0.3, slices=5, only_in_slice=True
     ),
 }
 SHAPES = ((30, 1, 1), (30, 2, 4), (150, 1, 1), (150, 5, 2), (1000, 20, 1), (5000, 20, 4))
 """Items, slices and metrics."""
-
-
-def table(columns, rows):
-    lines = [columns, ["---"] * len(columns), *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def percent(share):
@@ -238,7 +235,8 @@ draws. Metrics are independent, which is the hardest case for a shared budget.
 
 {no_change_table()}
 
-Fractional scores are the worst case: they let the test spend its whole budget of 2.5%.
+Fractional scores are the worst case: they let the test spend all that it may, which is 2.52% on the
+whole set and 2.8% with the slices.
 
 The next table pools 18 worlds for each kind of score, in which nothing changed: 30 to 5,000 items,
 1 to 20 slices, 1 to 4 metrics, and 4%, 24% or 60% of items noisy (so that 2%, 12% or 30% of
@@ -257,8 +255,8 @@ with real disagreement and no change. 1,000 reruns a row.
 
 The share of changes blocked, at 150 items and 2,000 reruns a row. Each item's kind is drawn afresh
 in each rerun. Rechecks are three more tries on both sides, where the first tries disagree. Their
-gain comes from flakiness: where no item is flaky, they add little. In the last row the textbook
-gate gives each slice its own 2.5%, which is what raises its false blocks above.
+gain comes from flakiness: where no item is flaky, they add little. In the last two rows the
+textbook gate gives each slice its own 2.5%, which is what raises its false blocks above.
 
 {power_table()}
 

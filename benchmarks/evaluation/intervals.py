@@ -5,6 +5,7 @@ Run it alone with `python benchmarks/evaluation/intervals.py`.
 
 import functools
 import json
+import runpy
 from collections import Counter
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from judgekit_stats.backends.bootstrap import Bootstrap
 from judgekit_stats.backends.default import Default
 from judgekit_stats.estimating.ppi import Columns, fit
 from judgekit_stats.raters.coefficients import FLEISS, GWET, Tally, alpha
+
+table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 NQ301 = Path(__file__).resolve().parents[3] / "shared/data/nq301/answers.jsonl"
 SIZES = (10, 15, 20, 30, 50, 100, 300, 1000)
@@ -161,11 +164,6 @@ def on_nq301(path, labels, draws, judge="gpt-4", fresh_run=False):
     )
     covered = np.mean([covers(f.estimate, truth) for f in found])
     return covered, labels * (wide / narrow) ** 2, 1 - len(found) / draws
-
-
-def table(columns, rows):
-    lines = [columns, ["---"] * len(columns), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def spread(shares):

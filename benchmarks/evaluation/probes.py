@@ -2,7 +2,9 @@
 
 import asyncio
 import random
+import runpy
 from collections import Counter
+from pathlib import Path
 
 from judgekit_core.calls.session import Session
 from judgekit_core.records import Example
@@ -13,6 +15,8 @@ from judgekit_judges.probes.position import Position
 from judgekit_judges.probes.self_preference import SelfPreference
 from judgekit_judges.wins import Match, Tally
 from judgekit_stats.exact import wilson
+
+table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 ITEMS = 100
 RUBRIC = Rubric("sums", "1", "The output gives the expected answer.")
@@ -97,11 +101,6 @@ def flags(seeds, names=PROBES, kind=Pairwise, world=None, **settings):
         return counts
 
     return asyncio.run(count())
-
-
-def table(columns, rows):
-    lines = [columns, ["---"] * len(columns), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def detection(seeds=100):

@@ -168,3 +168,8 @@ def test_adjudication_settles_disputes_and_leaves_the_figures(judgekit_cli, writ
 def test_bad_input(table, settings, message):
     with pytest.raises(InputError, match=message):
         agreement(long(table), **settings)
+
+
+def test_cohens_kappa_of_one_pair_does_not_pass_for_everyones():
+    rows = [{"id": n, "rater": rater, "label": n % 2} for n in range(9) for rater in "abc"]
+    assert "Cohen's kappa, a and b only" in str(agreement(rows))

@@ -6,9 +6,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from scipy import stats
 
 from judgekit_core import InputError, load_run
-from judgekit_stats import acheck, check
+from judgekit_stats import acheck, audit, check
 
 APP = """
 from pathlib import Path
@@ -111,6 +112,18 @@ def test_a_saved_baseline_is_used_though_the_config_names_none(project):
     check(save_baseline=True)
     project(top="", broken=10)
     assert check().status == "fail"
+
+
+def test_an_audit_rechecks_as_check_would_with_an_unnamed_baseline(project):
+    project(top="", items=5)
+    check(save_baseline=True, repeats=3)
+    assert audit("judgekit.toml", reruns=1, drop=0.9).rechecks == 2
+
+
+def test_with_no_baseline_the_configs_backend_gives_the_intervals(project, judgekit_cli):
+    project(top='stats = "bayesian"')
+    found = json.loads(judgekit_cli("check", "--json").stdout)["metrics"]["right"]
+    assert found["mean"]["low"] == pytest.approx(stats.beta.ppf(0.025, 96.5, 4.5))
 
 
 def test_a_warning_says_how_to_get_rechecks(project):

@@ -198,6 +198,21 @@ def test_one_promptfoo_system_must_be_chosen():
             import_run(path, settings=choice)
 
 
+def test_the_command_gives_each_promptfoo_system_a_run(judgekit_cli):
+    path = promptfoo(result(0), result(0, False, column=1))
+    done = judgekit_cli("import", path, "--out", "run.jsonl")
+    assert "judgekit gate run-model-0.jsonl run-model-1.jsonl" in done.stdout
+    assert [load_run(f"run-model-{n}.jsonl").columns.scores["pass"] for n in (0, 1)] == [[1], [0]]
+    Path("run.jsonl").write_text("an earlier import, which a script would gate")
+    assert judgekit_cli("import", path, "--out", "run.jsonl").exit_code == 2
+
+
+def test_a_label_that_is_no_file_name_gives_way_to_a_number(judgekit_cli):
+    path = promptfoo(*(result(0, column=n, provider={"id": f"../a:{n}"}) for n in (0, 1)))
+    judgekit_cli("import", path, "--out", "run.jsonl")
+    assert sorted(map(str, Path().glob("run*"))) == ["run-1.jsonl", "run-2.jsonl"]
+
+
 def test_promptfoos_other_metrics():
     path = promptfoo(result(0), result(1, namedScores={"Tone": 0.5}))
     assert import_run(path, settings={"metric": "score"}).columns.scores == {"score": [0.75] * 2}

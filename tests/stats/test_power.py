@@ -22,9 +22,10 @@ def test_the_half_width_is_reached_near_the_ends_too():
     assert widths[0] <= 0.04 < widths[1]
 
 
-@pytest.mark.parametrize(("n", "about"), [(100, 0.23), (200, 0.47), (400, 0.81)])
-def test_worked_powers(n, about):
-    assert sign_test_power(n, 0.085, 0.035) == pytest.approx(about, abs=0.025)
+@pytest.mark.parametrize(("n", "exact"), [(100, 0.2088), (200, 0.4571), (400, 0.8033)])
+def test_worked_powers(n, exact):
+    """The figures are sums over every outcome, with scipy's binomial."""
+    assert sign_test_power(n, 0.085, 0.035) == pytest.approx(exact, abs=0.0001)
 
 
 @pytest.mark.parametrize(

@@ -19,14 +19,19 @@ from judgekit_core.protocols import System
 from judgekit_core.registry import Registry
 from judgekit_core.run import Run
 from judgekit_core.runfile import is_run_file
-from judgekit_stats.comparing.comparison import Comparison
+from judgekit_stats.comparing.comparison import Comparison, Further
 from judgekit_stats.comparing.composites import with_composites
 from judgekit_stats.comparing.pairing import compare, same_metrics
-from judgekit_stats.comparing.scores import Array, Scores, read_scores
-from judgekit_stats.gating.policy import HARNESS_OPTIONS, RECHECKS, Policy, read_policy
+from judgekit_stats.comparing.scores import Scores, read_scores
+from judgekit_stats.gating.policy import (
+    DEFAULT_BASELINE,
+    HARNESS_OPTIONS,
+    RECHECKS,
+    Policy,
+    baseline_of,
+    read_policy,
+)
 from judgekit_stats.gating.result import GateResult
-
-DEFAULT_BASELINE = "baseline.jsonl"
 
 
 def check(config: PathLike | Config = DEFAULT_CONFIG, **options: Any) -> GateResult:
@@ -171,18 +176,12 @@ class _Plan:
             for side in same_metrics(old, new, self.harness.metrics)
         ]
 
-        def pairs(metric: str) -> Array:
+        def tried(metric: str) -> Further:
             tables = np.array([side.tries[metric] for side in sides])
-            means: Array = tables.reshape(2, len(rows), rounds, tries).mean(axis=3)
-            return means.transpose(1, 2, 0)
+            return Further(np.array(rows), tables.reshape(2, -1, rounds, tries).mean(axis=3))
 
-        return comparison.rechecked(
-            {
-                name: dict(zip(rows, pairs(name).tolist(), strict=True))
-                for name, scores in comparison.metrics.items()
-                if scores.is_rate
-            }
-        )
+        rates = [name for name, scores in comparison.metrics.items() if scores.is_rate]
+        return comparison.rechecked({name: tried(name) for name in rates})
 
     def _relative(self) -> str:
         folder, path = self.config.path.parent.resolve(), self.baseline_path.resolve()
@@ -209,10 +208,8 @@ def _plan(
     project = load_config(config, registry)
     overrides = {name: settings.pop(name, None) for name in HARNESS_OPTIONS}
     policy = read_policy(project, settings, only=metrics)
-    named = Path(baseline) if baseline else project.baseline
+    named = Path(baseline) if baseline else baseline_of(project)
     path = named or project.path.parent / DEFAULT_BASELINE
-    if not project.baseline_system and path.is_file() and is_run_file(path):
-        named = path  # where --save-baseline put it, for a config that names none
     if save:
         _check_saving(path, metrics, project)
         if policy.rechecks and not project.baseline_system and not overrides["repeats"]:

@@ -24,7 +24,7 @@ from judgekit_stats.comparing.pairing import aligned, compare, marked, same_item
 from judgekit_stats.comparing.scores import Scored, Scores, read_scores
 from judgekit_stats.exact import check_share, wilson
 from judgekit_stats.gating.floors import Limits
-from judgekit_stats.gating.policy import HARNESS_OPTIONS, RECHECKS, Policy, read_policy
+from judgekit_stats.gating.policy import HARNESS_OPTIONS, RECHECKS, Policy, baseline_of, read_policy
 
 DROPS = (0.02, 0.05, 0.1, 0.15, 0.2)
 RERUNS = 10_000
@@ -155,8 +155,8 @@ def _rechecks(policy: Policy, project: Config | None) -> int:
         return policy.rechecks or 0
     if project.baseline_system:
         return RECHECKS
-    if project.baseline and project.baseline.exists():
-        stored = load_run(project.baseline).header.repeats // project.repeats
+    if (baseline := baseline_of(project)) and baseline.exists():
+        stored = load_run(baseline).header.repeats // project.repeats
         return min(RECHECKS, max(stored - 1, 0))
     return 0
 

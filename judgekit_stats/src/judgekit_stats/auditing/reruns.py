@@ -1,13 +1,14 @@
 """Simulated reruns of one system, dealt from the tries that it really made."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import attrs
 import numpy as np
 
-from judgekit_stats.comparing.comparison import Comparison, Layout, Paired, Rows
+from judgekit_stats.comparing.comparison import Comparison, Further, Layout, Paired, Rows
 from judgekit_stats.comparing.composites import Composites, with_composites
-from judgekit_stats.comparing.scores import Array, Scores
+from judgekit_stats.comparing.scores import Array, Scores, is_rate
 
 
 @attrs.frozen
@@ -58,7 +59,7 @@ class Reruns:
         table = self.pool.tries[metric]
         if np.isnan(table).all():
             return 0.0
-        if not _is_rate(table):
+        if metric in self._measures:
             return 1.0
         mean = float(np.nanmean(table))
         return 1 - mean if self.pool.metrics[metric].lower_is_better else mean
@@ -87,7 +88,7 @@ class Reruns:
         shape = (len(candidate), 1) if drop.for_good else candidate.shape
         hit = random.random(shape) < drop.size / self.room(drop.metric)
         lower = self.pool.metrics[drop.metric].lower_is_better
-        if _is_rate(self.pool.tries[drop.metric]):
+        if drop.metric not in self._measures:
             broken = candidate * 0 + lower  # an unscored try stays unscored
         else:
             broken = candidate + np.abs(candidate) * (1 if lower else -1)
@@ -99,17 +100,17 @@ class Reruns:
         first, metrics = 2 * self.repeats, {}
         for name, table in scores.tries.items():
             metric = scores.metrics[name]
-            paired = Paired(
-                table[:, :first:2], table[:, 1:first:2], metric.lower_is_better, metric.trust
-            )
-            if rechecks and paired.is_rate:
-                rows = paired.disagreements
-                pairs = table[rows, first:].reshape(-1, rechecks, self.repeats, 2).mean(axis=2)
-                further = dict(zip(rows.tolist(), pairs.tolist(), strict=True))
-                paired = attrs.evolve(paired, further=further)
-            metrics[name] = paired
-        return Comparison(self.layout, metrics)
+            further = None
+            if rechecks and name not in self._measures:
+                rounds = table[:, first:].reshape(-1, rechecks, self.repeats, 2).sum(axis=2)
+                further = Further(
+                    self.layout.groups[None], rounds.transpose(2, 0, 1) / self.repeats
+                )
+            sides = table[:, :first:2], table[:, 1:first:2]
+            metrics[name] = Paired(*sides, metric.lower_is_better, metric.trust, further)
+        return Comparison(self.layout, metrics, simulated=True)
 
-
-def _is_rate(table: Array) -> bool:
-    return not ((table < 0) | (table > 1)).any()
+    @cached_property
+    def _measures(self) -> set[str]:
+        """The metrics that are not rates, such as a length."""
+        return {name for name, table in self.pool.tries.items() if not is_rate(table)}

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 )
 @click.option("--save-baseline", is_flag=True, help="Accept this run as the baseline.")
 @click.option("--out", metavar="RUN", help="Where to save the run [default: the store].")
-@click.option("--dry-run", is_flag=True, help="Print calls, tokens and dollars, and call nothing.")
+@options.dry_run_option
 @click.option(
     "--rechecks", type=int, help="Further tries where the two sides disagree [default: 3]."
 )
@@ -32,7 +32,10 @@ if TYPE_CHECKING:
 def check(
     registry: "Registry", /, config: str, only: tuple[str, ...], dry_run: bool, **named: Any
 ) -> "Reportable":
-    """Should this change be blocked? Run, calibrate, compare and gate."""
+    """Say whether a change is blocked: run, compare and gate.
+
+    A judge with labels and no matching card is calibrated first.
+    """
     from judgekit_stats import checking
 
     settings = gate_settings(named)

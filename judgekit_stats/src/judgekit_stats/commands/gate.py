@@ -131,7 +131,10 @@ def gate(registry: "Registry", /, baseline: str, candidate: str, **named: Any) -
 def report(
     registry: "Registry", /, run: str, candidate: str | None, out: str, **named: Any
 ) -> None:
-    """Write one run, or a baseline and a candidate with the verdict, as an HTML page."""
+    """Write a run or a comparison as an HTML page.
+
+    With a CANDIDATE, RUN is its baseline, and the page has the gate's verdict.
+    """
     from judgekit_core.files import write_text
     from judgekit_core.runfile import load_run
     from judgekit_core.secrets import Redactor

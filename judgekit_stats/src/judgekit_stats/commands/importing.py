@@ -22,7 +22,23 @@ if TYPE_CHECKING:
 @options.reporting
 @click.pass_obj
 def import_(registry: "Registry", /, file: str, out: str, **choices: Any) -> "Report":
-    """Read results from Inspect, promptfoo or lm-evaluation-harness."""
-    from judgekit_stats.importers.dispatch import import_run
+    """Read another tool's results as a run.
 
-    return import_run(file, out, registry=registry, **choices).report(registry)
+    FILE is from Inspect, promptfoo or lm-evaluation-harness. If it compares several prompts or
+    providers, each gets its own run, as in RUN-v1.jsonl.
+    """
+    import shlex
+
+    from judgekit_core.report.model import Report, Text
+    from judgekit_stats.importers.dispatch import import_runs
+
+    runs = import_runs(file, out, registry=registry, **choices)
+    reports, paths = [run.report(registry) for run in runs], [str(run.path) for run in runs]
+    if len(runs) == 1:
+        return reports[0]
+    summary = (
+        f"{file} holds {len(runs)} systems, so each has its own run: {', '.join(paths)}.\n"
+        f"Next: judgekit gate {shlex.join(paths[:2])}"
+    )
+    blocks = [block for report in reports for block in (Text(report.summary), *report.blocks)]
+    return Report("Import", None, summary, blocks, {"runs": [report.data for report in reports]})

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -17,12 +17,10 @@ from judgekit_core.registry import Registry
 from judgekit_core.report.model import Report, Reportable
 from judgekit_core.run import Run, Trust
 from judgekit_stats.backends.default import Default
-from judgekit_stats.comparing.scores import Array
+from judgekit_stats.comparing.scores import Array, is_rate
 from judgekit_stats.exact import sign_test
 
 Rows = NDArray[np.intp]
-Further = Mapping[int, Sequence[Sequence[float]]]
-"""Further (baseline, candidate) scores, by the item's row."""
 
 TIE = 1e-9
 """Figures closer than this, in units of the metric's scale, differ only by rounding."""
@@ -50,6 +48,14 @@ class Layout:
         return {None: np.arange(len(self.ids)), **named}  # type: ignore[dict-item]
 
 
+class Further(NamedTuple):
+    """Further tries of some items."""
+
+    rows: Rows
+    pairs: Array
+    """By side (the baseline first), item and round. NaN where a try is unscored or was not made."""
+
+
 @attrs.frozen(eq=False)
 class Paired:
     """One metric's scores: a row an item, a column a try, and as many tries on either side."""
@@ -58,7 +64,7 @@ class Paired:
     candidate: Array
     lower_is_better: bool = False
     trust: Trust = "grader"
-    further: Further = attrs.Factory(dict)
+    further: Further | None = None
 
     @cached_property
     def first(self) -> Array:
@@ -67,7 +73,7 @@ class Paired:
 
     @cached_property
     def is_rate(self) -> bool:
-        return not ((self.first < 0) | (self.first > 1)).any()
+        return is_rate(self.first)
 
     @cached_property
     def scale(self) -> float:
@@ -77,15 +83,17 @@ class Paired:
     @cached_property
     def disagreements(self) -> Rows:
         """The rows that are worth rechecking."""
-        return np.flatnonzero(np.abs(self.first[1] - self.first[0]) > TIE * self.scale)
+        return np.flatnonzero(self._apart(self.first))
 
     @cached_property
     def rounds(self) -> dict[int, list[Sequence[float]]]:
         """Every scored pair of each rechecked item, the first pair included."""
-        rows = [row for row in self.disagreements.tolist() if row in self.further]
+        if self._rechecked is None:
+            return {}
+        rows, pairs = self._rechecked
         return {
-            row: [first, *(pair for pair in self.further[row] if not math.isnan(sum(pair)))]
-            for row, first in zip(rows, self.first[:, rows].T.tolist(), strict=True)
+            row: [pair for pair in tried if not math.isnan(sum(pair))]
+            for row, tried in zip(rows.tolist(), pairs.transpose(1, 2, 0).tolist(), strict=True)
         }
 
     @cached_property
@@ -96,10 +104,11 @@ class Paired:
         was as likely to come first. So this mean has the first pair's expectation and less
         noise. A mean over all the pairs would shrink a thinly spread drop toward zero.
         """
-        scores, tie = self.first.copy(), TIE * self.scale
-        for row, pairs in self.rounds.items():
-            apart = [pair for pair in pairs if abs(pair[1] - pair[0]) > tie]
-            scores[:, row] = [sum(side) / len(apart) for side in zip(*apart, strict=True)]
+        if self._rechecked is None:
+            return self.first
+        scores, (rows, pairs) = self.first.copy(), self._rechecked
+        apart = self._apart(pairs)
+        scores[:, rows] = np.where(apart, pairs, 0).sum(axis=2) / apart.sum(axis=1)
         return scores
 
     @cached_property
@@ -112,11 +121,14 @@ class Paired:
     @cached_property
     def evidence(self) -> Array:
         """`losses`, with a rechecked item weighed by how steadily its pairs point one way."""
-        evidence, tie = self.losses.copy(), TIE * self.scale
-        for row, pairs in self.rounds.items():
-            losses = [self._sign * (was - now) for was, now in pairs]
-            steadiness = abs(sum((loss > tie) - (loss < -tie) for loss in losses))
-            evidence[row] = sum(losses) * steadiness / len(losses) ** 2
+        if self._rechecked is None:
+            return self.losses
+        evidence, (rows, pairs) = self.losses.copy(), self._rechecked
+        losses = self._sign * (pairs[0] - pairs[1])
+        scored = (~np.isnan(losses)).sum(axis=1)
+        losses[~self._apart(pairs)] = 0
+        steadiness = np.abs(np.sign(losses).sum(axis=1))
+        evidence[rows] = losses.sum(axis=1) * steadiness / scored**2
         return evidence
 
     def kind(self, row: int) -> str:
@@ -138,6 +150,19 @@ class Paired:
     def amount(self, value: float) -> str:
         """The size of a change in words."""
         return f"{100 * value:.1f} points" if self.is_rate else f"{value:,.4g}"
+
+    @cached_property
+    def _rechecked(self) -> Further | None:
+        """The further tries of the items that disagreed, with their first pair in front."""
+        if self.further is None:
+            return None
+        kept = self._apart(self.first[:, self.further.rows])
+        rows, pairs = self.further.rows[kept], self.further.pairs[:, kept]
+        return Further(rows, np.concatenate([self.first[:, rows, None], pairs], axis=2))
+
+    def _apart(self, pairs: Array) -> NDArray[np.bool_]:
+        apart: NDArray[np.bool_] = np.abs(pairs[1] - pairs[0]) > TIE * self.scale
+        return apart
 
     @property
     def _sign(self) -> int:
@@ -175,16 +200,16 @@ class Change:
 
     @property
     def baseline(self) -> float | None:
-        return float(self.scores.settled[0, self.rows].mean()) if self.n else None
+        return self._mean(self.scores.settled[0]) if self.n else None
 
     @property
     def candidate(self) -> float | None:
-        return float(self.scores.settled[1, self.rows].mean()) if self.n else None
+        return self._mean(self.scores.settled[1]) if self.n else None
 
     @cached_property
     def drop(self) -> float:
         """How much worse the candidate is, whichever way the metric runs. NaN with no items."""
-        return float(self.scores.losses[self.rows].sum()) / self.n if self.n else math.nan
+        return self._mean(self.scores.losses) if self.n else math.nan
 
     @property
     def worse(self) -> list[str]:
@@ -236,6 +261,9 @@ class Change:
             "p_value": self.p_value,
         }
 
+    def _mean(self, values: Array) -> float:
+        return float(values[self.rows].sum()) / self.n
+
 
 @attrs.frozen(eq=False, repr=False)
 class Comparison(Reportable):
@@ -248,6 +276,10 @@ class Comparison(Reportable):
     candidate: Run | None = None
     notes: Sequence[str] = ()
     registry: Registry | None = None
+    stats_name: str = "default"
+    """The backend's registered name, by which a run with no baseline is reported."""
+    simulated: bool = False
+    """True in an audit, where nobody reads why a change passed."""
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.layout.ids)} items: {', '.join(self.metrics)}>"
@@ -290,7 +322,7 @@ class Comparison(Reportable):
     def rechecked(self, further: Mapping[str, Further]) -> "Comparison":
         """The same comparison with further tries, by metric."""
         metrics = {
-            name: attrs.evolve(scores, further=further.get(name, {}))
+            name: attrs.evolve(scores, further=further.get(name))
             for name, scores in self.metrics.items()
         }
         return attrs.evolve(self, metrics=metrics)

@@ -10,7 +10,7 @@ import numpy as np
 
 from judgekit_core.errors import InputError, unknown
 from judgekit_core.run import Metric
-from judgekit_stats.comparing.scores import Scores
+from judgekit_stats.comparing.scores import Scores, is_rate
 
 Composites = Mapping[str, Mapping[str, Any]]
 """As in `{"good": {"all": ["correct", "polite"]}, "quality": {"mean": {"a": 2, "b": 1}}}`."""
@@ -44,7 +44,7 @@ def with_composites(scores: Scores, composites: Composites | None) -> Scores:
         for part in weights:
             if part not in metrics:
                 raise unknown("metric", part, metrics, f"the composite {name!r}")
-            if ((tries[part] < 0) | (tries[part] > 1)).any():
+            if not is_rate(tries[part]):
                 raise InputError(
                     f"the composite {name!r}: {part} has scores outside 0 to 1. Leave it out."
                 )

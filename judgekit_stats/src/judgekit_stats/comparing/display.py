@@ -14,6 +14,7 @@ from judgekit_stats.comparing.comparison import Change, Comparison, Paired
 
 LISTED = 10
 """How many of a metric's worse items the table shows. JSON and HTML have them all."""
+BRIEF = 60
 Tones = Mapping[tuple[str, str | None], Status]
 
 
@@ -22,7 +23,7 @@ def describe(comparison: Comparison, tones: Tones | None = None) -> Report:
     registry, run = comparison.registry or Registry.discover(), comparison.candidate
     notes = [Text(note) for note in comparison.notes]
     if run and not comparison.has_baseline:
-        alone = run.report(registry)
+        alone = run.report(registry, comparison.stats_name)
         return Report("Run", None, "", [*notes, *alone.blocks], alone.data)
     blocks: list[Block] = [*notes]
     metrics = {}
@@ -139,12 +140,10 @@ def _worse_items(comparison: Comparison, name: str) -> Iterator[Block]:
         item = comparison.candidate.items[row] if comparison.candidate else None
         tries = scores.rounds.get(row, [scores.first[:, row]])
         was, now = (" ".join(f"{value:.4g}" for value in side) for side in zip(*tries, strict=True))
-        why = (item.reasons.get(name) or item.output or "") if item else ""
-        brief = " ".join(why[:200].split())
         cells = [layout.ids[row], layout.slices[row] or "", scores.kind(row), was, now]
-        rows.append([*cells, brief[:70] + "…" * (len(brief) > 70)])
+        rows.append([*cells, _why(item, name, scores.lower_is_better) if item else ""])
     shown = f" ({LISTED} of {len(worse):,})" if len(worse) > LISTED else ""
-    columns = ["id", "slice", "change", "baseline", "candidate", "reason or output"]
+    columns = ["id", "slice", "change", "baseline", "candidate", "output and reason"]
     if rows:
         used = [position for position in range(len(columns)) if any(r[position] for r in rows)]
         yield Table(
@@ -152,6 +151,20 @@ def _worse_items(comparison: Comparison, name: str) -> Iterator[Block]:
             [columns[position] for position in used],
             [[row[position] for position in used] for row in rows],
         )
+
+
+def _why(item: Item, metric: str, lower_is_better: bool) -> str:
+    """The output and the reason of the item's worst try."""
+    scored = [one for one in item.tries if one.scores.get(metric) is not None]
+    worst = max if lower_is_better else min
+    shown = worst(scored, key=lambda one: one.scores[metric] or 0) if scored else item
+    output = "" if shown.output is None else f"“{_brief(shown.output)}”"
+    return f"{output} {_brief(shown.reasons.get(metric) or '')}".strip()
+
+
+def _brief(text: str) -> str:
+    words = " ".join(text[: 4 * BRIEF].split())
+    return words[:BRIEF] + "…" * (len(words) > BRIEF)
 
 
 def _data(comparison: Comparison, changes: list[Change], scores: Paired) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from judgekit_stats.comparing.scores import (
     group,
     number,
     read_scores,
+    slice_names,
 )
 
 LEAST_TRUSTED_FIRST: tuple[Trust, ...] = ("draft", "imported", "calibrated", "grader")
@@ -80,10 +81,13 @@ def compare(
         positions >= 0,
         _numbered(_names(clusters, "clusters", new.ids, new.clusters, old.clusters, positions)),
     )
+    named = stats if isinstance(stats, str) else "default"
     if isinstance(stats, str):
         stats = (registry or Registry.discover()).stats_backend(stats)
     was = None if baseline is None else old.run
-    comparison = Comparison(layout, paired, stats or Default(), was, new.run, notes, registry)
+    comparison = Comparison(
+        layout, paired, stats or Default(), was, new.run, notes, registry, named
+    )
     if not rechecks:
         return comparison
     comparison = comparison.rechecked(_further(rechecks, new))
@@ -144,10 +148,7 @@ def _check_graders(old: Scores, new: Scores, names: Iterable[str]) -> None:
             problems.append(f"{name}: only {(old if name in old.metrics else new).name} has it")
             continue
         changed = list(differences(old.metrics[name].identity, new.metrics[name].identity))
-        # A provider can put another model behind the same name.
-        was, now = ((side.metrics[name].card or {}).get("models") for side in (old, new))
-        if was and now and not changed and set(was) != set(now):
-            changed = [f"the judge's model was {', '.join(was)} and is now {', '.join(now)}"]
+        changed = changed or _other_model(old.metrics[name].card, new.metrics[name].card)
         problems += [f"{name}: {difference[:300]}" for difference in changed]
         alike |= not changed
     if problems:
@@ -157,6 +158,18 @@ def _check_graders(old: Scores, new: Scores, names: Iterable[str]) -> None:
             + f"Grade the baseline's stored outputs the new way: {_regrade(old)}."
             + (" Or choose the metrics that are alike with --metric." if alike else "")
         )
+
+
+def _other_model(old: Mapping[str, Any] | None, new: Mapping[str, Any] | None) -> list[str]:
+    """A provider can put another model behind the same name."""
+    if not (old and new):
+        return []
+    was, now = old.get("models"), new.get("models")
+    if was and now and set(was) != set(now):
+        return [f"the judge's model was {', '.join(was)} and is now {', '.join(now)}"]
+    if old.get("generation", 0) != new.get("generation", 0):
+        return ["the judge was calibrated afresh between them, and its model may have changed"]
+    return []
 
 
 def _regrade(old: Scores) -> str:
@@ -242,7 +255,8 @@ def _names(
         names = by_id(given, what)
         if names.keys().isdisjoint(ids):
             raise InputError(f"{what} has none of the items' ids. Map each id to a name.")
-        return [group(names.get(id)) for id in ids]
+        values = map(names.get, ids)
+        return slice_names(values) if what == "slices" else list(map(group, values))
     if any(own) or not any(baselines):
         return own
     return [baselines[row] if row >= 0 else None for row in positions.tolist()]
@@ -268,7 +282,12 @@ def _further(rechecks: Mapping[Any, Any], new: Scores) -> dict[str, Further]:
         given = by_id(items, "rechecks")
         if strangers := [id for id in given if id not in row_of]:
             raise InputError(f"rechecks has ids that the runs do not: {some(strangers)}.")
-        further[metric] = {row_of[id]: _pairs(id, pairs) for id, pairs in given.items()}
+        tried = [_pairs(id, pairs) for id, pairs in given.items()]
+        table = np.full((len(tried), max(map(len, tried), default=0), 2), np.nan)
+        for padded, pairs in zip(table, tried, strict=True):
+            padded[: len(pairs)] = np.reshape(pairs, (-1, 2))
+        rows = np.array([row_of[id] for id in given], dtype=np.intp)
+        further[metric] = Further(rows, table.transpose(2, 0, 1))
     return further
 
 

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import attrs
@@ -88,9 +89,23 @@ def number(value: Any, name: str, id: str) -> float:
     return math.nan if score is None else score
 
 
+def is_rate(scores: Array) -> bool:
+    return not ((scores < 0) | (scores > 1)).any()
+
+
 def group(value: Any) -> str | None:
     """The name of a slice or a cluster."""
     return None if value is None or value != value else str(value).strip() or None
+
+
+def slice_names(values: Iterable[Any]) -> list[str | None]:
+    """Each slice under its first spelling: `Policy` and `policy` apart could hide a regression."""
+    names, first = list(map(group, values)), dict[str, str]()
+    spelt = {
+        name: name and first.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+        for name in dict.fromkeys(names)
+    }
+    return [spelt[name] for name in names]
 
 
 def decoded(run: Run, kind: type[T]) -> Iterator[T]:
@@ -146,11 +161,11 @@ def _of_table(source: Source, columns: Mapping[str, str] | None) -> Scores:
             raise rows.error(line, problem) from None
         if lines.setdefault(id, line) != line or len(lines) < len(values):
             raise rows.error(line, f"the id {id!r} is also on line {lines[id]}. Keep one row.")
-        slices.append(group(row.get("slice")))
+        slices.append(row.get("slice"))
         clusters.append(group(row.get("cluster")))
     if lines and PLAIN not in rows.columns:
         raise rows.error(None, _lacks(PLAIN, rows.columns))
-    return _plain(rows.name, list(lines), slices, clusters, values)
+    return _plain(rows.name, list(lines), slice_names(slices), clusters, values)
 
 
 def _lacks(column: str, found: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from judgekit_core.errors import InputError, unknown
 from judgekit_core.run import Run
 from judgekit_stats.backends.resampling import Floats
-from judgekit_stats.comparing.scores import PLAIN, Scores, by_id, group
+from judgekit_stats.comparing.scores import PLAIN, Scores, by_id, slice_names
 
 
 @attrs.frozen(eq=False)
@@ -36,7 +36,7 @@ class Judged:
         names = scores.slices
         if slices is not None:
             named = by_id(slices, "slices")
-            names = [group(named.get(id_)) for id_ in scores.ids]
+            names = slice_names(map(named.get, scores.ids))
         positions = {id_: position for position, id_ in enumerate(scores.ids)}
         return cls(scores.name, metric, positions, values, names, scores.clusters, scores.run)
 

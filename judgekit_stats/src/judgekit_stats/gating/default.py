@@ -10,11 +10,12 @@ from judgekit_core.report.model import Decision, Status
 from judgekit_stats.comparing.comparison import TIE, Change, Comparison
 from judgekit_stats.exact import check_share
 from judgekit_stats.gating.floors import Limits, Reason, decision, not_negative
-from judgekit_stats.gating.signflip import Test, share, sign_flip
+from judgekit_stats.gating.signflip import Test, share
 
 DROP = 0.03
-WHOLE_SET_SHARE = 0.7
-"""Of the budget, what the whole set has first call on. The slices share the rest."""
+WHOLE_SET_SHARE = 0.9
+"""Of the budget, the most that the whole set spends. By default that is just over the textbook's
+one-sided 2.5%, so slices never weaken it. They share whatever it leaves."""
 
 
 @attrs.frozen(kw_only=True)
@@ -23,7 +24,7 @@ class DefaultGate(Limits):
 
     revision = 1
 
-    false_blocks: float = 0.025
+    false_blocks: float = 0.028
     """The most often that noise alone may block, over all the metrics and slices together."""
     slice_drop: float = attrs.field(default=0.10, validator=not_negative)
     min_items: int = 30
@@ -48,25 +49,31 @@ class DefaultGate(Limits):
             if sizes[change.metric] >= self.min_items
             and (change.slice is None or change.n >= self.min_slice_items)
         ]
-        tests = {change: self._test(change) for change in changes if change.drop > 0}
+        drops = {change: self._test(change) for change in changes if change.drop > 0}
+        tests = {change: test for change, test in drops.items() if not test.is_faint}
         blocking = self._blocking(able, tests)
         for change in changes:
             whole, p = change.slice is None, tests[change].p if change in tests else 1.0
             # Roughly what the budget leaves this test, for saying what it could have caught.
-            level = self.false_blocks / (len(sizes) if whole else max(len(able), 1))
+            level = self._alone / (len(sizes) if whole else 2 * max(len(able), 1))
             if change in blocking:
                 reasons.append(_drop("fail", change, f"beyond noise ({_p(p)})."))
             elif not self._is_big(change):
-                if p <= self.false_blocks / len(changes):
+                if p <= self._alone / len(changes):
                     size = change.scores.amount(self._size(change))
                     why = f"which is beyond noise ({_p(p)}) but under the {size} that block."
                     reasons.append(_drop("warn", change, why))
-                elif whole:
+                elif whole and not comparison.simulated:
                     text = self._calm(change, p, level)
                     reasons.append(Reason.of("pass", change.metric, None, text))
             elif why := self._doubt(change, p, sizes[change.metric], level):
                 reasons.append(_drop("warn", change, why))
         return decision(reasons)
+
+    @property
+    def _alone(self) -> float:
+        """The bar for one metric with no slices."""
+        return self.false_blocks * WHOLE_SET_SHARE
 
     def _size(self, change: Change) -> float:
         """The smallest drop that matters."""
@@ -82,7 +89,7 @@ class DefaultGate(Limits):
     def _test(self, change: Change) -> Test:
         scores = change.scores
         least = (self._size(change) - TIE * scores.scale) * change.n
-        return sign_flip(change.by_unit(scores.evidence), change.by_unit(scores.losses), least)
+        return Test(change.by_unit(scores.evidence), change.by_unit(scores.losses), least)
 
     def _blocking(self, able: Sequence[Change], drops: Mapping[Change, Test]) -> set[Change]:
         """The big drops that are sure, once the budget is shared among all that could block.
@@ -93,26 +100,29 @@ class DefaultGate(Limits):
         suspects = [
             change
             for change in able
-            if self._is_big(change) and drops[change].p <= self.false_blocks
+            if change in drops and self._is_big(change) and drops[change].p <= self.false_blocks
         ]
         if not suspects:
             return set()
-        tests = {change: drops.get(change) or self._test(change) for change in able}
-        whole = list(_distinct({c: test for c, test in tests.items() if c.slice is None}))
-        slices = list(_distinct({c: test for c, test in tests.items() if c.slice is not None}))
-        _, reserved = share(whole, self.false_blocks * WHOLE_SET_SHARE)
-        slice_bar, spent = share(slices, self.false_blocks - reserved)
-        whole_bar, _ = share(whole, max(self.false_blocks - spent, reserved))
-        return {c for c in suspects if tests[c].p <= (whole_bar if c.slice is None else slice_bar)}
+
+        def tests(whole: bool) -> dict[Change, Test]:
+            return {c: drops.get(c) or self._test(c) for c in able if (c.slice is None) == whole}
+
+        bar, spent = share(list(_distinct(tests(whole=True))), self._alone)
+        blocking = {c for c in suspects if c.slice is None and drops[c].p <= bar}
+        if slices := [c for c in suspects if c.slice is not None]:
+            bar, _ = share(list(_distinct(tests(whole=False))), self.false_blocks - spent)
+            blocking |= {c for c in slices if drops[c].p <= bar}
+        return blocking
 
     def _doubt(self, change: Change, p: float, items: int, level: float) -> str:
         """Why a big drop does not block. Empty when it does not deserve a warning either."""
         if change.slice is not None and change.n < self.min_slice_items:
             few = f"but a slice of under {self.min_slice_items} items cannot block."
-            return few if p <= self.false_blocks else ""
+            return few if p <= self._alone else ""
         if items < self.min_items:
             return f"but a set of under {self.min_items} items cannot block."
-        if p <= self.false_blocks:
+        if p <= self._alone:
             return (
                 f"but among this many metrics and slices that is not distinguishable at "
                 f"n = {change.n:,} ({_p(p)})."
@@ -122,9 +132,9 @@ class DefaultGate(Limits):
     def _calm(self, change: Change, p: float, level: float) -> str:
         scores = change.scores
         figures = f"{change.interval}{' points' * scores.is_rate}"
-        if change.drop < 0 and (change.p_value or 0) <= 2 * self.false_blocks:
+        if change.drop < 0 and (change.p_value or 0) <= 2 * self._alone:
             return f"{change.name} got better: {figures} on {change.n:,} items."
-        if p <= self.false_blocks:
+        if p <= self._alone:
             size = scores.amount(self._size(change))
             return f"{change.name}: {figures}, under the {size} that block."
         reach = self._reach(change, level)

@@ -1,6 +1,7 @@
 """A project's `[gate]` table: the gate, its settings, and what surrounds it."""
 
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -9,11 +10,13 @@ from judgekit_core.config import Config
 from judgekit_core.errors import InputError
 from judgekit_core.protocols import Gate
 from judgekit_core.registry import Registry
+from judgekit_core.runfile import is_run_file
 from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.composites import Composites, parts_of
 from judgekit_stats.gating.floors import Limit, Limits
 from judgekit_stats.gating.result import MAX_UNSCORED, GateResult, build_gate, check_unscored, gate
 
+DEFAULT_BASELINE = "baseline.jsonl"
 RECHECKS = 3
 MAX_RECHECKS = 20
 HARNESS_OPTIONS = ("concurrency", "repeats", "max_calls", "max_dollars", "log", "progress")
@@ -66,6 +69,14 @@ def read_policy(
     except InputError as error:
         raise InputError(f"{config.path}, [gate]: {error}" if config else str(error)) from None
     return Policy(decider, _trimmed(unscored, left_out), kept, rechecks)
+
+
+def baseline_of(config: Config) -> Path | None:
+    """The file that the config names, or else the one that `--save-baseline` put beside it."""
+    if config.baseline or config.baseline_system:
+        return config.baseline
+    path = config.path.parent / DEFAULT_BASELINE
+    return path if path.is_file() and is_run_file(path) else None
 
 
 def _computable(composites: Composites, metrics: Collection[str]) -> Composites:

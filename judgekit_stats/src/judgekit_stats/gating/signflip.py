@@ -7,11 +7,11 @@ sign test.
 
 import functools
 import math
-from collections import Counter
 from collections.abc import Sequence
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from judgekit_stats.comparing.scores import Array
 
@@ -23,34 +23,53 @@ MOST_COUNTED = 400
 
 @attrs.frozen(eq=False)
 class Test:
-    p: float
-    """The one-sided chance of this much evidence of a drop when nothing changed."""
-    levels: Array
-    """The p-values that could go with a drop big enough to block, in rising order."""
+    """Tests the sum of `evidence`, for a gate that blocks when `losses` sum to `least` or more."""
 
+    evidence: Array
+    losses: Array
+    least: float
 
-def sign_flip(evidence: Array, losses: Array, least: float) -> Test:
-    """Test the sum of `evidence`, for a gate that blocks when `losses` sum to `least` or more."""
-    moved = (evidence != 0) | (losses != 0)
-    values = evidence[moved].tolist()
-    if not (top := max(map(abs, values), default=0)):
-        return Test(1.0, np.empty(0))
-    # Up, so that small changes still count beside a huge one.
-    sizes = [math.ceil(abs(value) / top * STEPS - 1e-6) for value in values]
-    common = math.gcd(*sizes)
-    sizes, step = [size // common for size in sizes], top / STEPS * common
-    total = lost = 0
-    slack = 0.0
-    for size, value, loss in zip(sizes, values, losses[moved].tolist(), strict=True):
-        total += size
-        lost += size if value > 0 else 0
-        slack += abs(math.copysign(size * step, value) - loss)
-    start, tail = _tail(tuple(sorted(Counter(filter(None, sizes)).items())))
-    # Whatever the signs, the losses sum to at most step * (2 * lost - total) + slack.
-    needed = math.ceil(min(max((least - slack) / step, -total), total + 2) / 2 + total / 2 - 1e-6)
-    p = 1.0 if lost < start else float(tail[min(lost - start, len(tail) - 1)])
-    reachable = min(max(needed - start, 0), len(tail) - 1)
-    return Test(p, tail[reachable:][::-1] if needed <= total else tail[:0])
+    @property
+    def is_faint(self) -> bool:
+        """Whether the sum is within one standard deviation, which is far quicker to tell than `p`.
+
+        Whatever the sizes, p is then at least 3/32 (Dvořák and Klein, 2022).
+        """
+        steps, _ = self._rounded
+        return bool(steps.sum() <= math.sqrt(steps @ steps))
+
+    @functools.cached_property
+    def p(self) -> float:
+        """The one-sided chance of this much evidence of a drop when nothing changed."""
+        (steps, _), (start, tail) = self._rounded, self._chances
+        lost = int(steps[steps > 0].sum())
+        return 1.0 if lost < start else float(tail[min(lost - start, len(tail) - 1)])
+
+    @functools.cached_property
+    def levels(self) -> Array:
+        """The p-values that could go with a drop big enough to block, in rising order."""
+        (steps, step), (start, tail) = self._rounded, self._chances
+        total, slack = int(np.abs(steps).sum()), np.abs(steps * step - self.losses).sum()
+        # Whatever the signs, the losses sum to at most step * (2 * lost - total) + slack.
+        net = min(max((self.least - slack) / step, -total), total + 2)
+        needed = math.ceil((net + total) / 2 - 1e-6)
+        reachable = min(max(needed - start, 0), len(tail) - 1)
+        return tail[reachable:][::-1] if needed <= total else tail[:0]
+
+    @functools.cached_property
+    def _rounded(self) -> tuple[NDArray[np.intp], float]:
+        """Each unit's evidence as a whole number of steps, and the size of a step."""
+        sizes = np.abs(self.evidence)
+        step = (sizes.max(initial=0) or 1.0) / STEPS
+        # Up, so that small changes still count beside a huge one.
+        steps = np.copysign(np.ceil(sizes / step - 1e-6), self.evidence).astype(np.intp)
+        common = np.gcd.reduce(steps) or 1
+        return steps // abs(common), step * abs(common)
+
+    @functools.cached_property
+    def _chances(self) -> tuple[int, Array]:
+        counts = np.bincount(np.abs(self._rounded[0])).tolist()
+        return _tail(tuple((size, count) for size, count in enumerate(counts) if size and count))
 
 
 @functools.lru_cache(maxsize=512)
@@ -62,9 +81,9 @@ def _tail(sizes: tuple[tuple[int, int], ...]) -> tuple[int, Array]:
         squares = sum(size * size * count for size, count in sizes)
         spread, half_step = math.sqrt(squares) / 2, squares / total / 2
         start = total // 2
-        sums = range(start, min(total, start + int(7 * spread)) + 1)
-        z = ((k - half_step - total / 2) / spread for k in sums)
-        return start, np.array([math.erfc(value / math.sqrt(2)) / 2 for value in z])
+        sums = np.arange(start, min(total, start + int(7 * spread)) + 1)
+        z = (sums - half_step - total / 2) / spread
+        return start, np.fromiter(map(math.erfc, (z / math.sqrt(2)).tolist()), float) / 2
     chances, reach = np.zeros(total + 1), 1
     chances[0] = 1
     for size, count in sizes:

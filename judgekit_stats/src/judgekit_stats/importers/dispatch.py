@@ -11,6 +11,7 @@ from judgekit_core.files import PathLike, reading
 from judgekit_core.registry import Registry
 from judgekit_core.run import Run
 from judgekit_core.secrets import describe
+from judgekit_stats.importers.foreign import SeveralSystems
 
 
 def import_run(
@@ -38,6 +39,27 @@ def import_run(
         metrics[name] = attrs.evolve(metrics[name], lower_is_better=True)
     run = attrs.evolve(run, header=attrs.evolve(run.header, metrics=metrics))
     return run if out is None else run.save(out)
+
+
+def import_runs(
+    path: PathLike, out: PathLike, *, settings: Mapping[str, Any] | None = None, **options: Any
+) -> list[Run]:
+    """`import_run`, but a file of several systems gives a run for each: `OUT-NAME.jsonl`."""
+    try:
+        return [import_run(path, out, settings=settings, **options)]
+    except SeveralSystems as several:
+        stem = Path(out)
+        if stem.exists():  # a script would go on to gate that old file
+            raise InputError(f"{several}\nOr delete {out}, to get a run for each.") from None
+        return [
+            import_run(
+                path,
+                stem.with_stem(f"{stem.stem}-{name}"),
+                settings={**(settings or {}), **choice},
+                **options,
+            )
+            for name, choice in several.choices.items()
+        ]
 
 
 def _recognised(path: Path, registry: Registry) -> str:

@@ -31,6 +31,14 @@ class Attempt:
     result: Try
 
 
+class SeveralSystems(InputError):
+    """A file that holds more than one run. `choices` has each run's name and its settings."""
+
+    def __init__(self, message: str, choices: Mapping[str, Mapping[str, Any]]) -> None:
+        super().__init__(message)
+        self.choices = choices
+
+
 @attrs.frozen(kw_only=True)
 class Grouping:
     """The settings that every built-in importer has."""

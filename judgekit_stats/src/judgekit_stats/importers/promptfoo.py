@@ -1,5 +1,6 @@
 """promptfoo's results, as `promptfoo eval -o` writes them to .json or .jsonl."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from judgekit_core.tables.reader import read_rows
 from judgekit_stats.importers.foreign import (
     Attempt,
     Grouping,
+    SeveralSystems,
     identity,
     load_json,
     start_of,
@@ -79,15 +81,17 @@ class Promptfoo(Grouping):
                 chosen.append(row)
         if not systems:
             raise InputError(f"{path}: holds no results. Run `promptfoo eval` again.")
-        if (count := len({row["promptidx"] for row in chosen})) != 1:
+        matching = {n: systems[n] for n in sorted({row["promptidx"] + 1 for row in chosen})}
+        if (count := len(matching)) != 1:
             listed = "".join(
                 f"\n  column={column}: prompt={prompt!r:.60}, provider={provider!r:.60}"
                 for column, (prompt, provider) in sorted(systems.items())
             )
-            raise InputError(
+            message = (
                 f"{path}: a run is one prompt with one provider, and {count} match. Choose one "
                 f"with --set prompt=LABEL, --set provider=LABEL or --set column=NUMBER:{listed}"
             )
+            raise SeveralSystems(message, _choices(matching)) if count else InputError(message)
         return sorted(chosen, key=lambda row: row["testidx"])
 
     def _scored(self, path: Path, rows: list[Row]) -> list[Row]:
@@ -149,6 +153,15 @@ def _rows(path: Path) -> Iterator[Row]:
 
 def _system(row: Row) -> tuple[str, str]:
     return row["prompt"]["label"], row["provider"].get("label") or row["provider"]["id"]
+
+
+def _choices(systems: Mapping[int, tuple[str, str]]) -> dict[str, dict[str, int]]:
+    """Named by prompt or by provider where those tell them apart and suit a file's name."""
+    for labels in zip(*systems.values(), strict=True):
+        plain = {label.casefold() for label in labels if re.fullmatch(r"[\w.-]{1,40}", label)}
+        if len(plain) == len(systems):
+            return {label: {"column": n} for label, n in zip(labels, systems, strict=True)}
+    return {str(n): {"column": n} for n in systems}
 
 
 def _variables(row: Row) -> dict[str, Any]:

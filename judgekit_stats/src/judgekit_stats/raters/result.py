@@ -151,6 +151,8 @@ class Agreement(Reportable):
             if key == "krippendorff_alpha":
                 rows += [[f"{name}, {s}", e.plain()] for s, e in overall.alpha_by_scale.items()]
             else:
+                if key == "cohen_kappa" and len(overall.pairs) > 1:
+                    name += f", {' and '.join(overall.pairs[0].raters)} only"
                 rows.append([name, getattr(overall, key).plain()])
         given = shorten(", ".join(f"{k} ({n:,})" for k, n in criterion.labels.items()), 200)
         yield Table(f"{title}: {overall.items:,} items", ["coefficient", "value (interval)"], rows)
