@@ -46,6 +46,11 @@ def test_rechecks_add_power():
     assert rechecked.for_good.low > plain.for_good.high
 
 
+def test_a_block_for_unscored_items_catches_no_drop():
+    found = audit([TWO_RUNS[0], TWO_RUNS[1] | dict.fromkeys(range(20))], reruns=5)
+    assert (found.false_blocks.value, found.items_needed) == (1, None)
+
+
 def test_bad_input():
     with pytest.raises(InputError, match="at least 2 tries"):
         audit(TWO_RUNS[0])

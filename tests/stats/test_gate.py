@@ -236,6 +236,18 @@ def test_a_slice_spelt_two_ways_is_one_slice():
         assert gate(comparison).status == "fail"
 
 
+def test_a_flaky_item_does_not_shrink_the_smallest_drop_that_could_be_caught():
+    assert "about 15.0 points" in gate(moved(40, 1, rechecks={0: [(1, 0), (1, 1)]})).reasons[0]
+    steady = {id: [(1, 0)] * 3 for id in range(6)}
+    assert [gate(moved(40, n, rechecks=steady)).status for n in (5, 6)] == ["warn", "fail"]
+
+
+@pytest.mark.parametrize("name", ["slices", "clusters", "rechecks"])
+def test_what_is_not_a_mapping_is_named(name):
+    with pytest.raises(InputError, match=f"{name} is a list"):
+        moved(2, 1, **{name: ["a", "b"]})
+
+
 def test_rechecks_of_unequal_lengths():
     rechecks = {0: [], 1: [(1, None), (0, 1)], 2: [(1, 0)] * 3, 9: [(1, 0)]}
     scores = moved(40, 3, rechecks=rechecks).metrics["score"]

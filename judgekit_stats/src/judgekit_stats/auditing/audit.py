@@ -89,8 +89,9 @@ def _measured(world: Reruns, policy: Policy, drop: Drop, reruns: int, seed: int)
 
     def blocked(among: Reruns, planted: Drop) -> Estimate:
         times = max(min(reruns, 100), reruns // 50)
-        statuses = [policy.apply(among.draw(random, planted)).status for _ in range(times)]
-        return wilson(statuses.count("fail"), times)
+        results = (policy.apply(among.draw(random, planted)) for _ in range(times))
+        # A block for unscored items would have come without the drop, and so caught nothing.
+        return wilson(sum(r.status == "fail" and r.finished for r in results), times)
 
     def catches(items: int) -> bool:
         return (blocked(world.resized(items, random), drop).value or 0) >= TARGET_POWER

@@ -52,6 +52,9 @@ def compare(
     compares the items that both sides have, where otherwise they must have the same ones.
     With no baseline, the result serves to apply floors.
     """
+    for name, given in {"slices": slices, "clusters": clusters, "rechecks": rechecks}.items():
+        if not isinstance(given, Mapping | None):
+            raise InputError(f"{name} is a {type(given).__name__}. Give a dict whose keys are ids.")
     new = read_scores(candidate, "the candidate", columns)
     old = new if baseline is None else read_scores(baseline, "the baseline", columns)
     old, new = (

@@ -144,13 +144,14 @@ class DefaultGate(Limits):
         """The smallest drop that would have blocked, given how much the two sides disagree."""
         if change.slice is None and change.n < self.min_items:
             return f"With under {self.min_items} items, no drop could have blocked."
-        evidence = change.by_unit(change.scores.evidence)
-        squares, total = float(evidence @ evidence), float(abs(evidence).sum())
-        step = squares / total if total else change.scores.scale * change.n / len(evidence)
+        evidence, losses = map(change.by_unit, (change.scores.evidence, change.scores.losses))
+        # Rechecks quieten the noise, but an item that breaks for good loses as much as ever.
+        total = float(abs(losses).sum())
+        step = losses @ losses / total if total else change.scores.scale * change.n / len(losses)
         unanimous = math.ceil(-math.log2(level))
         if unanimous > len(evidence):
             return "With so few independent items, no drop could have blocked."
-        noise = NormalDist().inv_cdf(1 - level) * math.sqrt(squares) + step
+        noise = NormalDist().inv_cdf(1 - level) * math.sqrt(evidence @ evidence) + step
         drop = max(max(noise, unanimous * step) / change.n, self._size(change))
         return f"The smallest drop that it could have caught is about {change.scores.amount(drop)}."
 
