@@ -146,8 +146,8 @@ class DefaultGate(Limits):
             return f"With under {self.min_items} items, no drop could have blocked."
         evidence, losses = map(change.by_unit, (change.scores.evidence, change.scores.losses))
         # Rechecks quieten the noise, but an item that breaks for good loses as much as ever.
-        total = float(abs(losses).sum())
-        step = losses @ losses / total if total else change.scores.scale * change.n / len(losses)
+        squares, total = float(losses @ losses), float(abs(losses).sum())
+        step = squares / total if total else change.scores.scale * change.n / len(losses)
         unanimous = math.ceil(-math.log2(level))
         if unanimous > len(evidence):
             return "With so few independent items, no drop could have blocked."
