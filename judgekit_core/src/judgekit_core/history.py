@@ -1,6 +1,6 @@
 """The record of past runs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -84,17 +84,26 @@ def runs(store: PathLike = DEFAULT_FOLDER, limit: int | None = None) -> History:
 
 
 def brief(identity: Mapping[str, Any]) -> str:
-    """A component in a few words."""
-    return " ".join(_landmarks(identity))
+    """A component in a few words, with its parts, such as a rubric and a model."""
+    settings = identity.get("settings", {})
+    parts = []
+    for key, value in settings.items():
+        if _is_component(value):
+            parts.append(f"{key} {_named(value)}")
+        elif isinstance(value, list | tuple) and value and all(map(_is_component, value)):
+            parts.append(f"{len(value)} {key}")
+    label = next((settings[k] for k in ("function", "command", "name") if settings.get(k)), None)
+    words = " ".join(str(word) for word in (identity.get("use"), label) if word)
+    return f"{words} with {' and '.join(parts)}" if parts else words
 
 
-def _landmarks(identity: Mapping[str, Any]) -> Iterator[str]:
-    """A component's name, and the names and hashes of its parts, such as a model and a rubric."""
-    yield str(identity.get("use", ""))
-    for name, value in identity.get("settings", {}).items():
-        if isinstance(value, Mapping) and "use" in value:
-            yield from _landmarks(value)
-        elif name in ("name", "function", "command") and value:
-            yield str(value)
-        elif name == "hash":
-            yield str(value)[:8]
+def _is_component(value: Any) -> bool:
+    return isinstance(value, Mapping) and "use" in value
+
+
+def _named(part: Mapping[str, Any]) -> str:
+    """A rubric by its name, version and hash, and a model as a config writes it."""
+    settings = part.get("settings", {})
+    if {"name", "version", "hash"} <= settings.keys():
+        return f"{settings['name']} (version {settings['version']}, {settings['hash']!s:.8})"
+    return f"{part['use']}:{settings['name']}" if settings.get("name") else brief(part)

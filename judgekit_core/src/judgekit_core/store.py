@@ -103,7 +103,7 @@ class Store:
             except OSError as error:
                 raise cannot_write(self.folder, error) from None
         connection = sqlite3.connect(
-            self.path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            self.path, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
             [(version,)] = connection.execute("PRAGMA user_version")
