@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import click
 import pytest
 
 from judgekit_core import InputError, Store
@@ -137,14 +138,45 @@ def test_batches_are_split_at_the_providers_limits(mock, project, batch, monkeyp
     assert [row["calls"] for row in batch("submit")["batches"]] == [2, 2, 1]
 
 
-@pytest.mark.parametrize(
-    ("code", "words"), [(404, "no batch API"), (400, "Submit again"), (504, "may have started")]
-)
-def test_a_failed_submission_is_not_retried_or_recorded(api, mock, project, batch, code, words):
+@pytest.mark.parametrize(("code", "words"), [(404, "no batch API"), (400, "Submit again")])
+def test_a_rejected_submission_is_not_retried_or_recorded(api, mock, project, batch, code, words):
     project(mock.toml(api))
     mock.batch_script += [None] * (api == "openai") + [Status(code)]  # the upload goes through
     assert words in batch("submit", exits=3)["error"]
     assert (mock.batches, batch("list")["batches"]) == ({}, [])
+
+
+def test_a_batch_that_may_have_started_is_not_sent_again(api, mock, project, batch):
+    project(mock.toml(api))
+    mock.batch_script += [None] * (api == "openai") + [Status(504)]
+    assert "may have started" in batch("submit", exits=3)["error"]
+    assert batch("submit", exits=3)["batches"] == []
+    [doubtful] = batch("collect", exits=3)["batches"]
+    batch("forget", doubtful["id"])
+    assert batch("submit")["batches"][0]["calls"] == 4
+
+
+def test_a_kill_just_after_the_provider_accepts_loses_nothing(
+    mock, project, batch, judgekit_cli, scores, monkeypatch
+):
+    async def killed(*arguments):
+        await start(*arguments)
+        raise click.Abort
+
+    expected, start = project(mock.toml()), OpenAI.start_batch
+    batch("submit", "--max-calls", 2, exits=3)
+    batch("forget", "batch-0")
+    monkeypatch.setattr(OpenAI, "start_batch", killed)
+    judgekit_cli("batch", "submit")
+    [doubtful] = batch("list")["batches"]
+    assert f"batch confirm {doubtful['id']}" in batch("submit", exits=3)["notes"][-1]
+    mock.finish_batches()
+    batch("confirm", doubtful["id"], "batch-0")
+    assert "answers other calls" in batch("collect", exits=3)["notes"][0]
+    batch("confirm", "batch-0", "batch-1")
+    batch("collect")
+    judgekit_cli("run", "--out", "run.jsonl")
+    assert (scores(), len(mock.seen), len(mock.batches)) == (expected, 2, 2)
 
 
 def test_a_lost_batch_holds_up_no_other_and_can_be_forgotten(api, mock, project, batch):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def batch() -> None:
-    """Make model calls at half price, through the providers' batch APIs."""
+    """Make model calls at half price, through batch APIs."""
 
 
 @batch.command()
@@ -51,7 +51,10 @@ def submit(
 @store_argument
 @options.reporting
 def collect(store: str) -> "Reportable":
-    """Put finished batches' replies in the cache. Exits 3 while any is left."""
+    """Put finished batches' replies in the cache.
+
+    Exits 3 while any batch is left.
+    """
     from judgekit_judges.providers.batches.collect import collect_batches
 
     return collect_batches(store)
@@ -76,3 +79,15 @@ def forget(id: str, store: str) -> "Reportable":
     from judgekit_judges.providers.batches.record import forget_batch
 
     return forget_batch(id, store)
+
+
+@batch.command()
+@click.argument("id")
+@click.argument("provider_id")
+@store_argument
+@options.reporting
+def confirm(id: str, provider_id: str, store: str) -> "Reportable":
+    """Give an unconfirmed batch the id that its provider shows."""
+    from judgekit_judges.providers.batches.record import confirm_batch
+
+    return confirm_batch(id, provider_id, store)

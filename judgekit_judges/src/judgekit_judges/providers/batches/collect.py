@@ -17,6 +17,7 @@ from judgekit_judges.providers.api import ApiModel
 from judgekit_judges.providers.batches import record
 from judgekit_judges.providers.batches.record import Batch, Batches
 from judgekit_judges.providers.failures import LONGEST_MESSAGE, Failure
+from judgekit_judges.wording import counted
 
 MOST_CAUSES = 5
 NEXT = (
@@ -37,7 +38,7 @@ async def _collect(store: PathLike) -> Batches:
             if not batch.waiting:
                 continue
             try:
-                replies = await batch.model.batch_replies(batch.id, session)
+                replies = await _replies(batch, session)
             except (Failure, TryAgain, JSONDecodeError, UnicodeError, KeyError) as error:
                 cause = str(error) if isinstance(error, Failure | TryAgain) else describe(error)
                 notes.append(
@@ -49,10 +50,20 @@ async def _collect(store: PathLike) -> Batches:
     if not batches:
         return Batches([], "No batch is waiting to be collected.")
     done = [batch for batch in batches if not batch.waiting]
-    summary = f"Collected {len(done):,} of {len(batches):,} batches."
-    if len(done) < len(batches):
+    summary = f"Collected {len(done):,} of {counted(len(batches), 'batch', 'batches')}."
+    if any(batch.state == "submitted" for batch in batches):
         summary += " Collect again later: a batch can take 24 hours."
+    notes += record.doubts(batches)
     return Batches(batches, summary, [*notes, NEXT] if done else notes, len(done) == len(batches))
+
+
+async def _replies(batch: Batch, session: Session) -> Sequence[tuple[str, Any]] | None:
+    if batch.state == "unconfirmed":
+        return None
+    replies = await batch.model.batch_replies(batch.id, session)
+    if replies and not any(key == "" or key in batch.waiting for key, _ in replies):
+        raise TryAgain(f"it answers other calls; see `judgekit batch confirm {batch.id} ITS_ID`")
+    return replies
 
 
 def _absorb(batch: Batch, replies: Sequence[tuple[str, Any]], session: Session) -> Batch:
@@ -73,7 +84,7 @@ def _absorb(batch: Batch, replies: Sequence[tuple[str, Any]], session: Session) 
         causes["other causes"] = rest
     answered = len(batch.waiting) - failures.total()
     collected = attrs.evolve(batch, cost=cost, waiting={}, answered=answered, failures=causes)
-    collected.save(session)
+    collected.save(session.store, session.redact)
     return collected
 
 

@@ -15,21 +15,24 @@ from judgekit_core.codec import encode
 from judgekit_core.errors import InputError, unknown
 from judgekit_core.files import PathLike, check_format
 from judgekit_core.report.model import Block, Report, Reportable, Table, Text
+from judgekit_core.secrets import Redactor
 from judgekit_core.store import DEFAULT_FOLDER, Store
 from judgekit_judges.providers.anthropic import Anthropic
 from judgekit_judges.providers.api import ApiModel
 from judgekit_judges.providers.openai import OpenAI
+from judgekit_judges.wording import counted
 
 BATCH_FORMAT = 1
 KIND = "batch"
 SHARE_OF_PRICE = 0.5
+UNCONFIRMED = "unconfirmed-"
 
 
 @attrs.frozen(kw_only=True)
 class Batch:
     format: int = BATCH_FORMAT
     id: str
-    """The provider's."""
+    """The provider's, or until it has confirmed the batch, one of ours."""
     submitted: str
     provider: str
     settings: Mapping[str, Any]
@@ -51,8 +54,31 @@ class Batch:
     def key(self) -> str:
         return f"{self.id} at {self.settings['base_url']}"
 
-    def save(self, session: Session) -> None:
-        session.store.remember(KIND, self.key, session.redact.json(encode(self)))
+    @property
+    def state(self) -> str:
+        if self.id.startswith(UNCONFIRMED):
+            return "unconfirmed"
+        return "submitted" if self.waiting else "collected"
+
+    @property
+    def doubt(self) -> str:
+        """What to do about a batch that is unconfirmed."""
+        return (
+            f"It may have started even so: look in the provider's console for a batch of "
+            f"{counted(len(self.waiting), 'call')} made at about {self.submitted}. If it is there, "
+            f"run `judgekit batch confirm {self.id} ITS_ID`; if not, `judgekit batch forget "
+            f"{self.id}`."
+        )
+
+    def save(self, store: Store, redact: Redactor) -> None:
+        store.remember(KIND, self.key, redact.json(encode(self)))
+
+    def renamed(self, id: str, store: Store, redact: Redactor) -> "Batch":
+        """The batch, saved under the provider's id in place of the one that it had."""
+        batch = attrs.evolve(self, id=id)
+        batch.save(store, redact)
+        store.forget(KIND, self.key)
+        return batch
 
 
 def settings_of(model: ApiModel) -> dict[str, Any]:
@@ -112,7 +138,7 @@ class Batches(Reportable):
                 "id": batch.id,
                 "model": f"{batch.provider}:{batch.settings['name']}",
                 "submitted": batch.submitted,
-                "state": "submitted" if batch.waiting else "collected",
+                "state": batch.state,
                 "calls": batch.cost.calls,
                 "answered": batch.answered,
                 "failed": sum(batch.failures.values()),
@@ -137,8 +163,8 @@ class Batches(Reportable):
 def _cells(row: Mapping[str, Any]) -> list[str]:
     dollars = "unknown" if row["dollars"] is None else f"{row['dollars']:,.4f}"
     outcome = f"{row['answered']:,} answered, {row['failed']:,} failed"
-    if row["state"] == "submitted":
-        outcome = "not collected"
+    if row["state"] != "collected":
+        outcome = "not collected" if row["state"] == "submitted" else row["state"]
         dollars = dollars if row["dollars"] is None else f"about {dollars}"
     return [row["id"], row["model"], row["submitted"], f"{row['calls']:,}", outcome, dollars]
 
@@ -148,7 +174,24 @@ def list_batches(store: PathLike = DEFAULT_FOLDER) -> Batches:
     with closing(Store.existing(store)) as opened:
         batches = stored_batches(opened)
     waiting = sum(bool(batch.waiting) for batch in batches)
-    return Batches(batches, f"{len(batches):,} submitted, {waiting:,} of them not collected.")
+    summary = f"{len(batches):,} submitted, {waiting:,} of them not collected."
+    return Batches(batches, summary, doubts(batches))
+
+
+def doubts(batches: Sequence[Batch]) -> list[str]:
+    return [f"{b.id} was never confirmed. {b.doubt}" for b in batches if b.state == "unconfirmed"]
+
+
+def confirm_batch(id: str, provider_id: str, store: PathLike = DEFAULT_FOLDER) -> Batches:
+    """Give a batch the id that its provider has for it, so that it can be collected."""
+    with closing(Store.existing(store)) as opened:
+        batches = stored_batches(opened)
+        if id not in (waiting := {batch.id: batch for batch in batches if batch.waiting}):
+            raise unknown("waiting batch", id, waiting)
+        if any(batch.id == provider_id for batch in batches):
+            raise InputError(f"{provider_id} is already recorded. Check the provider's console.")
+        batch = waiting[id].renamed(provider_id, opened, Redactor())
+    return Batches([batch], "Fetch its replies with `judgekit batch collect`.")
 
 
 def forget_batch(id: str, store: PathLike = DEFAULT_FOLDER) -> Batches:

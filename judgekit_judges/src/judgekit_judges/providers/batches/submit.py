@@ -1,5 +1,6 @@
 """Finds the calls that a run would make, and sends them as batches."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -24,9 +25,11 @@ from judgekit_judges.providers.api import ApiModel
 from judgekit_judges.providers.batches import record
 from judgekit_judges.providers.batches.record import Batch, Batches
 from judgekit_judges.providers.failures import LONGEST_MESSAGE, Failure
+from judgekit_judges.wording import counted
 
 ENVELOPE = 100
 """Bytes of a batch that belong to no request."""
+_AGAIN = "Submit again once that is put right."
 
 
 def submit_batch(harness: Harness, dataset: Data, system: SystemLike = None) -> Batches:
@@ -39,7 +42,8 @@ def submit_batch(harness: Harness, dataset: Data, system: SystemLike = None) -> 
 async def _submit(harness: Harness, dataset: Dataset, system: SystemLike) -> Batches:
     async with harness.session() as session:
         session.store.open()
-        waiting = {key for batch in record.stored_batches(session.store) for key in batch.waiting}
+        earlier = record.stored_batches(session.store)
+        waiting = {key for batch in earlier for key in batch.waiting}
         needed = await _needed(harness, dataset, system, session)
         calls = [call for call in needed if call.key not in waiting]
         # The calls of a group are sent with the same parameters.
@@ -51,7 +55,8 @@ async def _submit(harness: Harness, dataset: Dataset, system: SystemLike) -> Bat
         batches: list[Batch] = []
         notes = _counted(len(needed) - len(calls), "Calls already in a batch")
         notes += _counted(others, "Calls left for the run, as their models have no batch API")
-        finished = True
+        notes += record.doubts(earlier)
+        finished = not record.doubts(earlier)
         try:
             for (model, _), group in groups.items():
                 notes.append(await _pilot(model, group, session))
@@ -61,9 +66,9 @@ async def _submit(harness: Harness, dataset: Dataset, system: SystemLike) -> Bat
                 raise
             notes, finished = [*notes, f"Not every call was submitted: {error}"], False
         if not batches:
-            return Batches([], "Nothing to submit.", notes)
-        total = sum(batch.cost.calls for batch in batches)
-        summary = f"Submitted {total:,} calls. Fetch the replies with `judgekit batch collect`."
+            return Batches([], "Nothing to submit.", notes, finished)
+        total = counted(sum(batch.cost.calls for batch in batches), "call")
+        summary = f"Submitted {total}. Fetch the replies with `judgekit batch collect`."
         return Batches(batches, summary, notes, finished)
 
 
@@ -141,10 +146,10 @@ async def _send(model: ApiModel, calls: list[Call], session: Session, sent: list
             settings=record.settings_of(model),
             cost=cost,
             submitted=datetime.now(UTC).isoformat(timespec="seconds"),
-            id=await _start(model, [line for _, line in part], session),
+            id=record.UNCONFIRMED + os.urandom(3).hex(),
         )
+        batch = await _start(batch, model, [line for _, line in part], session)
         session.log("batch_submitted", id=batch.id, model=model.name, calls=len(part))
-        batch.save(session)
         sent.append(batch)
     if spent:
         raise spent
@@ -181,17 +186,17 @@ def _parts(
         yield part
 
 
-async def _start(model: ApiModel, lines: Sequence[bytes], session: Session) -> str:
-    """Never retried: a second batch would be billed as well."""
+async def _start(batch: Batch, model: ApiModel, lines: Sequence[bytes], session: Session) -> Batch:
+    """Recorded first and never retried: a second batch would be billed as well."""
+    batch.save(session.store, session.redact)
     try:
-        return await model.start_batch(lines, session)
+        return batch.renamed(await model.start_batch(lines, session), session.store, session.redact)
     except (Failure, TryAgain) as error:
-        if isinstance(error, Failure) and error.status in (404, 405):
-            remedy = "It seems to have no batch API: use `judgekit run`."
-        elif error.free:
-            remedy = "Submit again once that is put right."
-        else:
-            remedy = "It may have started even so: look in the provider's console first."
+        remedy = batch.doubt
+        if error.free:
+            session.store.forget(record.KIND, batch.key)
+            no_api = isinstance(error, Failure) and error.status in (404, 405)
+            remedy = "It seems to have no batch API: use `judgekit run`." if no_api else _AGAIN
         cause = session.redact(str(error))[:LONGEST_MESSAGE]
         raise CannotFinish(
             f"{model.address.public} did not confirm the batch ({cause}). {remedy}"
