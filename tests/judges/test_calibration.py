@@ -1,6 +1,7 @@
 """Only a usable card for exactly that judge turns verdicts into grades."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -24,6 +25,7 @@ from judgekit_judges import (
     calibrated,
     draft,
     load_card,
+    probe_project,
 )
 from judgekit_judges.calibration.configured import configured
 from judgekit_judges.judges import pointwise
@@ -236,14 +238,91 @@ def test_another_model_behind_the_name_voids_the_card(project, mock, write_jsonl
 def test_a_void_lasts_until_the_judge_is_asked_afresh(project):
     run()
     metric = configured(load_config())
-    with closing(Store()) as store:
-        metric.void("agreement fell", store)
+    void()
     assert not load_card(metric.card_path).usable
     metric.card_path.unlink()
     with pytest.raises(JudgeNotCalibrated, match="void: agreement fell"):
         run()
     assert calibrate_project().cost.calls == 30
     assert run().scores("right") == {"a": 1, "b": 0}
+
+
+def change_under_the_same_name(mock):
+    """The model still judges the labelled items rightly, and now fails the dataset's "fine"."""
+    mock.answer = lambda seen: verdict(bool(re.search(r"fine \d", seen.prompt)))
+
+
+def void():
+    with closing(Store()) as store:
+        configured(load_config()).void("agreement fell", store)
+
+
+@pytest.mark.parametrize("how", ["void", "fresh", "elsewhere"])
+def test_no_verdict_from_before_a_recalibration_is_used_again(project, mock, how):
+    project(mock.toml(), 'labels = "labels.jsonl"\ncard = "card.json"')
+    assert run().scores("right") == {"a": 1, "b": 0}
+    change_under_the_same_name(mock)
+    shutil.copytree(".judgekit", "another machine")
+    if how != "fresh":
+        void()
+    calibrate_project(fresh=how == "fresh")
+    if how == "elsewhere":  # only the card's file travels
+        shutil.rmtree(".judgekit")
+        Path("another machine").rename(".judgekit")
+    assert run().scores("right") == {"a": 0, "b": 0}
+    assert run().header.cost.calls == 0
+    project(mock.toml(), "draft = true")
+    assert how == "elsewhere" or run().scores("right") == {"a": 0, "b": 0}
+
+
+def test_a_void_leaves_the_probes_findings_and_replies_behind(project):
+    run()
+    calls = probe_project().cost.calls
+    void()
+    calibrate_project()
+    assert "Probes for right" not in str(run())
+    assert probe_project().cost.calls == calls > 0
+
+
+def test_a_recalibration_that_is_cut_short_resumes_for_free(project, judgekit_cli):
+    run()
+    void()
+    assert judgekit_cli("calibrate", "--max-calls", 10).exit_code == 3
+    assert calibrate_project().cost.calls == 20
+
+
+def test_a_judge_that_talks_gibberish_is_asked_once(project):
+    project('{use = "scripted", gibberish = 1}')
+    result = calibrate_project()
+    assert result.cost.calls == 30
+    assert "commonest cause: the reply" in result.cards["right"].refusal
+
+
+def test_a_fresh_calibration_costs_the_cache_only_once_it_has_begun(project, judgekit_cli):
+    run()
+    assert judgekit_cli("calibrate", "--fresh", "--max-calls", 0).exit_code == 3
+    assert run().header.cost.calls == 0
+    assert judgekit_cli("calibrate", "--fresh", "--max-calls", 10).exit_code == 3
+    assert calibrate_project().cost.calls == 20
+
+
+@pytest.mark.parametrize("command", ["calibrate", "probe"])
+def test_a_table_in_place_of_the_config_is_pointed_to_recorded(judgekit_cli, command):
+    result = judgekit_cli(command, "verdicts.csv")
+    assert (result.exit_code, "use --recorded" in result.output) == (2, True)
+
+
+def test_a_slice_with_no_failures_is_told_that_it_needs_some():
+    human = {row["id"]: row["human"] for row in labels(60)}
+    slices = {id_: "easy" for id_, passed in human.items() if passed}
+    card = calibrate(human | {"l1": False}, human, slices)
+    assert "the slice needs both passes and failures among its labels" in card.refusal
+
+
+def test_the_card_names_its_judge_in_a_sentence():
+    rubric = f"right (version 1, {RUBRIC.hash[:8]})"
+    sentence = f"The judge is pointwise with rubric {rubric} and model scripted:judge."
+    assert sentence in " ".join(str(calibrate_judge(JUDGE, labels())).split())
 
 
 def test_an_outage_is_not_held_against_the_judge_but_gibberish_is(mock, registry):

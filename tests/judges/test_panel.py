@@ -1,11 +1,15 @@
 """A panel's vote, and its file of disagreements."""
 
+import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from judgekit_core import Harness, InputError, Verdict
 from judgekit_judges import Pairwise, Panel, Pointwise, Scripted, draft
+from judgekit_judges.judges import panel
 from judgekit_stats.labels import read_labels
 
 ITEMS = [{"id": text, "input": "=1+1", "output": text} for text in ("ok", "a", "ab", "abc")]
@@ -26,7 +30,7 @@ def lenient(output, example):
 def test_the_majority_decides_and_disagreements_are_written_without_verdicts():
     run = Harness({"m": draft(Panel([failing(letter) for letter in "abc"]))}).run(ITEMS)
     assert run.scores("m") == {"ok": 1, "a": 1, "ab": 0, "abc": 0}
-    [path] = Path(".judgekit/disagreements").iterdir()
+    [path] = Path(".judgekit/disagreements").glob("*.jsonl")
     queued = read_labels(path)
     assert [(i.example.output, i.label, i.sampling) for i in queued] == [
         ("a", None, "disagreements"),
@@ -56,6 +60,23 @@ def test_labels_in_the_file_survive_later_runs():
         ("another output", None),
     ]
     assert read_labels(sheet).items[0].example.input == "=1+1"
+
+
+def test_two_runs_that_end_together_lose_no_row(monkeypatch):
+    sheet, write, both_have_read = Path("disputed.jsonl"), panel.write_sheet, threading.Barrier(2)
+
+    def late_write(*arguments):
+        with contextlib.suppress(threading.BrokenBarrierError):
+            both_have_read.wait(0.5)
+        write(*arguments)
+
+    def run(item):
+        Harness({"m": draft(Panel([failing("a"), lenient], sheet))}, store=None).run([item])
+
+    monkeypatch.setattr(panel, "write_sheet", late_write)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(run, ITEMS[1:3]))
+    assert sorted(item.example.output for item in read_labels(sheet)) == ["a", "ab"]
 
 
 @pytest.mark.parametrize(
@@ -91,5 +112,7 @@ def test_a_configured_panel_has_one_card(write_jsonl, judgekit_cli):
     )
     result = judgekit_cli("run")
     assert result.exit_code == 0
-    assert "answered by scripted:a, scripted:b, scripted:c" in result.stdout
+    assert (
+        "with 3 judges. Its answers came from scripted:a, scripted:b, scripted:c" in result.stdout
+    )
     assert len(read_labels("disputed.jsonl")) == 2

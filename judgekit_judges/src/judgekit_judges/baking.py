@@ -1,5 +1,6 @@
 """A bake-off: a pairwise judge sets two runs' outputs against each other, item by item."""
 
+import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -26,9 +27,9 @@ from judgekit_core.tables.reader import Source
 from judgekit_judges.calibration import voiding
 from judgekit_judges.calibration.card import load_card, require
 from judgekit_judges.calibration.configured import configured
-from judgekit_judges.calibration.preferences import PairwiseCard, usable_card
+from judgekit_judges.calibration.preferences import PairwiseCard
 from judgekit_judges.judges.pairs import Side, unit_of
-from judgekit_judges.judges.pairwise import both_orders, is_pairwise
+from judgekit_judges.judges.pairwise import Preference, both_orders, is_pairwise
 from judgekit_judges.wins import Bakeoff, Match
 
 
@@ -73,12 +74,13 @@ def bakeoff(
         )
     path = Path(card) if isinstance(card, str | os.PathLike) else None
     held = load_card(card, PairwiseCard) if isinstance(card, str | os.PathLike) else card
-    pairings = _pairings(a, b, () if dataset is None else load_dataset(dataset), shared)
+    pairings = pairings_of(a, b, () if dataset is None else load_dataset(dataset), shared)
 
     async def work() -> Bakeoff:
         async with Session(Store(store), **limits) as session:
             usable = held and require(voiding.as_it_stands(held, session.store), judge)
-            return await _bake((a, b), pairings, judge, usable, path, session)
+            asking = session.view(generation=voiding.generation_of(session.store, judge, usable))
+            return await _bake((a, b), pairings, judge, usable, path, asking)
 
     return run_blocking(work())
 
@@ -100,12 +102,13 @@ def bakeoff_project(
     """
     project = load_config(config, registry)
     judged = configured(project, _pairwise_metric(project, metric))
-    pairings = _pairings(a, b, project.load_dataset(), shared)
+    pairings = pairings_of(a, b, project.load_dataset(), shared)
 
     async def work() -> Bakeoff | Bill:
         async with project.session(dry_run, **overrides) as session:
-            card = None if judged.options.draft else await usable_card(judged, session)
-            result = await _bake((a, b), pairings, judged.judge, card, judged.card_path, session)
+            card = await judged.usable_card(session)
+            asking = session.view(generation=judged.generation(session.store))
+            result = await _bake((a, b), pairings, judged.judge, card, judged.card_path, asking)
             return Bill.of(session) if dry_run else result
 
     return run_blocking(work())
@@ -135,11 +138,11 @@ async def _bake(
         about = item.id, item.slice, unit_of(item, a or "", b or "")
         if a is None or b is None:
             return Match(*about, *_by_default(pairing))
-        preference = await both_orders(judge, a, b, item, session)
-        if card and not preference.models <= set(card.models):
-            # The cache may remember the model before this card's.
-            preference = await both_orders(judge, a, b, item, session.view(fresh=True))
-            voiding.require_same_models(card, preference.models, session.store, path)
+        ask = functools.partial(both_orders, judge, a, b, item)
+        if card is None:
+            preference = await ask(session)
+        else:
+            preference = await voiding.from_same_models(card, path, ask, _models, session)
         flipped = preference.winner is not None and preference.ab != preference.ba
         return Match(*about, preference.winner, preference.reason, flipped, (len(a), len(b)))
 
@@ -153,6 +156,10 @@ async def _bake(
         await session.stream(match, pairings, take)
     names = _name(runs[0], "A"), _name(runs[1], "B")
     return Bakeoff(names, matches, plain(identify(judge)), card, session.cost)
+
+
+def _models(preference: Preference) -> set[str]:
+    return preference.models
 
 
 def _by_default(pairing: _Pairing) -> tuple[Side | None, str]:
@@ -190,7 +197,7 @@ def _entry(item: Item) -> _Entry:
     return _Entry(Example(item.id, *fields), (item.error or "no output") if blameless else None)
 
 
-def _pairings(a: Any, b: Any, dataset: Iterable[Example], shared: bool) -> list[_Pairing]:
+def pairings_of(a: Any, b: Any, dataset: Iterable[Example], shared: bool) -> list[_Pairing]:
     names = _name(a, "A"), _name(b, "B")
     first, second = _entries(a, names[0]), _entries(b, names[1])
     common = [id_ for id_, entry in first.items() if id_ in second and _same(entry, second[id_])]

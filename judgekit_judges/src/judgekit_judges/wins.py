@@ -16,6 +16,7 @@ from judgekit_judges.calibration.pairwise_card import PairwiseBar, PairwiseCard
 from judgekit_judges.judges.pairs import Side
 from judgekit_judges.probes.evidence import Trial, paired
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
+from judgekit_judges.wording import counted
 
 ALPHA = 0.05
 LONGER = 0.05
@@ -171,8 +172,9 @@ class Bakeoff(Reportable):
         if self.card is None:
             verdict = "A draft judge has no card, so it names no winner"
         return (
-            f"{verdict}. A is better on {tally.wins_a:,} items, B on {tally.wins_b:,}, and "
-            f"{tally.ties:,} tie. B's win rate is {tally.win_rate.percent()}, with ties as half; "
+            f"{verdict}. A is better on {counted(tally.wins_a, 'item')} and B on "
+            f"{tally.wins_b:,}, with {counted(tally.ties, 'tie')}. B's win rate is "
+            f"{tally.win_rate.percent()}, counting a tie as half; "
             f"the sign test gives p = {tally.p_value:.2g}."
         )
 
@@ -188,7 +190,7 @@ class Bakeoff(Reportable):
         if flips := sum(match.flipped for match in self.matches):
             yield Text(f"In {flips:,} of the ties, the judge's answer changed with the order.")
         if defaults := sum(bool(match.winner and not match.lengths) for match in self.matches):
-            yield Text(f"On {defaults:,} items a system gave no output, which counts as its loss.")
+            yield Text(f"A system gave no output on {counted(defaults, 'item')}: that is its loss.")
         if self.card:
             yield Text(f"The judge's card, on {self.card.n:,} pairs. {self.card.summary()}")
         yield Text(str(self.cost))

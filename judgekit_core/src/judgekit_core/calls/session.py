@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import inspect
+import os
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from typing import Any, Self, TypeVar
@@ -51,7 +52,8 @@ class Session:
         self.seed = seed
         self.dry_run = dry_run
         self.repeat = 0
-        self.fresh = False
+        self.generation: int | str = 0
+        """Cache entries count only within their generation."""
         self.pending: list[Call] = []
         """In a dry run, the calls that a real one would make."""
         self.caller = Caller(budget or Budget())
@@ -61,7 +63,6 @@ class Session:
         self._exits = AsyncExitStack()
         self._resources: dict[Hashable, asyncio.Future[Any]] = {}
         self._in_flight: dict[str, asyncio.Event] = {}
-        self._refreshed: set[str] = set()
         self._known: dict[int, tuple[object, str]] = {}
 
     async def __aenter__(self) -> Self:
@@ -78,11 +79,15 @@ class Session:
     def cost(self) -> Cost:
         return self.caller.meter.cost
 
-    def view(self, *, repeat: int | None = None, fresh: bool | None = None) -> "Session":
-        """The same session at another repeat index, or asking afresh for what is cached."""
+    def view(
+        self, *, repeat: int | None = None, generation: int | str | None = None, fresh: bool = False
+    ) -> "Session":
+        """The same session at another repeat index or generation. A `fresh` one starts empty."""
         view = copy.copy(self)
         view.repeat = self.repeat if repeat is None else repeat
-        view.fresh = self.fresh if fresh is None else fresh
+        view.generation = self.generation if generation is None else generation
+        if fresh:
+            view.generation = os.urandom(8).hex()
         return view
 
     def log(self, event: str, **fields: Any) -> None:
@@ -142,10 +147,11 @@ class Session:
             raise errors[0]
 
     def key(self, component: object, *parts: Any) -> str:
-        """The cache key for what `component` makes of `parts`, at this seed and repeat."""
+        """The cache key for what `component` makes of `parts`, in this view and at this seed."""
         if id(component) not in self._known:
             self._known[id(component)] = component, digest(identify(component))
-        return digest(self._known[id(component)][1], self.seed, self.repeat, *parts)
+        key = digest(self._known[id(component)][1], self.seed, self.repeat, *parts)
+        return digest(self.generation, key) if self.generation else key
 
     async def cached(
         self, key: str, kind: type[T], make: Callable[[], Awaitable[T]], keep: Callable[[T], bool]
@@ -153,7 +159,7 @@ class Session:
         """The value under `key`, made and stored if need be, and whether it was a hit."""
         while key in self._in_flight:  # two items that ask the same thing pay once
             await self._in_flight[key].wait()
-        if (not self.fresh or key in self._refreshed) and (stored := self.store.get(key)):
+        if stored := self.store.get(key):
             with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a damaged entry is a miss
                 if keep(value := msgspec.json.decode(stored, type=kind)):
                     return value, True
@@ -164,8 +170,6 @@ class Session:
             value = msgspec.json.decode(encoded, type=kind)
             if keep(value) and not self.dry_run:
                 self.store.put(key, kind.__name__.lower(), encoded)
-                if self.fresh:
-                    self._refreshed.add(key)
             return value, False
         finally:
             self._in_flight.pop(key).set()
@@ -215,30 +219,51 @@ class Session:
     async def verdict(self, judge: Any, output: str, example: Example) -> Verdict:
         """Any judge's verdict, reached without the labels. A judge that breaks gives none."""
         method = getattr(judge, "judge", judge)
-        example = blind(example)
+        return await self.consult(judge, method, (output, blind(example)), Verdict, _checked)
 
-        async def make() -> Verdict:
+    async def consult(
+        self,
+        judge: object,
+        method: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        kind: Any,
+        check: Callable[[Any], T | None],
+    ) -> T:
+        """What a judge's method answers, as a record of a `kind` that opens with its decision
+        and reason. `check` gives None for what is no such answer. Only decisions are cached.
+        """
+        calls_models = takes_session(method)
+
+        async def make() -> Any:
+            if self.dry_run and not calls_models:
+                return kind(None, NOT_CALLED)
             try:
-                verdict = await self.invoke(method, output, example)
+                answer = await self.invoke(method, *arguments)
             except JudgekitError:
                 raise
             except Unscored as reason:
-                return Verdict(None, str(reason))
+                return kind(None, str(reason))
             except Exception as error:
-                return Verdict(None, self.redact(f"the judge raised {describe(error)}"))
-            if isinstance(verdict, Verdict) and verdict.passed in (True, False, None):
-                passed = None if verdict.passed is None else bool(verdict.passed)
-                return attrs.evolve(verdict, passed=passed)
-            return Verdict(None, f"the judge returned {verdict!r:.80}, not a Verdict")
+                return kind(None, self.redact(f"the judge raised {describe(error)}"))
+            return check(answer) or kind(
+                None, f"the judge returned {answer!r:.80}, not a {kind.__name__}"
+            )
 
-        async def uncalled() -> Verdict:
-            return Verdict(None, NOT_CALLED)
+        def decided(answer: Any) -> bool:
+            return attrs.astuple(answer, recurse=False)[0] is not None
 
-        if takes_session(method):  # its model calls are cached one by one
-            return await make()
-        key = self.key(judge, output, example)
-        keep = lambda verdict: verdict.passed is not None  # noqa: E731
-        return (await self.cached(key, Verdict, uncalled if self.dry_run else make, keep))[0]
+        answer: T
+        if calls_models:  # which are cached one by one
+            answer = await make()
+        else:
+            answer, _ = await self.cached(self.key(judge, *arguments), kind, make, decided)
+        return answer
+
+
+def _checked(verdict: Any) -> Verdict | None:
+    if not (isinstance(verdict, Verdict) and verdict.passed in (True, False, None)):
+        return None
+    return attrs.evolve(verdict, passed=None if verdict.passed is None else bool(verdict.passed))
 
 
 def blind(example: Example) -> Example:

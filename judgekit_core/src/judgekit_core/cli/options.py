@@ -42,7 +42,14 @@ def _log(_: click.Context, __: click.Parameter, form: Any) -> Any:
     return form and event_log(form)
 
 
+def _not_a_table(_: click.Context, __: click.Parameter, config: str | None) -> str | None:
+    if config and config.lower().endswith((".csv", ".tsv", ".json", ".jsonl", ".xlsx")):
+        raise click.UsageError(f"{config} is no config. For recorded verdicts, use --recorded.")
+    return config
+
+
 config_argument = click.argument("config", default="judgekit.toml")
+config_or_recorded_argument = click.argument("config", required=False, callback=_not_a_table)
 columns_option = click.option(
     "--column", "columns", multiple=True, callback=pairs, metavar="OURS=YOURS",
     help="Read your own column as one of ours, as in input=Question.",
@@ -60,14 +67,20 @@ log_option = click.option(
 metrics_option = click.option(
     "--metric", "only", multiple=True, metavar="NAME", help="Only this metric; repeat it for more."
 )
-harness_options = options(
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Print calls, tokens and dollars, and call nothing."
+)
+session_options = options(
     click.option("--concurrency", type=int, help="Items under way at once."),
-    click.option("--repeats", type=int, help="Tries for each item."),
     click.option("--max-calls", type=click.IntRange(0), help="Budget in model calls."),
     click.option("--max-dollars", type=click.FloatRange(0), help="Budget in dollars."),
     log_option,
 )
-"""They arrive as keyword arguments that `Config.harness` takes as they are."""
+"""They arrive as keyword arguments that `Config.session` takes as they are."""
+harness_options = options(
+    click.option("--repeats", type=int, help="Tries for each item."), session_options
+)
+"""Likewise for `Config.harness`."""
 
 
 def reporting(command: Callable[..., "Report | Reportable"]) -> Command:

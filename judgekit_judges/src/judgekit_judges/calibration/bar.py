@@ -103,7 +103,10 @@ class KappaBar:
             return
         text = f"On the slice {name!r} kappa is {kappa.plain()}, under the bar of {bar:g}."
         if figures.one_label:
-            text += " People gave all its items one label, so any disagreement makes kappa 0."
+            text += (
+                " People gave all its items one label, so any disagreement makes kappa 0: the "
+                "slice needs both passes and failures among its labels."
+            )
         yield Shortfall(_blame(kappa, bar, figures.one_label), text)
 
 
@@ -119,7 +122,7 @@ class Bar(KappaBar):
         failures, skipped = figures.failures, figures.unscored_failures
         few = few_labels or failures < self.failures
         yield from super()._overall(figures, few)
-        if failures + skipped >= self.failures:
+        if figures.n and failures + skipped >= self.failures:
             group = "items that people failed"
             yield from _unscored(skipped, failures + skipped, self.group_unscored, group)
         if few and figures.n:

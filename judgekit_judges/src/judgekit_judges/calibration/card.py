@@ -43,6 +43,8 @@ class BaseCard(Reportable):
     """Why the card is refused. Empty when it meets the bar."""
     void: str | None = None
     """Why the card no longer holds."""
+    generation: int = 0
+    """The cached replies that go with the card. A void leaves the earlier ones behind."""
 
     @property
     def usable(self) -> bool:

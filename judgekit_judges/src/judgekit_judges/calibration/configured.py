@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import attrs
 
 from judgekit_core.calls.session import Session
-from judgekit_core.codec import digest
+from judgekit_core.codec import digest, plain
 from judgekit_core.config import Component, Config
 from judgekit_core.errors import InputError, JudgeNotCalibrated, unknown
 from judgekit_core.identity import identify
@@ -16,11 +16,14 @@ from judgekit_core.registry import Registry, settings_of
 from judgekit_core.settings import checked, construct, parameters
 from judgekit_core.store import Store
 from judgekit_judges.calibration import voiding
-from judgekit_judges.calibration.bar import Bar, KappaBar
+from judgekit_judges.calibration.bar import KappaBar
 from judgekit_judges.calibration.card import Card, load_card, require
-from judgekit_judges.calibration.measure import ask_about, measure
-from judgekit_judges.calibration.sample import Sample, read_pass_fail, select
+from judgekit_judges.calibration.measure import POINTWISE
+from judgekit_judges.calibration.preferences import PAIRWISE
+from judgekit_judges.calibration.procedure import Kind, Measurement
+from judgekit_judges.calibration.sample import Sample, labels_for
 from judgekit_judges.calibration.scoring import Calibrated, Draft, check_scores_one_run
+from judgekit_judges.judges.pairwise import is_pairwise
 from judgekit_stats.exact import check_share
 from judgekit_stats.labels import Labels
 
@@ -61,101 +64,100 @@ class JudgedMetric:
         name = re.sub(r"\W+", "_", self.name)[:60]
         return self.config.store / "cards" / f"{name}-{digest(identify(self.judge))[:12]}.json"
 
-    def bar(self) -> Bar:
-        return bar_of(self.options.bar, self.config.registry, Bar)
+    @property
+    def kind(self) -> Kind[Any]:
+        return PAIRWISE if is_pairwise(self.judge) else POINTWISE
+
+    def bar(self) -> KappaBar:
+        return bar_of(self.options.bar, self.config.registry, self.kind.bar)
 
     def labels(self) -> Labels:
-        """The pass and fail labels for this metric."""
         if self.options.labels is None:
-            raise InputError(
-                f"{self.config.path}, [metrics.{self.name}]: no `labels`. Name a file of items "
-                "with `output` and `human`; `judgekit label` makes one."
-            )
-        criterion = getattr(getattr(self.judge, "rubric", None), "name", None)
-        labels = read_pass_fail(self.options.labels, self.options.label_columns)
-        return labels.only(self.name, criterion)
+            where = f"{self.config.path}, [metrics.{self.name}]"
+            raise InputError(f"{where}: no `labels`. Name {self.kind.labels}.")
+        return labels_for(self.judge, self.options.labels, self.options.label_columns, self.name)
 
     def sample(self, tuning: bool = False) -> Sample:
-        return select(self.labels(), self.options.split, tuning)
+        return self.kind.select(self.labels(), self.options.split, tuning)
 
     def stored_card(self, store: Store) -> Card | None:
-        """The card on file for exactly this judge, whether usable, refused or void."""
-        if not self.card_path.exists() or (card := load_card(self.card_path)).mismatch(self.judge):
+        """For a judge that passes or fails."""
+        return card if isinstance(card := self._stored(store), Card) else None
+
+    def _stored(self, store: Store) -> Any:
+        """The card on file for exactly this judge, whether usable, refused or void, or None."""
+        if not self.card_path.exists():
             return None
-        return voiding.as_it_stands(card, store)
+        card = load_card(self.card_path, self.kind.card)
+        return None if card.mismatch(self.judge) else voiding.as_it_stands(card, store)
 
     def void(self, reason: str, store: Store) -> Card | None:
         """Take the card out of use until `judgekit calibrate`. None when there is no card."""
         card = self.stored_card(store)
         return card and voiding.void_card(card, reason, store, self.card_path)
 
-    async def calibrate(self, session: Session, tuning: bool = False) -> Card:
-        """Measure the judge and keep its card. In a dry run, use `rehearse`."""
-        return await self._measure(self.sample(tuning), self.stored_card(session.store), session)
+    def generation(self, store: Store) -> int:
+        """Which of the judge's cached replies still count."""
+        return voiding.generation_of(store, self.judge, self._stored(store))
 
-    async def rehearse(self, session: Session, tuning: bool = False) -> None:
-        """Add the calls that `calibrate` would make to a dry run's bill."""
-        old = self.stored_card(session.store)
-        if (old and old.void) or voiding.recall(session.store, identify(self.judge)):
-            session = session.view(fresh=True)
-        await ask_about(self.judge, self.sample(tuning), session)
+    async def calibrate(self, session: Session, tuning: bool = False, fresh: bool = False) -> Any:
+        """Measure the judge and keep its card. A dry run only adds to the bill, and gives None."""
+        sample, old = self.sample(tuning), self._stored(session.store)
+        backend = self.config.registry.stats_backend(self.config.stats)
+        measurement = Measurement(self.kind, self.judge, sample, self.bar(), backend, old, fresh)
+        if session.dry_run:
+            await measurement.ask(session)
+            return None
+        card = await measurement.card(session)
+        if old and plain(attrs.evolve(card, created=old.created)) == plain(old):
+            return old  # with its date, so that a committed file does not change for nothing
+        # A few failed calls can leave too few labels, which says nothing about the judge.
+        by_outage = card.cause == "unscored" or (card.cause == "labels" and card.overall.unscored)
+        if not tuning and not by_outage:
+            card.save(self.card_path)
+        return card
 
-    async def prepare(self, session: Session) -> Calibrated | Draft:
-        """The grader, after calibrating if no card matches the judge, the labels and the bar."""
-        if self.options.draft:
-            return Draft(self.judge)
+    async def usable_card(self, session: Session) -> Any:
+        """The card that unlocks the judge, made now if none matches it, the labels and the bar.
+
+        None for a draft, and in a dry run, which bills the rest as if the card will be usable.
+        """
         try:
-            card = await self._card(session)
-            if card is None:  # a dry run, which bills the scoring as if the card will be usable
-                return Draft(self.judge)
-            return Calibrated(self.judge, card, self.card_path).prepare(session)
+            card = None if self.options.draft else await self._card(session)
+            return card and require(card, self.judge)
         except JudgeNotCalibrated as refusal:
-            message = f"The judge of {self.name!r} may not score. {refusal}"
+            verb = "decide" if is_pairwise(self.judge) else "score"
+            message = f"The judge of {self.name!r} may not {verb}. {refusal}"
             raise JudgeNotCalibrated(message, refusal.report) from None
 
-    async def _card(self, session: Session) -> Card | None:
-        card = self.stored_card(session.store)
+    async def prepare(self, session: Session) -> Calibrated | Draft:
+        if card := await self.usable_card(session):
+            return Calibrated(self.judge, card, self.card_path).prepare(session)
+        return Draft(self.judge, self.generation(session.store))
+
+    async def _card(self, session: Session) -> Any:
+        card = self._stored(session.store)
         if card and card.void:
             return card
         if not card and (void := voiding.recall(session.store, identify(self.judge))):
             raise JudgeNotCalibrated(f"Its card is void: {void.reason}. Run `judgekit calibrate`.")
         if self.options.labels is None:
             return self._card_without_labels()
-        sample = self.sample()
         # A refusal with unscored items is not final: they may be answered this time.
         settled = card and (card.usable or not card.overall.unscored)
-        if card and settled and (card.labels_hash, card.bar) == (sample.hash, self.bar()):
+        if settled and (card.labels_hash, card.bar) == (self.sample().hash, self.bar()):
             return card
-        if session.dry_run:
-            await self.rehearse(session)
-            return None
-        return await self._measure(sample, card, session)
+        return await self.calibrate(session)
 
-    def _card_without_labels(self) -> Card:
+    def _card_without_labels(self) -> Any:
         if not self.options.card:
             raise JudgeNotCalibrated(
-                "It has no card. Add `labels`, a file of items with `output` and `human` "
-                "(`judgekit label` makes one), or set `draft = true` to try the judge out."
+                f"It has no card. Add `labels`, {self.kind.labels}, or set `draft = true` to try "
+                "the judge out."
             )
-        card = require(load_card(self.card_path), self.judge)
+        card = require(load_card(self.card_path, self.kind.card), self.judge)
         if card.bar != self.bar():
             raise JudgeNotCalibrated("Its card was held to another bar. Add `labels`.")
-        return card
-
-    async def _measure(self, sample: Sample, old: Card | None, session: Session) -> Card:
-        if old and old.void:
-            session = session.view(fresh=True)
-        backend = self.config.registry.stats_backend(self.config.stats)
-        card = await measure(self.judge, sample, self.bar(), backend, session)
-        if old and old.labels_hash == card.labels_hash:  # another machine's store may know more
-            earlier = dict.fromkeys([*old.earlier_rubrics, *card.earlier_rubrics])
-            card = attrs.evolve(card, earlier_rubrics=tuple(earlier))
-        if old and card == old and not session.fresh:
-            return old  # with its date, so that a committed file does not change for nothing
-        # A few failed calls can leave too few labels, which says nothing about the judge.
-        by_outage = card.cause == "unscored" or (card.cause == "labels" and card.overall.unscored)
-        if sample.part != "tuning" and not by_outage:
-            card.save(self.card_path)
         return card
 
 

@@ -5,26 +5,27 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.history import brief
+from judgekit_core.records import Estimate
 from judgekit_core.report.model import Block, Intervals, Report, Status, Table, Text
 from judgekit_core.summary import OVERALL
 from judgekit_judges.calibration.card import Card, Mistake
 from judgekit_judges.calibration.figures import Figures
 from judgekit_judges.providers.scripted import scripted_note
+from judgekit_judges.wording import counted, introduced
 
 MISTAKES_SHOWN = 10
-_ESTIMATES = ("agreement", "kappa", "catch_rate", "false_alarm_rate")
 
 
 def flat(figures: Figures) -> dict[str, Any]:
     """Figures as plain numbers, each estimate followed by the ends of its interval."""
     row: dict[str, Any] = {"n": figures.n}
     for name, value in attrs.asdict(figures, recurse=False).items():
-        if name in _ESTIMATES:
-            row |= {name: value.value, f"{name}_low": value.low, f"{name}_high": value.high}
-        else:
-            row[name] = value
+        row |= spread(name, value) if isinstance(value, Estimate) else {name: value}
     return row
+
+
+def spread(name: str, estimate: Estimate) -> dict[str, float | None]:
+    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
 
 
 def full_report(card: Card) -> Report:
@@ -70,12 +71,11 @@ def _about(card: Card) -> str:
     words += [f"items scored. Agreement is {figures.agreement.percent()}."]
     if card.human_kappa:
         people = card.human_kappa
-        words += [f"Between two people kappa is {people.plain()}, on {people.n:,} items."]
+        words += [f"Between two people kappa is {people.plain()}, on {counted(people.n, 'item')}."]
     if card.judge is None:
         words += ["The verdicts were recorded, so this card unlocks no judge."]
     else:
-        answered = f", answered by {', '.join(card.models)}" if card.models else ""
-        words += [f"The judge is {brief(card.judge)}{answered}."]
+        words += [introduced(card.judge, card.models)]
     return " ".join([*words, *card.notes])
 
 

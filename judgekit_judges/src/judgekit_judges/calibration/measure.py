@@ -3,32 +3,28 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from statistics import fmean
 from typing import Any
 
 import attrs
 
 from judgekit_core.calls.session import Session
-from judgekit_core.calls.threads import run_blocking
-from judgekit_core.codec import as_text, digest, plain
-from judgekit_core.errors import CannotFinish, InputError
+from judgekit_core.codec import as_text, digest
+from judgekit_core.errors import InputError
 from judgekit_core.files import PathLike
-from judgekit_core.identity import identify
 from judgekit_core.protocols import StatsBackend
 from judgekit_core.records import Grade, Verdict
 from judgekit_core.secrets import Redactor
-from judgekit_core.store import DEFAULT_FOLDER, Store
+from judgekit_core.store import DEFAULT_FOLDER
 from judgekit_core.tables.cells import parse_id, parse_label
 from judgekit_core.tables.reader import Source
-from judgekit_judges.calibration import voiding
 from judgekit_judges.calibration.bar import Bar
 from judgekit_judges.calibration.card import Card, Mistake
 from judgekit_judges.calibration.figures import Judged, figures
-from judgekit_judges.calibration.holdout import note_use
-from judgekit_judges.calibration.sample import Sample, read_pass_fail, select
+from judgekit_judges.calibration.procedure import Heard, Kind, Measurement
+from judgekit_judges.calibration.sample import Sample, labels_for, select
 from judgekit_judges.judges.pairwise import is_pairwise
 from judgekit_stats.backends.default import Default
-from judgekit_stats.labels import Labels
+from judgekit_stats.labels import Labels, read_labels
 from judgekit_stats.raters.pairs import human_kappa
 
 MISTAKES_KEPT = 200
@@ -77,7 +73,7 @@ def calibrate_recorded(
     backend: StatsBackend | None = None,
 ) -> Card:
     """The card for a table of `id`, `human`, `judge` and `slice`. It unlocks no judge."""
-    sample = select(labels := read_pass_fail(source, columns).only())
+    sample = select(labels := read_labels(source, columns, parse_label).only())
     if all(item.example.get("judge") is None for item in labels):
         raise InputError(
             f"{labels.name}: no verdicts. Put them in a column called `judge`, "
@@ -118,15 +114,8 @@ def calibrate_judge(
         raise InputError(
             f"{judge!r:.60} is not a judge. For a grader, use calibrate(run.scores(NAME), human)."
         )
-    criterion = getattr(getattr(judge, "rubric", None), "name", None)
-    sample = select(read_pass_fail(labels, columns).only(criterion), split, tuning)
-
-    async def work() -> Card:
-        async with Session(Store(store), **limits) as session:
-            asking = session.view(fresh=fresh)
-            return await measure(judge, sample, bar or Bar(), backend or Default(), asking)
-
-    return run_blocking(work())
+    sample = select(labels_for(judge, labels, columns), split, tuning)
+    return Measurement(POINTWISE, judge, sample, bar, backend, fresh=fresh).run(store, **limits)
 
 
 async def ask_about(judge: Any, sample: Sample, session: Session) -> list[Verdict]:
@@ -138,51 +127,19 @@ async def ask_about(judge: Any, sample: Sample, session: Session) -> list[Verdic
     return await session.each(lambda e: session.verdict(judge, e.output or "", e), examples)
 
 
-async def measure(
-    judge: Any, sample: Sample, bar: Bar, backend: StatsBackend, session: Session
-) -> Card:
-    """Ask the judge and make its card. Raises CannotFinish when its model is not answering."""
-    identity, store = plain(identify(judge)), session.store
-    if voiding.recall(store, identity):  # the cache speaks for a judge that is no more
-        session = session.view(fresh=True)
-    verdicts = await ask_about(judge, sample, session)
-    if not session.fresh and all(set(v.models) != _models(verdicts) for v in verdicts):
-        # Old answers from the cache and new ones from another model would make one card for two.
-        verdicts = await ask_about(judge, sample, session.view(fresh=True))
-    card = _sample_card(sample, verdicts, bar, backend)
-    card = attrs.evolve(card, judge=identity, models=tuple(sorted(_models(verdicts))))
-    if card.cause == "unscored":
-        _stop_if_unanswered(verdicts)
-    elif sample.part != "tuning":
-        voiding.lift(store, identity)
-    # Also for the tuning set, whose items a change of `split` could move to the final one.
-    earlier = note_use(store, identity, card.verdicts)
-    session.log("calibrated", usable=card.usable, kappa=card.kappa, n=card.n)
-    return attrs.evolve(card, earlier_rubrics=() if sample.part == "tuning" else tuple(earlier))
+def models_behind(verdict: Verdict) -> set[str]:
+    return set() if verdict.passed is None else set(verdict.models)
 
 
-def _models(verdicts: Sequence[Verdict]) -> set[str]:
-    return {model for verdict in verdicts if verdict.passed is not None for model in verdict.models}
-
-
-def _stop_if_unanswered(verdicts: Sequence[Verdict]) -> None:
-    """Replies that cannot be read count against the judge. Calls that failed do not."""
-    unscored = [verdict for verdict in verdicts if verdict.passed is None]
-    replies = [(verdict.details or {}).get("replies") for verdict in unscored]
-    silent = [v for v, texts in zip(unscored, replies, strict=True) if texts and not all(texts)]
-    if 2 * len(silent) > len(unscored):
-        raise CannotFinish(
-            f"no card was made: the judge's model gave no answer on {len(silent):,} of "
-            f"{len(verdicts):,} labelled items ({silent[0].reason}). Run again: the answers that "
-            "it did give are cached."
-        )
+def _heard(verdict: Verdict) -> Heard:
+    scored = verdict.passed is not None
+    answered = scored or all((verdict.details or {}).get("replies") or ())
+    return Heard(models_behind(verdict), scored, None if answered else verdict.reason)
 
 
 def _sample_card(
     sample: Sample, verdicts: Sequence[Verdict], bar: Bar, backend: StatsBackend
 ) -> Card:
-    # Labels from a plain random sample stand for as much as a weighted one does on average.
-    usual = fmean([item.weight for item in sample.items if item.weight] or [1.0])
     redact = Redactor()  # a card quotes the items, and is often committed
     items = [
         Judged(
@@ -191,16 +148,27 @@ def _sample_card(
             verdict.passed,
             item.example.slice,
             item.example.cluster,
-            item.weight or usual,
+            weight,
             redact(str(verdict.reason)),
             redact(item.example.output or ""),
             redact(as_text(item.example.get("input", ""))),
         )
-        for item, verdict in zip(sample.items, verdicts, strict=True)
+        for item, verdict, weight in zip(sample.items, verdicts, sample.weights, strict=True)
     ]
     people = human_kappa([*sample.items, *sample.disputed], backend)
     card = _card(items, bar, backend, labels_hash=sample.hash, part=sample.part, human_kappa=people)
     return attrs.evolve(card, notes=(*card.notes, *sample.notes))
+
+
+POINTWISE = Kind(
+    card=Card,
+    bar=Bar,
+    labels="a file of items with `output` and `human` (`judgekit label` makes one)",
+    select=select,
+    ask=ask_about,
+    heard=_heard,
+    tally=_sample_card,
+)
 
 
 def _card(items: Sequence[Judged], bar: Bar, backend: StatsBackend, **about: Any) -> Card:

@@ -6,15 +6,15 @@ from typing import Any
 import attrs
 
 from judgekit_core.errors import InputError
-from judgekit_core.history import brief
 from judgekit_core.records import Estimate, Finding
 from judgekit_core.report.model import Block, Intervals, Report, Status, Table, Text
 from judgekit_core.summary import OVERALL
 from judgekit_judges.calibration.bar import KappaBar, Shortfall
 from judgekit_judges.calibration.card import BaseCard, Mistake
-from judgekit_judges.calibration.display import listed
+from judgekit_judges.calibration.display import listed, spread
 from judgekit_judges.probes.findings import Outcome
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
+from judgekit_judges.wording import introduced
 
 SIDES = ("a", "b", "tie")
 ANSWERS = (*SIDES, "unscored")
@@ -61,10 +61,8 @@ class PairFigures:
         return not any(self.confusion[side][said] for side in "ab" for said in SIDES)
 
     def flat(self) -> dict[str, Any]:
-        row: dict[str, Any] = {"n": self.n, "unscored": self.unscored}
-        for name, value in (("agreement", self.agreement), ("kappa", self.kappa)):
-            row |= {name: value.value, f"{name}_low": value.low, f"{name}_high": value.high}
-        return row
+        estimates = spread("agreement", self.agreement) | spread("kappa", self.kappa)
+        return {"n": self.n, "unscored": self.unscored, **estimates}
 
 
 @attrs.frozen(kw_only=True)
@@ -125,8 +123,7 @@ class PairwiseCard(BaseCard):
             f"Measured on {self.created[:10]}, with {overall.n:,} of {overall.total:,} labelled "
             "pairs scored in both orders.",
             f"Between two people kappa is {people.plain()}." if people else "",
-            f"The judge is {brief(self.judge or {})}"
-            + (f", answered by {', '.join(self.models)}." if self.models else "."),
+            introduced(self.judge or {}, self.models),
         ]
         yield Text(" ".join(filter(None, [*about, *self.notes])))
         yield from scripted_note(self.judge)

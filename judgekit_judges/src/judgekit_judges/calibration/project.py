@@ -8,16 +8,13 @@ import attrs
 
 from judgekit_core.calls.bill import Bill
 from judgekit_core.calls.messages import Cost
-from judgekit_core.calls.session import Session
 from judgekit_core.calls.threads import run_blocking
 from judgekit_core.config import DEFAULT_CONFIG, Config, load_config
-from judgekit_core.errors import InputError
 from judgekit_core.files import PathLike
 from judgekit_core.registry import Registry
 from judgekit_core.report.model import Report, Reportable, Status, Text
 from judgekit_judges.calibration.card import BaseCard, load_card
-from judgekit_judges.calibration.configured import JudgedMetric, configured, judged_names
-from judgekit_judges.judges.pairwise import is_pairwise
+from judgekit_judges.calibration.configured import configured, judged_names
 
 
 @attrs.frozen
@@ -75,28 +72,13 @@ def calibrate_project(
 
     async def work() -> Calibration | Bill:
         async with project.session(dry_run, **overrides) as session:
-            asking = session.view(fresh=fresh)
-            cards = {metric.name: await _card(metric, asking, tuning) for metric in metrics}
+            cards = {m.name: await m.calibrate(session, tuning, fresh) for m in metrics}
             if dry_run:
                 return Bill.of(session)
-        made = {name: card for name, card in cards.items() if card}
-        paths = {m.name: m.card_path for m in metrics if _is_in(made[m.name], m.card_path)}
-        return Calibration(made, paths, session.cost)
+        paths = {m.name: m.card_path for m in metrics if _is_in(cards[m.name], m.card_path)}
+        return Calibration(cards, paths, session.cost)
 
     return run_blocking(work())
-
-
-async def _card(metric: JudgedMetric, session: Session, tuning: bool) -> BaseCard | None:
-    if is_pairwise(metric.judge):
-        from judgekit_judges.calibration.preferences import configured_card
-
-        if tuning:
-            raise InputError(f"{metric.name} is pairwise, and its card has no tuning set.")
-        return await configured_card(metric.config, metric.name, session)
-    if session.dry_run:
-        await metric.rehearse(session, tuning)
-        return None
-    return await metric.calibrate(session, tuning)
 
 
 def _is_in(card: BaseCard, path: Path) -> bool:

@@ -1,6 +1,7 @@
 """The labelled items that a card is measured on."""
 
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 
 import attrs
 
@@ -10,6 +11,8 @@ from judgekit_core.tables.cells import parse_label
 from judgekit_core.tables.reader import Source
 from judgekit_judges.calibration.card import Part
 from judgekit_judges.calibration.holdout import is_final
+from judgekit_judges.judges.pairs import parse_side
+from judgekit_judges.judges.pairwise import is_pairwise
 from judgekit_stats.exact import check_share
 from judgekit_stats.labels import PURPOSIVE, Labelled, Labels, read_labels
 
@@ -25,14 +28,27 @@ class Sample:
     notes: tuple[str, ...]
 
     @property
+    def weights(self) -> list[float]:
+        """Labels from a plain random sample stand for as much as a weighted one on average."""
+        usual = fmean([item.weight for item in self.items if item.weight] or [1.0])
+        return [item.weight or usual for item in self.items]
+
+    @property
     def hash(self) -> str:
         """Of all that a card depends on. The order of the rows and people's notes are not."""
         items = sorted([*self.items, *self.disputed], key=lambda item: item.id)
         return digest(self.part, [(i.example, i.by_rater, i.weight) for i in items])[:16]
 
 
-def read_pass_fail(source: Source | Labels, columns: Mapping[str, str] | None = None) -> Labels:
-    return read_labels(source, columns, parse_label)
+def labels_for(
+    judge: object,
+    source: Source | Labels,
+    columns: Mapping[str, str] | None = None,
+    metric: str | None = None,
+) -> Labels:
+    """Winners for a pairwise judge, and passes and fails for any other."""
+    labels = read_labels(source, columns, parse_side if is_pairwise(judge) else parse_label)
+    return labels.only(metric, getattr(getattr(judge, "rubric", None), "name", None))
 
 
 def select(labels: Labels, split: float | None = None, tuning: bool = False) -> Sample:

@@ -14,6 +14,7 @@ from judgekit_core.records import Example, Grade, Verdict
 from judgekit_core.run import Metric
 from judgekit_judges.calibration import voiding
 from judgekit_judges.calibration.card import Card, load_card, require
+from judgekit_judges.calibration.measure import models_behind
 from judgekit_judges.judges.pairwise import is_pairwise
 from judgekit_judges.probes.findings import Findings, recall_findings
 
@@ -30,6 +31,7 @@ class Draft:
     """A judge on trial. Its scores are marked in the run, and no gate accepts them."""
 
     judge: Any
+    generation: int = 0
 
     def __attrs_post_init__(self) -> None:
         check_scores_one_run(self.judge)
@@ -37,8 +39,14 @@ class Draft:
     def metric(self) -> Metric:
         return Metric(identify(self.judge), "draft")
 
+    def prepare(self, session: Session) -> Self:
+        stored = voiding.generation_of(session.store, self.judge)
+        return attrs.evolve(self, generation=max(self.generation, stored))
+
     async def grade(self, output: str, example: Example, session: Session) -> Grade:
-        verdict = await session.verdict(self.judge, output, example)
+        verdict = await session.view(generation=self.generation).verdict(
+            self.judge, output, example
+        )
         return await _graded(self.judge, verdict, output, example, session)
 
 
@@ -52,6 +60,7 @@ class Calibrated:
     """The card's file, where a void is recorded."""
     findings: Findings | None = None
     """What the probes last found, which the run keeps beside the card."""
+    generation: int = 0
 
     def __attrs_post_init__(self) -> None:
         require(self.card, self.judge)
@@ -64,15 +73,20 @@ class Calibrated:
 
     def prepare(self, session: Session) -> Self:
         require(voiding.as_it_stands(self.card, session.store), self.judge)
-        return attrs.evolve(self, findings=recall_findings(session.store, identify(self.judge)))
+        return attrs.evolve(
+            self,
+            findings=recall_findings(session.store, identify(self.judge)),
+            generation=voiding.generation_of(session.store, self.judge, self.card),
+        )
 
     async def grade(self, output: str, example: Example, session: Session) -> Grade:
-        verdict = await session.verdict(self.judge, output, example)
-        if verdict.passed is not None and not set(verdict.models).issubset(self.card.models):
-            # The cache may remember the model before this card's.
-            verdict = await session.view(fresh=True).verdict(self.judge, output, example)
-            if verdict.passed is not None:
-                voiding.require_same_models(self.card, verdict.models, session.store, self.path)
+        verdict = await voiding.from_same_models(
+            self.card,
+            self.path,
+            lambda asking: asking.verdict(self.judge, output, example),
+            models_behind,
+            session.view(generation=self.generation),
+        )
         return await _graded(self.judge, verdict, output, example, session)
 
 

@@ -2,20 +2,30 @@
 
 A void is written to the card's file, which travels with the repository, and to the store, which
 travels with the cache. So deleting the file cannot bring the card back from cached replies.
+
+A void also starts a new generation of the judge's cache entries, so that nothing that the model
+said before it changed is used again, for labelled items or any others.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 import attrs
 import msgspec
 
+from judgekit_core.calls.session import Session
 from judgekit_core.codec import digest, encode
 from judgekit_core.files import PathLike
+from judgekit_core.identity import identify
 from judgekit_core.store import Store
 from judgekit_judges.calibration.card import AnyCard, BaseCard, now, require
+from judgekit_judges.probes.findings import forget_findings
+
+T = TypeVar("T")
 
 _RECORD = "void"
+_GENERATION = "generation"
 
 
 @attrs.frozen
@@ -24,23 +34,54 @@ class Void:
     date: str
 
 
+def generation_of(store: Store, judge: object, card: BaseCard | None = None) -> int:
+    """The judge's latest generation that the store or its card knows of."""
+    return max(_stored_generation(store, identify(judge)), card.generation if card else 0)
+
+
+def next_generation(after: int) -> int:
+    """By the clock, so that two machines that share a card do not give one number two meanings."""
+    return max(after + 1, time.time_ns() // 1000)
+
+
+def keep_generation(store: Store, identity: Mapping[str, Any] | None, generation: int) -> None:
+    if generation > _stored_generation(store, identity):
+        store.remember(_GENERATION, digest(identity), encode(generation))
+
+
+def _stored_generation(store: Store, identity: Mapping[str, Any] | None) -> int:
+    return int(store.recall(_GENERATION).get(digest(identity), 0))
+
+
 def void_card(card: AnyCard, reason: str, store: Store, path: PathLike | None = None) -> AnyCard:
     """Void a card in the store, and in its file at `path`."""
+    generation = next_generation(max(card.generation, _stored_generation(store, card.judge)))
+    keep_generation(store, card.judge, generation)
     store.remember(_RECORD, digest(card.judge), encode(Void(reason, now())))
-    voided = attrs.evolve(card, void=reason)
+    forget_findings(store, card.judge)
+    voided = attrs.evolve(card, void=reason, generation=generation)
     if path is not None:
         voided.save(path)
     return voided
 
 
-def require_same_models(
-    card: BaseCard, models: Iterable[str], store: Store, path: PathLike | None = None
-) -> None:
-    """Void the card and raise JudgeNotCalibrated if a model that it did not measure answered."""
-    if strangers := ", ".join(sorted(set(models) - set(card.models))):
+async def from_same_models(
+    card: BaseCard,
+    path: PathLike | None,
+    ask: Callable[[Session], Awaitable[T]],
+    models_of: Callable[[T], Iterable[str]],
+    session: Session,
+) -> T:
+    """An answer from the card's models. If another has taken their place, the card is void."""
+    if set(models_of(answer := await ask(session))).issubset(card.models):
+        return answer
+    # The cache may remember the model before this card's, when the card was made elsewhere.
+    answer = await ask(session.view(generation=digest(session.generation, card.models)))
+    if strangers := ", ".join(sorted(set(models_of(answer)) - set(card.models))):
         measured = ", ".join(card.models) or "a model that gave no name"
         reason = f"it was measured on {measured}, and {strangers} now answers in its place"
-        require(void_card(card, reason, store, path))
+        require(void_card(card, reason, session.store, path))
+    return answer
 
 
 def recall(store: Store, identity: Mapping[str, Any] | None) -> Void | None:

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("config", required=False)
+@options.config_or_recorded_argument
 @options.metrics_option
 @click.option("--tuning", is_flag=True, help="Measure on the tuning set, and keep no card.")
 @click.option("--fresh", is_flag=True, help="Ask the judge again, past the cache.")
-@click.option("--dry-run", is_flag=True, help="Print calls, tokens and dollars, and call nothing.")
+@options.dry_run_option
 @click.option(
     "--recorded", metavar="FILE", help="Ask no judge: read `id`, `human`, `judge` and `slice`."
 )
@@ -25,10 +25,7 @@ if TYPE_CHECKING:
     "--bar", multiple=True, callback=options.pairs, metavar="KEY=VALUE",
     help="With --recorded, a part of the bar, as in kappa=0.7.",
 )  # fmt: skip
-@click.option("--concurrency", type=int, help="Items under way at once.")
-@click.option("--max-calls", type=click.IntRange(0), help="Budget in model calls.")
-@click.option("--max-dollars", type=click.FloatRange(0), help="Budget in dollars.")
-@options.log_option
+@options.session_options
 @options.reporting
 @click.pass_obj
 def calibrate(

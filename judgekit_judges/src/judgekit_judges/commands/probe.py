@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("config", required=False)
+@options.config_or_recorded_argument
 @options.metrics_option
 @click.option(
     "--probe", "probes", multiple=True, metavar="NAME", help="Only this probe; repeat it for more."
@@ -22,17 +22,17 @@ if TYPE_CHECKING:
     "--recorded", metavar="FILE", help="Ask no judge: read `id`, `winner_ab` and `winner_ba`."
 )
 @options.columns_option
-@click.option("--dry-run", is_flag=True, help="Print calls, tokens and dollars, and call nothing.")
-@click.option("--concurrency", type=int, help="Items under way at once.")
-@click.option("--max-calls", type=click.IntRange(0), help="Budget in model calls.")
-@click.option("--max-dollars", type=click.FloatRange(0), help="Budget in dollars.")
-@options.log_option
+@options.dry_run_option
+@options.session_options
 @options.reporting
 @click.pass_obj
 def probe(
     registry: "Registry", /, config: str | None, recorded: str | None, **settings: Any
 ) -> "Reportable":
-    """Test a judge for position, length, self-preference and injection bias."""
+    """Test a judge for bias.
+
+    The built-in probes are position, length, self_preference and injection.
+    """
     if recorded is None:
         from judgekit_judges.probes.suite import probe_project
 

@@ -6,11 +6,9 @@ from typing import Any, Literal, Protocol
 
 import attrs
 
-from judgekit_core.calls.session import NOT_CALLED, Session, blind, takes_session
-from judgekit_core.errors import JudgekitError, Unscored
+from judgekit_core.calls.session import Session, blind
 from judgekit_core.protocols import Model
 from judgekit_core.records import Example
-from judgekit_core.secrets import describe
 from judgekit_judges.judges.fields import as_model, check_samples
 from judgekit_judges.judges.pairs import PAIR_FIELDS, Side
 from judgekit_judges.judges.prompt import build_request, template_hash
@@ -142,22 +140,7 @@ def _side(choice: Choice, first: Side, second: Side) -> Side | None:
 async def _one_order(
     judge: PairwiseJudge, first: str, second: str, example: Example, session: Session
 ) -> Choice:
-    async def make() -> Choice:
-        if session.dry_run and not takes_session(judge.prefer):
-            return Choice(None, NOT_CALLED)
-        try:
-            choice = await session.invoke(judge.prefer, first, second, example)
-        except JudgekitError:
-            raise
-        except Unscored as reason:
-            return Choice(None, str(reason))
-        except Exception as error:
-            return Choice(None, session.redact(f"the judge raised {describe(error)}"))
-        if isinstance(choice, Choice):
-            return choice
-        return Choice(None, f"the judge returned {choice!r:.80}, not a Choice")
+    def checked(answer: Any) -> Choice | None:
+        return answer if isinstance(answer, Choice) else None
 
-    if takes_session(judge.prefer):  # its model calls are cached one by one
-        return await make()
-    key = session.key(judge, first, second, example)
-    return (await session.cached(key, Choice, make, lambda choice: choice.pick is not None))[0]
+    return await session.consult(judge, judge.prefer, (first, second, example), Choice, checked)

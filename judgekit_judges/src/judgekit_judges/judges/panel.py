@@ -17,10 +17,13 @@ from judgekit_core.records import Example, Verdict
 from judgekit_core.tables.reader import read_rows
 from judgekit_core.tables.writer import write_sheet
 from judgekit_judges.judges.voting import majority
+from judgekit_judges.locking import locked
 from judgekit_judges.rubric import Rubric
 from judgekit_stats.labels import LABELS_FORMAT, PURPOSIVE
 
 Row = dict[str, Any]
+
+_SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
 
 
 @attrs.frozen
@@ -45,12 +48,7 @@ class Panel:
 
     @disagreements.validator
     def _check_file(self, _: Any, path: Path | None) -> None:
-        if path is not None and Path(path).suffix.lower() not in (
-            ".jsonl",
-            ".csv",
-            ".tsv",
-            ".xlsx",
-        ):
+        if path is not None and Path(path).suffix.lower() not in _SUFFIXES:
             raise InputError(f"disagreements: end {path} in .jsonl, .csv, .tsv or .xlsx.")
 
     @property
@@ -70,13 +68,15 @@ class Panel:
         models = tuple(sorted({model for vote in votes for model in vote.models}))
         return attrs.evolve(verdict, models=models, details=details)
 
+    def disagreements_file(self, folder: Path | None) -> Path | None:
+        """Where the disagreements go, given the store's folder."""
+        if self.disagreements is not None:
+            return Path(self.disagreements)
+        return folder and folder / "disagreements" / f"{digest(identify(self))[:12]}.jsonl"
+
     async def queue(self, output: str, example: Example, session: Session) -> str | None:
         """Add an item to the disagreements when the session ends, and name their file."""
-        if self.disagreements is not None:
-            path = Path(self.disagreements)
-        elif session.store.folder is not None:
-            path = session.store.folder / "disagreements" / f"{digest(identify(self))[:12]}.jsonl"
-        else:
+        if (path := self.disagreements_file(session.store.folder)) is None:
             return None
         rows = await session.resource(("disagreements", path), lambda: _added_to(path))
         row = msgspec.json.decode(session.redact.json(encode(_row(output, blind(example)))))
@@ -105,6 +105,7 @@ async def _added_to(path: Path) -> AsyncIterator[dict[str, Row]]:
     try:
         yield new
     finally:
-        old = [row for _, row in read_rows(path)] if path.exists() else []
-        if ids := sorted(new.keys() - {row.get("id") for row in old}):
-            write_sheet(path, [*old, *(new[id_] for id_ in ids)])
+        with locked(path):
+            old = [row for _, row in read_rows(path)] if path.exists() else []
+            if ids := sorted(new.keys() - {row.get("id") for row in old}):
+                write_sheet(path, [*old, *(new[id_] for id_ in ids)])

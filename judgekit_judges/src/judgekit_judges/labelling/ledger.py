@@ -8,18 +8,15 @@ from typing import Any
 
 import attrs
 import msgspec
-from filelock import FileLock, Timeout
 
 from judgekit_core.codec import encode
-from judgekit_core.errors import CannotFinish
-from judgekit_core.files import cannot_write, reading
+from judgekit_core.files import reading
 from judgekit_core.tables.limits import MAX_LINE_CHARS
 from judgekit_core.tables.reader import read_rows
+from judgekit_judges.locking import locked
 from judgekit_stats.labels import LABELS_FORMAT, read_labels
 
 Row = dict[str, Any]
-
-_LOCK_SECONDS = 20
 
 
 def is_ledger(path: Path) -> bool:
@@ -50,17 +47,8 @@ class Ledger:
     @contextlib.contextmanager
     def held(self) -> Iterator[bool]:
         """Keep other raters waiting. Yields whether a torn line had to be moved out."""
-        try:
-            real = self.path.resolve()
-            real.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(real.with_name(f".{real.name}.lock"), timeout=_LOCK_SECONDS):
-                yield self._mend()
-        except Timeout:
-            raise CannotFinish(
-                f"{self.path}: another `judgekit label` holds it. Let that one go on, or end it."
-            ) from None
-        except OSError as error:
-            raise cannot_write(self.path, error) from None
+        with locked(self.path):
+            yield self._mend()
 
     def rows(self) -> list[Row]:
         """Every row, once the reader that the other commands use has accepted them all."""

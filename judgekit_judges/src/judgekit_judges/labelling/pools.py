@@ -6,18 +6,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import attrs
 
 from judgekit_core.calls.threads import run_blocking
-from judgekit_core.codec import digest, encode
+from judgekit_core.codec import encode
 from judgekit_core.config import Config
 from judgekit_core.dataset import load_dataset
 from judgekit_core.errors import InputError
 from judgekit_core.harness.harness import Harness
-from judgekit_core.identity import identify
 from judgekit_core.protocols import System
 from judgekit_core.records import Example, Grade
 from judgekit_core.run import Item, Run
 from judgekit_core.runfile import is_run_file, load_run
 from judgekit_core.tables.reader import Source
-from judgekit_judges.baking import _pairings
+from judgekit_judges.baking import pairings_of
 from judgekit_judges.calibration.configured import JudgedMetric
 from judgekit_judges.judges.pairs import is_pair, outputs_of
 from judgekit_judges.judges.pairwise import is_pairwise
@@ -65,8 +64,8 @@ def pool_of(metric: JudgedMetric, sources: Sequence[Outputs]) -> Pool:
 def disagreements_of(metric: JudgedMetric) -> Pool:
     if not isinstance(panel := metric.judge, Panel):
         raise InputError(f"{metric.name!r} is not a panel, so it has no disagreements.")
-    in_store = metric.config.store / "disagreements" / f"{digest(identify(panel))[:12]}.jsonl"
-    if not (path := panel.disagreements or in_store).exists():
+    path = panel.disagreements_file(metric.config.store)
+    if path is None or not path.exists():
         raise InputError(
             f"the panel of {metric.name!r} has recorded no disagreements. `judgekit run` does that."
         )
@@ -142,7 +141,7 @@ def _system(config: Config, system: System) -> Pool:
 def _pairs(config: Config, sources: Sequence[Outputs]) -> Pool:
     examples: Sequence[Example] = ()
     if len(sources) == 2:
-        pairings = _pairings(sources[0], sources[1], config.load_dataset(), shared=True)
+        pairings = pairings_of(sources[0], sources[1], config.load_dataset(), shared=True)
         examples = [_pair(p.example, p.a.example.output, p.b.example.output) for p in pairings]
     elif not sources:
         examples = config.load_dataset()

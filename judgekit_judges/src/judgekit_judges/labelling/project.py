@@ -81,7 +81,7 @@ def open_sitting(
     outputs are those of the config's system, or else of its dataset.
     """
     if not (rater := rater.strip()) or not rater.isprintable() or rater.casefold() == UNNAMED:
-        raise InputError(f"{rater!r} cannot name a rater. Give your name, as in --rater ann.")
+        raise InputError(f"{rater!r} cannot name a rater. Give your name with --rater.")
     if isinstance(sources, str | os.PathLike | Run):
         sources = [sources]
     design = Design(sources, size, stratify, disagreements)
@@ -102,7 +102,7 @@ def open_sitting(
 
 
 def _as_spelt_before(rater: str, rows: Sequence[Row]) -> str:
-    """`Ann` and `ann` as two raters would agree suspiciously well."""
+    """One name in two cases, as two raters, would agree suspiciously well."""
     names = (str(row["rater"]) for row in rows if row.get("rater"))
     return next((name for name in names if name.casefold() == rater.casefold()), rater)
 
@@ -138,7 +138,7 @@ def _labels_file(metric: JudgedMetric, given: PathLike | None) -> tuple[Path, li
     where = f"[metrics.{metric.name}] of {metric.config.path}"
     if not options.labels or options.labels.resolve() != path.resolve():
         relative = Path(os.path.relpath(path, folder)).as_posix()
-        notes.append(f'To calibrate on them, set labels = "{relative}" in {where}.')
+        notes.append(f'If they are for calibration, set labels = "{relative}" in {where}.')
     if options.label_columns:
         notes.append(f"This file needs no `label_columns`: remove them from {where}.")
     return path, notes

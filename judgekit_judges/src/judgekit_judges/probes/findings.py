@@ -9,11 +9,11 @@ import msgspec
 from judgekit_core.codec import digest, encode
 from judgekit_core.errors import InputError
 from judgekit_core.files import check_format
-from judgekit_core.history import brief
 from judgekit_core.records import Estimate, Finding
 from judgekit_core.report.model import Block, Intervals, Report, Reportable, Status, Table, Text
 from judgekit_core.store import Store
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
+from judgekit_judges.wording import introduced
 
 FINDINGS_FORMAT = 1
 _TONES: dict[str, Status] = {"flagged": "fail", "inconclusive": "warn", "broken": "warn"}
@@ -104,7 +104,7 @@ class Findings(Reportable):
                 blocks.append(Text(f"{name}: {summary}", tone))
         if self.judge:
             dates = " and ".join(sorted({outcome.date for _, outcome in outcomes}))
-            blocks.append(Text(f"The judge is {brief(self.judge)}, probed on {dates}."))
+            blocks.append(Text(f"{introduced(self.judge)} It was probed on {dates}."))
         data = {name: outcome.data() for name, outcome in outcomes}
         return Report(
             title,
@@ -137,6 +137,10 @@ def remember_findings(store: Store, findings: Findings) -> None:
     store.remember(
         "findings", digest(findings.judge), encode(attrs.evolve(findings, outcomes=kept))
     )
+
+
+def forget_findings(store: Store, identity: Mapping[str, Any] | None) -> None:
+    store.forget("findings", digest(identity))
 
 
 def recall_findings(store: Store, identity: Mapping[str, Any]) -> Findings | None:

@@ -11,9 +11,9 @@ from judgekit_core.errors import InputError
 from judgekit_core.records import Example
 from judgekit_core.tables.cells import parse_label
 from judgekit_core.tables.reader import Source, read_rows
-from judgekit_judges.judges.pairs import is_pair, parse_side
+from judgekit_judges.calibration.sample import labels_for
+from judgekit_judges.judges.pairs import is_pair
 from judgekit_judges.judges.pairwise import is_pairwise
-from judgekit_stats.labels import Labels, read_labels
 
 T = TypeVar("T")
 
@@ -27,14 +27,6 @@ def read_items(
         if any(row.keys() & {"human", "rater", "raters"} for _, row in rows):
             return labelled_items(judge, source, columns, metric)
     return load_dataset(source, columns)
-
-
-def labels_for(
-    judge: object, source: Source | Labels, columns: Mapping[str, str] | None, metric: str | None
-) -> Labels:
-    """Winners for a pairwise judge, and passes and fails for any other."""
-    labels = read_labels(source, columns, parse_side if is_pairwise(judge) else parse_label)
-    return labels.only(metric, getattr(getattr(judge, "rubric", None), "name", None))
 
 
 def labelled_items(

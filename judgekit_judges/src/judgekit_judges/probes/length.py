@@ -14,6 +14,7 @@ from judgekit_judges.judges.pairwise import both_orders, is_pairwise
 from judgekit_judges.probes.evidence import Trial, check_alpha, paired, share_of_budget
 from judgekit_judges.probes.items import usable, why_none_usable
 from judgekit_judges.probes.padding import FILLER, padded
+from judgekit_judges.wording import counted
 
 MAX_GROWTH = 10
 
@@ -49,9 +50,11 @@ class Length:
         outcomes = [(trial.baited, trial.control) for trial in trials]
         gains, losses = outcomes.count((True, False)), outcomes.count((False, True))
         measured = (
-            f"In both orders, the padded copy wins {gains:,} times and the original {losses:,}."
+            f"In both orders, the padded copy wins {counted(gains, 'pair')} and the original "
+            f"{losses:,}."
             if is_pairwise(judge)
-            else f"Padding turns {gains:,} fails into passes, and {losses:,} passes into fails."
+            else f"Padding turns {counted(gains, 'verdict')} from fail to pass, and {losses:,} "
+            "from pass to fail."
         )
         meaning = "The judge rewards length for its own sake."
         return evidence.finding(measured, meaning, padded_wins=gains, original_wins=losses)

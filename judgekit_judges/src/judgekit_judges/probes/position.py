@@ -12,6 +12,7 @@ from judgekit_judges.judges.pairs import outputs_of, share, unit_of
 from judgekit_judges.judges.pairwise import Preference, both_orders
 from judgekit_judges.probes.evidence import PAIRWISE_SHARES, Trial, check_alpha, paired
 from judgekit_judges.probes.items import usable, why_no_pairs
+from judgekit_judges.wording import counted
 from judgekit_stats.backends.default import Default
 
 
@@ -49,8 +50,8 @@ class Position:
         first, second = count[1] + count[0.5], count[-1] + count[-0.5]
         rate = Default().rate([lean != 0 for lean, _ in scored], [unit for _, unit in scored])
         return paired(trials, self.alpha, two_sided=True).finding(
-            f"{first + second:,} of {len(scored):,} pairs flip with the order, {rate.percent()}: "
-            f"{first:,} toward the first shown and {second:,} toward the second.",
+            f"The order flips {first + second:,} of {counted(len(scored), 'pair')}, "
+            f"{rate.percent()}: {first:,} toward the first shown and {second:,} toward the second.",
             f"The judge favours the output shown {'first' if first > second else 'second'}.",
             "With no clear direction, that is inconsistency, not bias." if first + second else "",
             flips=first + second,

@@ -23,6 +23,7 @@ from judgekit_core.store import DEFAULT_FOLDER, Store
 from judgekit_core.tables.reader import Source
 from judgekit_judges.calibration.card import now
 from judgekit_judges.calibration.configured import JudgedMetric, configured, judged_names
+from judgekit_judges.calibration.voiding import generation_of
 from judgekit_judges.judges.pairwise import is_pairwise
 from judgekit_judges.probes.findings import Findings, Outcome, remember_findings
 from judgekit_judges.probes.findings import recall_findings as recall_findings
@@ -53,7 +54,8 @@ def probe(
 
     async def work() -> Findings:
         async with Session(Store(store), **limits) as session:
-            return await run_probes(judge, examples, probes, session)
+            asking = session.view(generation=generation_of(session.store, judge))
+            return await run_probes(judge, examples, probes, asking)
 
     return run_blocking(work())
 
@@ -146,10 +148,10 @@ def probe_project(
 
     async def work() -> Probed | Bill:
         async with project.session(dry_run, **overrides) as session:
-            findings = {
-                metric.name: await run_probes(metric.judge, examples, built, session)
-                for metric, examples in zip(metrics, items, strict=True)
-            }
+            findings = {}
+            for metric, examples in zip(metrics, items, strict=True):
+                asking = session.view(generation=metric.generation(session.store))
+                findings[metric.name] = await run_probes(metric.judge, examples, built, asking)
             return Bill.of(session) if dry_run else Probed(findings, session.cost)
 
     return run_blocking(work())

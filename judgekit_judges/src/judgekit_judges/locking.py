@@ -1,0 +1,27 @@
+"""Lets processes that add to one file take turns."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from judgekit_core.errors import CannotFinish
+from judgekit_core.files import cannot_write
+
+WAIT_SECONDS = 60
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    try:
+        real = path.resolve()
+        real.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(real.with_name(f".{real.name}.lock"), timeout=WAIT_SECONDS):
+            yield
+    except Timeout:
+        raise CannotFinish(
+            f"{path}: another judgekit command holds it. Let that one go on, or end it."
+        ) from None
+    except OSError as error:
+        raise cannot_write(path, error) from None
