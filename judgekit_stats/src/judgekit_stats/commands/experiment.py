@@ -14,7 +14,8 @@ _terms = options.options(
     click.option("--lower-is-better", is_flag=True, help="A gain is a fall in the metric."),
     click.option(
         "--guardrail", "guardrails", multiple=True, callback=options.pairs, metavar="NAME=MARGIN",
-        help="How far a metric may rise (50, or 10% of the control's mean) or fall (-0.02).",
+        help="How far a metric may rise (50, or 10% of the control's mean) or fall (-0.02). "
+        "Add its spread, as in 50,sd=400, for the size to allow for it.",
     ),
     click.option("--covariate", metavar="NAME", help="A column measured before the experiment."),
     click.option("--control", metavar="NAME", help="The control arm.  [default: control]"),

@@ -78,9 +78,7 @@ def effect(
         assert found
         removed = 1 - (found.error / plain.error) ** 2
     allowance = _unscored_gap(unscored, events, plan) * (1 if is_rate else _span(values))
-    # A relative margin moves with the control's mean, whose noise then counts for more.
-    stretch = 1 + max(guardrail.margin, 0) if guardrail and guardrail.relative else 1
-    reach = found.reach(z) * stretch + allowance
+    reach = found.reach(z) * (guardrail.stretch if guardrail else 1) + allowance
     difference = Estimate(found.value, found.value - reach, found.value + reach, len(scores))
     test = (found.z, found.p_value) if final else (None, None)
     return Effect(metric, is_rate, *arms, difference, *test, removed, allowance)

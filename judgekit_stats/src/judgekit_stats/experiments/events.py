@@ -1,5 +1,6 @@
 """Reads an event table into arrays."""
 
+import functools
 import math
 import re
 from array import array
@@ -65,7 +66,7 @@ class _Names:
         self.events.append(code)
 
     def name(self, cell: Any) -> str:
-        if cell is None or str(cell).isspace() or cell == "":
+        if _is_empty(cell):
             raise ValueError("it is empty. Fill it in, or remove the row.")
         return parse_id(cell)
 
@@ -86,18 +87,29 @@ class _Arms(_Names):
 
 class _Slices(_Names):
     def name(self, cell: Any) -> str:
-        return parse_id(cell) if cell is not None and str(cell).strip() else ""
+        return "" if _is_empty(cell) else parse_id(cell)
 
 
-class _Ids(_Names):
+@attrs.define
+class _Ids:
+    """Refuses an event that was logged twice."""
+
+    column: str = "id"
+    seen: set[str] = attrs.Factory(set)
+
     def add(self, cell: Any) -> None:
-        if cell is not None and str(cell).strip():
-            if (name := parse_id(cell)) in self.codes:
-                raise ValueError(
-                    f"{name!r} is repeated. Remove the copies or, if this column names users, "
-                    "give `--column user=id`."
-                )
-            self.codes[name] = 0
+        if _is_empty(cell):
+            return
+        if (name := parse_id(cell)) in self.seen:
+            raise ValueError(
+                f"{name!r} is repeated. Remove the copies or, if this column names users, give "
+                "`--column user=id`."
+            )
+        self.seen.add(name)
+
+
+def _is_empty(cell: Any) -> bool:
+    return cell is None or not str(cell).strip()
 
 
 def read_events(source: Source, plan: Plan, columns: Mapping[str, str] | None = None) -> Events:
@@ -110,15 +122,17 @@ def read_events(source: Source, plan: Plan, columns: Mapping[str, str] | None = 
     user = None if plan.unit == "event" else _among(_USER, rows)
     arms, slices = _Arms(variant), _Slices("slice")
     users = _Names(user) if user else None
-    named = [(names.column, names.add) for names in (arms, users, slices, _Ids("id")) if names]
+    named = [(names.column, names.add) for names in (arms, users, slices, _Ids()) if names]
     numbers = {name: array("d") for name in plan.columns}
     lines = array("q")
+    parse_text = functools.lru_cache(2**12)(parse_number)  # `pass` is slow to read, and common
     for line, row in chain([first], numbered):
         try:
             for column, add in named:
                 add(row.get(column))
             for column, cells in numbers.items():
-                number = parse_number(row.get(column))
+                cell = row.get(column)
+                number = parse_text(cell) if type(cell) is str else parse_number(cell)
                 cells.append(math.nan if number is None else number)
         except ValueError as error:
             raise rows.error(line, f"{column}: {error}") from None

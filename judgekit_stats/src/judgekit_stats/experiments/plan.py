@@ -31,6 +31,8 @@ class Guardrail:
     """How far it may rise or, when negative, fall."""
     relative: bool = False
     """Whether the margin is a share of the control's mean."""
+    sd: float | None = None
+    """Of a unit's mean, in the margin's terms. With it, the size allows for the guardrail."""
 
     def __attrs_post_init__(self) -> None:
         if not 0 < abs(self.margin) < math.inf:
@@ -38,18 +40,33 @@ class Guardrail:
                 f"the guardrail {self.metric} needs a margin other than {self.margin:g}: no amount "
                 "of data shows that a metric has not moved at all."
             )
+        if self.sd is not None and not 0 < self.sd < math.inf:
+            raise InputError(f"the guardrail {self.metric} needs an sd above 0, not {self.sd:g}.")
 
     @classmethod
-    def of(cls, metric: str, margin: float | str) -> "Guardrail":
-        text = str(margin).strip()
+    def of(cls, metric: str, given: float | str) -> "Guardrail":
+        """From `MARGIN` or `MARGIN,sd=SD`."""
+        texts = "".join(str(given).split()).split(",sd=", 1)
+        relative = texts[0].endswith("%")
         try:
-            number = float(text.removesuffix("%"))
+            margin, *sd = (
+                float(text[:-1]) / 100 if text.endswith("%") else float(text) for text in texts
+            )
         except ValueError:
             raise InputError(
-                f"the guardrail {metric} has the margin {text!r}. Write how far it may rise, as "
+                f"the guardrail {metric} has the margin {given!r}. Write how far it may rise, as "
                 "50 or 10%, or how far it may fall, as -0.02."
             ) from None
-        return cls(metric, number / 100, True) if text.endswith("%") else cls(metric, number)
+        if texts[-1].endswith("%") != relative:
+            raise InputError(
+                f"the guardrail {metric} needs % on both margin and sd, or on neither."
+            )
+        return cls(metric, margin, relative, *sd)
+
+    @property
+    def stretch(self) -> float:
+        """A relative margin moves with the control's mean, whose noise then counts for more."""
+        return 1 + max(self.margin, 0) if self.relative else 1
 
     def __str__(self) -> str:
         size = abs(self.margin)
@@ -134,7 +151,8 @@ class Plan(Reportable):
 
     def needs(self, assumptions: Assumptions) -> int:
         z = z_value(1 - self.alpha) if self.stopping == "fixed" else boundary(1, self.alpha)
-        return assumptions.size(self.split, z, self.lower_is_better)
+        margins = [abs(rail.margin) / rail.sd / rail.stretch for rail in self.guardrails if rail.sd]
+        return assumptions.size(self.split, z, self.lower_is_better, margins)
 
     def save(self, path: PathLike) -> None:
         """Never over another file: a running experiment may depend on it."""
@@ -180,6 +198,8 @@ class Plan(Reportable):
         if self.stopping == "sequential":
             once = attrs.evolve(self, stopping="fixed").needs(assumed)
             text += f" A clear result stops sooner. With no early looks, {once:,} would do."
+        if unsized := ", ".join(rail.metric for rail in self.guardrails if not rail.sd):
+            text += f" Clearing {unsized} may take more: add `,sd=` to a margin to allow for it."
         return text
 
 

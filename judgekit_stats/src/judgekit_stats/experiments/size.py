@@ -1,6 +1,8 @@
 """How many units an experiment needs, when a judge that errs does the scoring."""
 
 import math
+from bisect import bisect_left
+from collections.abc import Sequence
 from statistics import NormalDist
 
 import attrs
@@ -13,6 +15,7 @@ from judgekit_stats.experiments.contrast import FEWEST_UNITS
 from judgekit_stats.planning import MOST_ITEMS, SupposedJudge
 
 _CARD_FORMAT = 1
+_TINY = 1e-300  # for the variance of a change from 0% to 100%
 
 
 @attrs.frozen(kw_only=True)
@@ -55,21 +58,33 @@ class Assumptions:
         """The share of a real change that shows in the judge's pass rate."""
         return self.catch_rate - self.false_alarm_rate
 
-    def size(self, split: float, z: float, lower_is_better: bool) -> int:
-        """Units at which an interval of `z` standard errors excludes zero with the planned power.
+    def size(self, split: float, z: float, lower: bool, margins: Sequence[float]) -> int:
+        """Units at which intervals of `z` standard errors ship with the planned power.
 
-        Only the last look is counted on, so earlier ones can only add power.
+        `margins` are the guardrails', in standard deviations. Only the last look is counted on,
+        so earlier ones can only add power.
         """
-        control, treatment, pooled = self._variances(split, lower_is_better)
-        actual = control / (1 - split) + treatment / split
-        used = max(actual, pooled / (split * (1 - split)))  # as the analysis does
-        reach = z * math.sqrt(used) + NormalDist().inv_cdf(self.power) * math.sqrt(actual)
-        root = max(reach, 0) * math.sqrt(1 - self.correlation**2) / self.effect / self.seen
+        control, treatment, pooled = self._variances(split, lower)
+        actual, balance = control / (1 - split) + treatment / split, split * (1 - split)
+        used = max(actual, pooled / balance)  # as the analysis does
+        gain = self.effect * self.seen / math.sqrt(1 - self.correlation**2)
+        normal = NormalDist().cdf
+
+        def enough(units: int) -> bool:
+            wins = normal(
+                (gain * math.sqrt(units) - z * math.sqrt(used)) / math.sqrt(actual or _TINY)
+            )
+            clears = (normal(margin * math.sqrt(units * balance) - z) for margin in margins)
+            return wins * math.prod(clears) >= self.power
+
         # Twice the fewest, because the arms fill at random.
-        units = max(root * root, 2 * FEWEST_UNITS / min(split, 1 - split))
-        if units > MOST_ITEMS:
-            raise InputError(f"that takes over {MOST_ITEMS:,} units. Plan for a larger effect.")
-        return math.ceil(units)
+        fewest = min(2 * FEWEST_UNITS / min(split, 1 - split), MOST_ITEMS)
+        units = bisect_left(range(MOST_ITEMS), True, math.ceil(fewest), key=enough)
+        if units == MOST_ITEMS:
+            raise InputError(
+                f"that takes over {MOST_ITEMS:,} units. Plan for a larger effect, or wider margins."
+            )
+        return units
 
     def _variances(self, split: float, lower_is_better: bool) -> tuple[float, ...]:
         """Of a unit's score in the control, in the treatment, and in both together."""
