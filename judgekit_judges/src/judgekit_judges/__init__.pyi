@@ -31,6 +31,7 @@ from .probes.suite import probe_project as probe_project
 from .probes.suite import probe_recorded as probe_recorded
 from .providers.anthropic import Anthropic as Anthropic
 from .providers.batches.collect import collect_batches as collect_batches
+from .providers.batches.record import confirm_batch as confirm_batch
 from .providers.batches.record import forget_batch as forget_batch
 from .providers.batches.record import list_batches as list_batches
 from .providers.batches.submit import submit_batch as submit_batch

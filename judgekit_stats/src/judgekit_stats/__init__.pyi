@@ -9,6 +9,7 @@ from .experiments.plan import plan_experiment as plan_experiment
 from .gating.result import GateResult as GateResult
 from .gating.result import gate as gate
 from .importers.dispatch import import_run as import_run
+from .importers.dispatch import import_runs as import_runs
 from .planning import items_for_difference as items_for_difference
 from .planning import items_for_half_width as items_for_half_width
 from .planning import labels_for_card as labels_for_card
