@@ -1,8 +1,8 @@
 """The manual's examples run, and print what the manual shows.
 
-Each page runs from top to bottom in an empty folder with a copy of `examples/`. A block with a
-`title` is written to that file, a `python` block is executed, and a `console` block has its
-commands run and their output compared with the lines below them.
+Each page runs from top to bottom in an empty folder with a copy of `examples/`, or in the copy of
+its own example. A block with a `title` is written to that file, a `python` block is executed, and a
+`console` block has its commands run and their output compared with the lines below them.
 """
 
 import os
@@ -52,6 +52,8 @@ def run_console(block):
 )
 def test_examples_run(page, monkeypatch):
     shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns(".judgekit"))
+    if page.parent.parent.name == "examples":
+        monkeypatch.chdir(page.parent.relative_to(ROOT))
     monkeypatch.syspath_prepend(Path.cwd())
     namespace = {"__name__": "__main__"}
     for _, language, title, body in BLOCK.findall(page.read_text()):

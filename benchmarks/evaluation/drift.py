@@ -2,9 +2,11 @@
 
 import math
 import random
+import runpy
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from statistics import median
 
 import attrs
@@ -12,6 +14,8 @@ import attrs
 from judgekit_judges import calibrate
 from judgekit_judges.drift.control import Tally, first_drop
 from judgekit_judges.drift.rejudging import Rejudged, compare_verdicts
+
+table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 YEARS, FALLS, REJUDGINGS = 1000, 300, 1000
 Cells = tuple[int, ...]
@@ -115,11 +119,6 @@ def called_changed(then: float, now: float, trials: int, turned: int = 0) -> flo
     return count / trials
 
 
-def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [columns, ["---"] * len(columns), *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
 def _weeks(found: Sequence[float]) -> str:
     ends = median(found), found[len(found) * 9 // 10]
     return "{} ({})".format(*("over 26" if math.isinf(end) else f"{end:g}" for end in ends))
@@ -158,16 +157,16 @@ included, and then looks at both charts every week. People never err and the jud
 steady row is {YEARS:,} years, so a rate of 5% has a standard error of 0.7 points. The judge that
 catches 75% is under the bar, and has a card only by luck.
 
-{_table(["steady judge", "regrades a week", "years with an incident"], steady)}
+{table(["steady judge", "regrades a week", "years with an incident"], steady)}
 
 Weeks until the incident, as the median (and 90th percentile) of {FALLS} trials with 50 regrades a
 week. Before its fall the judge {GOOD}.
 
-{_table(["after the fall", "falls at once", "falls after 13 weeks"], falls)}
+{table(["after the fall", "falls at once", "falls after 13 weeks"], falls)}
 
 `drift rejudge` on 100 labels, {REJUDGINGS:,} trials a row:
 
-{_table(["judge", "called changed"], rejudged)}
+{table(["judge", "called changed"], rejudged)}
 """
 
 

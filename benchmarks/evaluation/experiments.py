@@ -1,7 +1,9 @@
 """How often an experiment that is looked at every day gives the wrong answer."""
 
 import math
+import runpy
 from collections import Counter
+from pathlib import Path
 
 import attrs
 import numpy as np
@@ -11,6 +13,8 @@ from judgekit_stats.experiments.analysis import analyze
 from judgekit_stats.experiments.events import Events
 from judgekit_stats.experiments.plan import Plan
 from judgekit_stats.experiments.sequential import split_p_value
+
+table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 TRIALS = 400
 DAYS = 28
@@ -157,11 +161,6 @@ def split_alarms(actual, users, trials):
     return sum(alarms) / trials
 
 
-def table(*rows):
-    lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
 def tables() -> str:
     rules = ever_wins, naive_wins, wins_once
     alike = [
@@ -189,22 +188,22 @@ each of {DAYS} days, up to twice the planned size. A false win is `ship` on any 
 at most 5%. The z-test is Welch's, on events, at 5% two-sided. The last column is one look with
 `--fixed`, where 2.5% is expected. The simulation's own margin is 1 to 2 points.
 
-{table(["metric", "false wins", "with a daily z-test", "at a fixed horizon"], *alike)}
+{table(["metric", "false wins", "with a daily z-test", "at a fixed horizon"], alike)}
 
 **Power.** {2 * TRIALS} tests a row, each with the planned gain, planned for 80% power, and stopped
 at the first answer in 14 looks. The simulation's own margin is about 3 points.
 
-{table(["plan", "planned size", "ships", "mean share of the size used"], *powers)}
+{table(["plan", "planned size", "ships", "mean share of the size used"], powers)}
 
 **Guardrails.** The second plan above, with a log-normal latency that may rise by 10%, whose
 spread takes the size to {guarded.size:,}. {TRIALS} tests a row, followed up to that size.
 
-{table(["really slower by", "ship", "hold", "keep running"], *vetoes)}
+{table(["really slower by", "ship", "hold", "keep running"], vetoes)}
 
 **The sample-ratio check.** How often it fires on any of {DAYS} days, in 5,000 tests with a planned
 split of 50%.
 
-{table(["really treated", "14,000 users", "140,000 users"], *splits)}
+{table(["really treated", "14,000 users", "140,000 users"], splits)}
 """
 
 

@@ -278,6 +278,11 @@ def test_a_written_sheet_reads_back_unchanged(name):
     assert rows_of(name) == rows
 
 
+def test_a_time_is_written_as_iso_8601():
+    write_sheet("a.csv", [{"id": "a", "time": datetime(2024, 2, 1, 9, 30)}])
+    assert rows_of("a.csv") == [{"id": "a", "time": "2024-02-01T09:30:00"}]
+
+
 def test_no_written_cell_is_a_formula():
     for name in ("a.csv", "a.xlsx"):
         write_sheet(name, [{"=output": text} for text in FORMULAS])

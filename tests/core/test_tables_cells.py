@@ -7,7 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgekit_core.tables.cells import parse_id, parse_label, parse_number, parse_time
+from judgekit_core.tables.cells import (
+    number_parser,
+    parse_id,
+    parse_label,
+    parse_number,
+    parse_time,
+)
 
 
 @pytest.mark.parametrize(
@@ -106,3 +112,18 @@ def test_any_text_gives_a_value_or_a_value_error(text):
     for parse, kind in [(parse_label, bool), (parse_number, float), (parse_time, datetime)]:
         with contextlib.suppress(ValueError):
             assert isinstance(parse(text), kind | None)
+
+
+@pytest.mark.parametrize("cells", [["0,5", "950", "1.381"], ["12.000 €", "1.234,50"]])
+def test_a_point_beside_decimal_commas_is_not_taken_for_a_decimal_point(cells):
+    with pytest.raises(ValueError, match="could be in thousands"):
+        list(map(number_parser(), cells))
+
+
+def test_a_file_with_one_decimal_mark_is_read():
+    assert list(map(number_parser(), ["1.381", "1,234.50", "1,234,567"])) == [
+        1.381,
+        1234.5,
+        1234567,
+    ]
+    assert list(map(number_parser(), ["0,5", "1.381,25", 1.381])) == [0.5, 1381.25, 1.381]

@@ -75,6 +75,7 @@ def test_files_that_name_no_rater_are_one_rater_each(write_jsonl):
         ("id,label\n1,pass\n1,fail\n", "line 3: id '1' is repeated"),
         ("id,label\n1,maybe\n", "line 2: 'maybe' is not a label"),
         ("id,verdict\n1,pass\n", "no labels"),
+        ("id,human\n1,\n", "no labels yet. Fill in `human`"),
         ("id,label,weight\n1,pass,0\n", "line 2: the weight is 0"),
         ("id,label,sampling\n1,pass,randm\n", "line 2: unknown sampling 'randm'. Did you mean"),
         ("id,rater,label,output\n1,a,pass,x\n1,b,pass,y\n", "line 3: id '1' has another output"),

@@ -122,6 +122,8 @@ def read_labels(
     rows = read_rows(source, columns, {"id", "rater", "raters", "label", "human"})
     table = list(rows)
     if not any(row.keys() & {"label", "human", "raters", "rater"} for _, row in table):
+        for column in {"label", "human"} & set(rows.columns):
+            raise rows.error(None, f"no labels yet. Fill in `{column}` with pass or fail.")
         raise InputError(
             f"{rows.name}: no labels. Put them in a column called `label` or `human`, "
             "or name yours with --column label=YOURS."

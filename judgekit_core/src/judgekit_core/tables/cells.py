@@ -5,6 +5,7 @@ import functools
 import math
 import re
 import reprlib
+from collections.abc import Callable
 from datetime import UTC, date, datetime, time
 from typing import Any
 
@@ -20,6 +21,9 @@ _CURRENCY = "$€£¥₹"
 _DIGITS_AND_MARKS = re.compile(r"[+-]?[\d.,']*\d[\d.,']*(e[+-]?\d+)?")
 _WITH_POINT = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}((,\d\d)*(,\d{3})+|('\d{3})+))(\.\d*)?(e.*)?")
 _WITH_COMMA = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}((\.\d{3})+|('\d{3})+))(,\d+)?(e.*)?")
+_MARKS = re.compile(
+    r"(?P<doubtful>(?<![\d.,])[1-9]\d{0,2}\.\d{3}\D*$)|(?P<comma>,(\d{1,2}|\d{4,})\D*$)"
+)
 
 _TIME_FORM = "Write it as 2024-02-01 or 2024-02-01 14:30"
 _MOST_SECONDS = 1e11  # since 1970; a larger number counts milliseconds or smaller units
@@ -74,6 +78,25 @@ def parse_number(value: Any) -> float | None:
     if math.isnan(number):
         return None
     raise ValueError(f"{reprlib.repr(value)} is not a finite number. Correct it or leave it empty.")
+
+
+def number_parser() -> Callable[[Any], float | None]:
+    """`parse_number` for the cells of one file. Beside `0,5`, the cell `1.381` may mean 1381."""
+    seen: dict[str | None, str] = {}
+
+    @functools.lru_cache(2**12)  # `pass` is slow to read, and common
+    def parse_text(text: str) -> float | None:
+        number = parse_number(text)
+        if mark := _MARKS.search(text):
+            seen.setdefault(mark.lastgroup, text)
+        if len(seen) > 1:
+            raise ValueError(
+                f"the file has a decimal comma in {seen['comma']!r}, so {seen['doubtful']!r} "
+                "could be in thousands. Save the numbers ungrouped, with one decimal mark."
+            )
+        return number
+
+    return lambda cell: parse_text(cell) if type(cell) is str else parse_number(cell)
 
 
 def parse_time(value: Any) -> datetime | None:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,8 @@ def write_sheet(path: PathLike, rows: Iterable[Mapping[str, Any]]) -> None:
 
 
 def _cell(value: Any) -> Any:
+    if isinstance(value, date):
+        return value.isoformat()
     return value if value is None or isinstance(value, int | float) else as_text(value)
 
 

@@ -48,7 +48,15 @@ def labels_for(
 ) -> Labels:
     """Winners for a pairwise judge, and passes and fails for any other."""
     labels = read_labels(source, columns, parse_side if is_pairwise(judge) else parse_label)
-    return labels.only(metric, getattr(getattr(judge, "rubric", None), "name", None))
+    names = metric, getattr(getattr(judge, "rubric", None), "name", None)
+    labels = labels.only(*names)
+    if metric and (other := {item.criterion for item in labels} - {None, *names}):
+        raise InputError(
+            f"{labels.name}: these labels are for {other.pop()!r}, and cannot calibrate "
+            f"{metric!r}. Run `judgekit label --metric {metric}` or, if the metric was renamed, "
+            "change the file's `criterion`."
+        )
+    return labels
 
 
 def select(labels: Labels, split: float | None = None, tuning: bool = False) -> Sample:

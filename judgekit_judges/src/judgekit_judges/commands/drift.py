@@ -18,7 +18,7 @@ project_options = options.options(
 
 @click.group()
 def drift() -> None:
-    """Watch a calibrated judge in production, against people's regrades."""
+    """Watch a judge in production, against people's regrades."""
 
 
 @drift.command()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from judgekit_core.errors import InputError
 from judgekit_core.run import Metric, Run
 from judgekit_core.runfile import is_run_file, load_run
-from judgekit_core.tables.cells import parse_id, parse_number
+from judgekit_core.tables.cells import number_parser, parse_id, parse_number
 from judgekit_core.tables.reader import Source, read_rows
 
 Array = NDArray[np.float64]
@@ -152,10 +152,11 @@ def _of_table(source: Source, columns: Mapping[str, str] | None) -> Scores:
     rows = read_rows(source, columns, ("id", PLAIN, "slice", "cluster"))
     lines: dict[str, int] = {}
     slices, clusters, values = [], [], []
+    parse_score = number_parser()
     for line, row in rows:
         try:
             id = parse_id(row.get("id"))
-            values.append(parse_number(row.get(PLAIN)))
+            values.append(parse_score(row.get(PLAIN)))
         except ValueError as error:
             problem = str(error) if "id" in rows.columns else _lacks("id", rows.columns)
             raise rows.error(line, problem) from None

@@ -1,6 +1,5 @@
 """Reads an event table into arrays."""
 
-import functools
 import math
 import re
 from array import array
@@ -12,7 +11,7 @@ import attrs
 import numpy as np
 
 from judgekit_core.errors import unknown
-from judgekit_core.tables.cells import parse_id, parse_number
+from judgekit_core.tables.cells import number_parser, parse_id
 from judgekit_core.tables.reader import Rows, Source, read_rows
 from judgekit_stats.experiments.contrast import Codes, Flags, Floats, unit_means
 from judgekit_stats.experiments.plan import Plan
@@ -125,14 +124,13 @@ def read_events(source: Source, plan: Plan, columns: Mapping[str, str] | None = 
     named = [(names.column, names.add) for names in (arms, users, slices, _Ids()) if names]
     numbers = {name: array("d") for name in plan.columns}
     lines = array("q")
-    parse_text = functools.lru_cache(2**12)(parse_number)  # `pass` is slow to read, and common
+    parse_number = number_parser()
     for line, row in chain([first], numbered):
         try:
             for column, add in named:
                 add(row.get(column))
             for column, cells in numbers.items():
-                cell = row.get(column)
-                number = parse_text(cell) if type(cell) is str else parse_number(cell)
+                number = parse_number(row.get(column))
                 cells.append(math.nan if number is None else number)
         except ValueError as error:
             raise rows.error(line, f"{column}: {error}") from None

@@ -19,7 +19,7 @@ out_option = click.option(
 @options.config_argument
 @out_option
 @options.metrics_option
-@click.option("--dry-run", is_flag=True, help="Print calls, tokens and dollars, and call nothing.")
+@options.dry_run_option
 @click.option("--regrade", metavar="RUN", help="Grade that run's stored outputs, not the system's.")
 @options.harness_options
 @options.reporting
