@@ -27,8 +27,7 @@ def answer(seen):
         calls = [{"id": "1", "type": "function", "function": function}]
         message = {"role": "assistant", "tool_calls": calls}
         choice = {"index": 0, "message": message, "finish_reason": "tool_calls"}
-        usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
-        return Reply(None, merge={"choices": [choice], "created": 1, "usage": usage})
+        return Reply(None, merge={"choices": [choice]})
     return fields
 
 
