@@ -77,7 +77,7 @@ JOBS = [
     (
         1,
         "label --rater me --metric right --from b.jsonl --labels mine.jsonl --export s.csv",
-        "judges.label(rater='me', metric='right', outputs=['b.jsonl'], labels='mine.jsonl', "
+        "judges.label(rater='me', metric='right', sources=['b.jsonl'], labels='mine.jsonl', "
         "to_sheet='s.csv')",
     ),
     (

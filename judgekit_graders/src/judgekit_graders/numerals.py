@@ -18,7 +18,8 @@ ARITHMETIC = decimal.Context(prec=60, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EM
 _SCALES = {"thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12}
 _MAX_EXPONENT_CHARS = 12
 _THIN_SPACES = "\u00a0\u2009\u202f"
-_PLAIN_MARKS = str.maketrans("−–‑‒﹣－＋．％٪⁄’٫٬", "------+.%%/'.,")
+_PLAIN_MARKS = dict(zip("−–‑‒﹣－＋．％٪⁄’٫٬", "------+.%%/'.,", strict=True))
+_OTHER_MARK = re.compile(f"[{''.join(_PLAIN_MARKS)}]")  # str.translate is slow beyond ASCII
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 _CURRENCY = r"[$¢£¥₠-⃀฿]"
 _CODE = r"Rs|RM|USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD"
@@ -44,7 +45,7 @@ class Notation:
     _well_formed: re.Pattern[str]
 
     def find(self, text: str) -> Iterator[re.Match[str]]:
-        text = text.translate(_PLAIN_MARKS).replace("{,}", ",")
+        text = _OTHER_MARK.sub(lambda mark: _PLAIN_MARKS[mark[0]], text).replace("{,}", ",")
         return self._finder.finditer(_LATEX_FRACTION.sub(_plain_fraction, text))
 
     def read(self, match: re.Match[str]) -> Numeral:
@@ -97,6 +98,7 @@ def notation(locale: str | None = None) -> Notation:
     point, group = _separators(locale) if locale else (".", ",")
     spaces = _THIN_SPACES + (" " if group.isspace() else "")
     finder = rf"""(?x)
+        (?= [-\d{point}A-Zn¼-¾⅐-⅞] )                        # most text is ruled out here, quickly
         (?: (?<![A-Za-z\d)%^_-]) (?P<minus> - | [Nn]egative\ )
             (?: [A-Z]{{0,2}}{_CURRENCY}\ ? | \\\$ | (?:{_CODE})\.?\ ? )?
           | (?<![A-Za-z]) (?:{_CODE}) \.?

@@ -217,9 +217,13 @@ def _known(field: str, output: str, shown: Mapping[str, str]) -> tuple[bool, str
 
 
 def _holds(output: str, expected: str) -> bool:
-    answers = (re.escape(answer.strip()) for answer in _alternatives(expected) if answer.strip())
-    # Not \b, which finds no word's end in scripts that are written without spaces.
-    return any(_found(rf"(?<![a-z0-9]){answer}(?![a-z0-9])", output) for answer in answers)
+    text, answers = _bounded(output), map(_bounded, _alternatives(expected))
+    return any(answer and answer in text for answer in answers)
+
+
+def _bounded(text: str) -> str:
+    """With a mark at both ends of each Latin word. Other scripts may have no spaces to go by."""
+    return "\0".join(re.split("([a-z0-9]+)", text.strip().lower()))
 
 
 def _words(text: str) -> frozenset[str]:
