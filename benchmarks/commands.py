@@ -155,7 +155,7 @@ def write_project(folder, size, draw):
     write_rows(
         folder / "samples.jsonl",
         (
-            logged | {"doc_id": n, "doc": {"q": text(5, 60)}, "doc_hash": f"{n:012}", "acc": right}
+            {"doc_id": n, "doc": {"q": text(5, 60)}, "doc_hash": f"{n:012}", "acc": right} | logged
             for n, right in enumerate(truth)
         ),
     )

@@ -32,7 +32,7 @@ class LmEval(Grouping):
         return is_summary or bool(re.match(rb'\W*"doc_id":\s*\d+,\s*"doc":', start))
 
     def read(self, path: Path) -> Run:
-        if b'"doc_id"' not in start_of(path)[:100]:
+        if b'"doc_id"' not in start_of(path):
             raise InputError(
                 f"{path}: has no scores for single documents. Run lm_eval with --log_samples, "
                 "and import a task's samples_*.jsonl."
