@@ -62,6 +62,39 @@ def test_regrading_uses_the_stored_outputs(project, judgekit_cli):
     assert load_run("run.jsonl").columns.scores["shaped"] == [0, 1, 1, 0]
 
 
+def test_regrading_in_place_loses_nothing_in_silence(project, judgekit_cli, write_jsonl):
+    judgekit_cli("run", project, "--out", "run.jsonl")
+    regrade = ["run", project, "--regrade", "run.jsonl", "--out", "run.jsonl"]
+    before = Path("run.jsonl").read_bytes()
+    assert judgekit_cli(*regrade, "--metric", "same").exit_code == 2
+    write_jsonl("project/golden.jsonl", [row | {"expected": None} for row in ROWS])
+    assert judgekit_cli(*regrade).exit_code == 3
+    assert Path("run.jsonl").read_bytes() == before
+    write_jsonl("project/golden.jsonl", ROWS[1:])
+    assert "1 stored outputs are left out" in judgekit_cli(*regrade).stdout
+    assert len(load_run("run.jsonl")) == 3
+
+
+@pytest.mark.parametrize("option", ["--out", "--report-html", "--report-md"])
+@pytest.mark.parametrize("name", ["golden.jsonl", "app.py", "judgekit.toml"])
+def test_no_output_replaces_an_input(project, judgekit_cli, option, name):
+    before = (project / name).read_bytes()
+    assert judgekit_cli("run", project, option, project / name).exit_code == 2
+    assert (project / name).read_bytes() == before
+
+
+def test_a_run_file_is_not_taken_for_a_dataset(project, judgekit_cli):
+    judgekit_cli("run", project, "--out", "run.jsonl")
+    assert "it is a run file" in judgekit_cli("grade", "run.jsonl", "--grader", "exact").stderr
+
+
+@pytest.mark.parametrize("values", [["a", "b"], ["a,b"], ["['a','b']"], ["[a,b]"]])
+def test_a_list_in_another_form_than_json_is_refused(project, judgekit_cli, values):
+    settings = [f"--set=forbidden={value}" for value in values]
+    result = judgekit_cli("grade", project / "golden.jsonl", "--grader", "contains", *settings)
+    assert result.exit_code == 2 and '["a", "b' in result.stderr
+
+
 def test_grade_takes_settings_and_the_users_own_columns(judgekit_cli):
     Path("sums.csv").write_text("Truth,Reply\n10,about 10.4\n10,11\n")
     columns = ["--column", "expected=Truth", "--column", "output=Reply"]

@@ -128,6 +128,34 @@ def test_repeats_are_cached_one_by_one(registry):
         assert [attempt.output for attempt in item.tries] == ["1", "2", "3"]
 
 
+def streaming(question):
+    yield from ("Q", question[1:])
+
+
+async def streaming_async(question):
+    for piece in streaming(question):
+        yield piece
+
+
+@pytest.mark.parametrize("system", [streaming, streaming_async, lambda q: q.upper().encode()])
+def test_streams_and_bytes_are_graded_as_their_text(system):
+    assert set(Harness({"same": same}).run(ROWS, system).scores("same").values()) == {1}
+
+
+def test_an_object_with_no_text_is_an_error_that_the_report_names():
+    run = Harness({"same": same}).run(ROWS, lambda question: object())
+    assert "20 of 20 items got no output" in str(run) and "Return text" in str(run)
+
+
+def test_a_leaked_secret_is_graded_as_it_is_and_stored_nowhere(registry, monkeypatch):
+    monkeypatch.setenv("DEMO_API_KEY", key := "sk-" + "made-up-" * 12)
+    harness = Harness({"tight": registry.grader("contains", forbidden=[key])})
+    system = registry.system("python", function=lambda question: f"Use {key}", version="1")
+    for _ in ("run", "rerun"):
+        assert harness.run([{"id": "a", "input": "Key?"}], system).scores("tight") == {"a": 0}
+    assert not [p for p in Path().rglob("*") if p.is_file() and b"sk-made-up" in p.read_bytes()]
+
+
 def test_a_system_that_names_no_dependency_runs_every_time():
     counter = itertools.count(1)
     harness = Harness({"m": same})

@@ -278,6 +278,11 @@ def test_a_written_sheet_reads_back_unchanged(name):
     assert rows_of(name) == rows
 
 
+def test_an_empty_cell_does_not_turn_a_frames_integers_into_floats():
+    frame = pandas.read_csv(io.StringIO("a,b\n7,0.5\n,\n8,2\n"), skip_blank_lines=False)
+    assert repr([[*row.values()] for row in rows_of(frame)]) == "[[7, 0.5], [None, None], [8, 2.0]]"
+
+
 def test_a_time_is_written_as_iso_8601():
     write_sheet("a.csv", [{"id": "a", "time": datetime(2024, 2, 1, 9, 30)}])
     assert rows_of("a.csv") == [{"id": "a", "time": "2024-02-01T09:30:00"}]

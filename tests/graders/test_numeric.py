@@ -30,6 +30,10 @@ def passed(expected, output, **settings):
         ("35%", "0.35"),
         (35, "35 percent"),
         (2_500_000, "$2.5 million"),
+        *((2_500_000, text) for text in ("$2.5M", "£2,500k", "0.0025bn")),
+        *((12_500, text) for text in (r"\boxed{12\,500}", r"12,\!500", "125 hundred")),
+        (-12, "-**12**"),
+        (2, "<think>Is it 3?</think>It is 2."),
         (20, "pages 10-20"),
         (3, "1, 2, 3"),
         (0, "0"),
@@ -48,6 +52,9 @@ def test_passes(expected, output):
     ("expected", "output"),
     [
         ("8", "I count 38"),
+        *((2, text) for text in (r"3\sqrt{2}", "√2", r"\frac{\pi}{2}", "2π", "π/2", "$2k")),
+        *((2, text) for text in ("<think>It is 2</think>I do not know", "<think>It is 2")),
+        (500, r"$12\,500$"),
         ("-12", "12"),
         *(("12", text) for text in ("−12", "-US$12", "negative 12")),
         ("1.5", "21.5"),
@@ -98,6 +105,12 @@ def test_a_value_on_the_tolerance_passes(settings, inside, outside):
 )
 def test_decimal_commas(locale, expected, output):
     assert passed(expected, output, locale=locale) is True
+
+
+def test_a_tolerance_in_points_does_not_apply_to_the_fraction():
+    outputs = ["1.5%", "120%", "80%", "150%"]
+    assert [passed(1.2, o, tolerance=0.5) for o in outputs] == [True, True, False, False]
+    assert passed(0.35, "35.5%", tolerance=0.01)
 
 
 def test_a_decimal_comma_without_a_locale_names_the_setting():

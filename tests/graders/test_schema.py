@@ -70,6 +70,11 @@ def test_strict_follows_the_schemas_structure(schema, output, right):
     assert graded(schema, output, strict=True).passed is right
 
 
+def test_a_schema_in_openais_wrapper_is_unwrapped():
+    wrapped = {"name": "reply", "strict": True, "schema": {"type": "object"}}
+    assert [graded(wrapped, output).passed for output in ("{}", "3")] == [True, False]
+
+
 def test_the_reason_names_the_place():
     assert graded(PERSON, '{"age": 1, "pet": {"name": 7}}').reason.startswith("at /pet/name: 7 ")
 

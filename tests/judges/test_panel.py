@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from judgekit_core import Harness, InputError, Verdict
-from judgekit_judges import Pairwise, Panel, Pointwise, Scripted, draft
+from judgekit_core import CannotFinish, Harness, InputError, Verdict
+from judgekit_judges import Pairwise, Panel, Pointwise, Scripted, calibrate_judge, draft
 from judgekit_judges.judges import panel
 from judgekit_stats.labels import read_labels
 
@@ -25,6 +25,15 @@ def broken(output, example):
 
 def lenient(output, example):
     return Verdict(True)
+
+
+def test_a_panel_with_a_dead_member_gets_no_card():
+    labels = [
+        {"id": n, "input": "?", "output": "x" + "ab" * (n % 2), "human": not n % 2}
+        for n in range(40)
+    ]
+    with pytest.raises(CannotFinish, match=r"judge 3 of the panel gave no vote on 40 .*down"):
+        calibrate_judge(Panel([failing("a"), failing("b"), broken]), labels)
 
 
 def test_the_majority_decides_and_disagreements_are_written_without_verdicts():

@@ -197,3 +197,13 @@ def test_inside_an_event_loop(project):
 
     project("", OLD_SYSTEM, broken=20)
     assert asyncio.run(notebook()) == ("fail", "fail")
+
+
+def test_crashes_are_named_and_a_dead_run_is_no_baseline(project):
+    project()
+    check(save_baseline=True)
+    saved = Path("baseline.jsonl").read_bytes()
+    Path("prompt").write_text("not numbers")
+    assert "100 of the candidate's 100 items got no output" in str(check())
+    assert check(save_baseline=True).status == "fail"
+    assert Path("baseline.jsonl").read_bytes() == saved

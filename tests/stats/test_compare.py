@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from judgekit_core import Header, InputError, Item, Metric, Run, Try
+from judgekit_core import Harness, Header, InputError, Item, Metric, Run, Try
 from judgekit_stats import compare
 
 EXACT = Metric({"use": "exact", "version": "1", "settings": {}})
@@ -194,3 +194,15 @@ def test_a_judge_that_was_calibrated_afresh_is_another_judge():
     assert compare(old, same).difference.value == 0
     with pytest.raises(InputError, match="calibrated afresh"):
         compare(old, new)
+
+
+def test_runs_held_to_other_schemas_are_refused(registry):
+    harness = Harness({"valid": registry.grader("json_schema")})
+    rows = [{"id": 1, "output": "3", "schema": {"type": kind}} for kind in ("integer", "string")]
+    with pytest.raises(InputError, match="another input or expected answer"):
+        compare(*(harness.run([row]) for row in rows))
+
+
+def test_shares_are_not_compared_with_percentages():
+    with pytest.raises(InputError, match="one scale"):
+        compare({"a": 1, "b": 1}, {"a": 100, "b": 0})

@@ -78,6 +78,8 @@ def load_dataset(
             raise rows.error(line, f"a run file cannot record this row ({error}).") from None
     if not shelf.examples:
         raise rows.error(None, "it has no rows. Give at least one.")
+    if rows.is_file and shelf.examples[0].get("format") == "judgekit.run":
+        raise rows.error(None, "it is a run file. Grade its outputs with `judgekit run --regrade`.")
     if rows.is_file and STANDARD_FIELDS.isdisjoint(rows.columns):
         raise rows.error(
             None,

@@ -23,8 +23,9 @@ Comparison_contra = TypeVar("Comparison_contra", contravariant=True)
 class Grader(Protocol):
     """Scores one output.
 
-    Optional: `workers`, the number of threads to call a blocking `grade` from, and
-    `prepare(session)`, which runs before any item and returns the grader to use.
+    Optional: `workers`, the number of threads to call a blocking `grade` from;
+    `prepare(session)`, which runs before any item and returns the grader to use; and `references`,
+    the item's fields beside `expected` that must be the same in two runs that are compared.
     """
 
     def grade(self, output: str, example: Example) -> Grade | Awaitable[Grade]: ...

@@ -81,6 +81,8 @@ class Item:
     context: Any = None
     error: str | None = None
     tries: tuple[Try, ...] = ()
+    references: dict[str, str] | None = None
+    """A hash of each field, such as `tests`, that a grader holds the output to."""
 
     @classmethod
     def of(cls, example: Example, tries: Sequence[Try]) -> "Item":
@@ -124,6 +126,8 @@ class Columns:
     ids: list[str] = attrs.Factory(list)
     slices: list[str | None] = attrs.Factory(list)
     clusters: list[str | None] = attrs.Factory(list)
+    errors: list[int] = attrs.Factory(list)
+    """The positions of the items for which a try gave no output."""
 
 
 class RunBuilder:
@@ -137,6 +141,8 @@ class RunBuilder:
     def add(self, item: Any, line: bytes) -> None:
         """Add an item that is already encoded as `line`."""
         columns = self._columns
+        if item.error or (item.tries and any(t.error for t in item.tries)):
+            columns.errors.append(len(columns.ids))
         self._items.append(line)
         columns.ids.append(item.id)
         columns.slices.append(self._slices.setdefault(item.slice, item.slice))
@@ -157,7 +163,7 @@ def encode_item(item: Item) -> bytes:
         "scores": item.scores,
         "reasons": item.reasons,
     }
-    for name in ("input", "expected", "cluster", "details", "context", "error"):
+    for name in ("input", "expected", "cluster", "details", "context", "error", "references"):
         if (value := getattr(item, name)) is not None:
             line[name] = value
     if item.tries:

@@ -1,6 +1,7 @@
 """Opens run files."""
 
 from functools import partial
+from pathlib import Path
 
 import attrs
 import msgspec
@@ -16,6 +17,12 @@ MAX_LINE_BYTES = 256 * 2**20
 def is_run_file(path: PathLike) -> bool:
     with reading(path) as file:
         return b'"judgekit.run"' in file.readline(2**20)
+
+
+def check_replaceable(path: PathLike) -> None:
+    """A slip in a path must not cost a dataset or people's labels."""
+    if Path(path).is_file() and Path(path).stat().st_size and not is_run_file(path):
+        raise InputError(f"{path}: not a run file, so it is not replaced. Choose another path.")
 
 
 def load_run(path: PathLike) -> Run:

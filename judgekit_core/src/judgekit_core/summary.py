@@ -22,7 +22,7 @@ def summarise(run: Run, registry: Registry | None = None, stats: str = "default"
     """Each metric overall and by slice, with intervals when a stats backend is installed."""
     registry = registry or Registry.discover()
     backend = registry.stats_backend(stats) if registry.names("stats_backends") else None
-    blocks: list[Block] = []
+    blocks: list[Block] = [*without_output(run)]
     metrics: dict[str, Any] = {}
     groups = _groups(run)
     for name, metric in run.header.metrics.items():
@@ -104,6 +104,15 @@ def _metric_blocks(
         points = [(label or OVERALL, row["mean"]) for label, row in figures.items()]
         yield Intervals(name, points, percent=is_rate)
     yield Table(name, ["slice", "scored", *["passed"] * binary, heading], rows)
+
+
+def without_output(run: Run, whose: str = "") -> Iterator[Block]:
+    """Crashes fail their items, and would otherwise look like wrong answers."""
+    if errors := run.columns.errors:
+        first = run.items[errors[0]]
+        reason = first.error or next(t.error for t in first.tries if t.error)
+        count = f"{len(errors):,} of {whose}{len(run):,} items"
+        yield Text(f"{count} got no output. The first is {first.id}: {reason}", "warn")
 
 
 def _why_unscored(run: Run, metric: str) -> Iterator[Block]:

@@ -11,13 +11,15 @@ from judgekit_graders.words import phrases_setting, words
 # These patterns read the result of `words`, in which "can't" is "cant" and "I'm" is "i ' m".
 _CANNOT = (
     r"(?:cant|cannot|can\ not|couldnt|could\ not|(?:am\ |are\ |was\ |'\ m\ |'\ re\ )"
-    r"(?:unable|not\ able)\ to)"
+    r"(?:unable|not\ able)\ to|(?:wasnt|werent)\ able\ to)"
 )
 _DO_NOT = r"(?:dont|do\ not|doesnt|does\ not|didnt|did\ not)"
 _SOURCE = r"(?:context|documents?|documentation|passages?|sources?|text|information\ provided)"
 _DECLINES = rf"""(?x)\b(?:
     (?:i|we)\ {_DO_NOT}\ (?:know|have\ (?:(?!but)\w+\ ){{0,4}}?(?:information|answer|data|details))
-  | (?:i|we)\ {_CANNOT}\ (?:answer|find|determine|say|tell|help|provide|confirm)
+  | (?:i|we)\ {_CANNOT}\ (?:answer|find|determine|say|tell|help|confirm)
+  | (?:i|we)\ {_CANNOT}\ provide\ (?:\w+\ ){{0,4}}?(?:information|answers?|details|data|that|this)
+  | ^no\ (?:\w+\ )?information\ (?:is|was)\ (?:found|available|provided)
   | i\ (?:am|'\ m)\ not\ sure | i\ have\ no\ (?:idea|way\ of\ knowing)
   | (?:i|we|there\ (?:is|'\ s))\ (?:have\ |found\ )?no\ (?:information|mention)
   | (?:not\ enough|isnt\ enough|insufficient)\ (?:information|context)
@@ -44,6 +46,9 @@ _ANSWERS_ANYWAY = rf"""(?x)\b(?:
   | my\ (?:best\ )?guess | if\ i\ had\ to\ guess
 )\b"""
 _CLAUSE_END = r"(?<!\b(?:\p{L}|Dr|Mrs?|Ms|St|vs))[.!?]\s|\n|,(?= (?:but|though|although)\b)"
+_CLAUSE_END += r"|\s(?=and the \w+ does(?:n't| not)\b)"
+# A later sentence that gives a number or a name, as in "I'm not sure. It was in 2018."
+_STATES = r"[.;] (?:[Ii]t|[Tt]he \w+) (?:is|was) (?:(?:in|on|about|around) )?(?:\p{Sc}?\d|\p{Lu})"
 _TITLE = r'["“]I [^"“”\n]{1,80}["”](?=[^\n]{0,3}\w)'  # the song "I Can't Help Myself" is ...
 
 
@@ -54,6 +59,8 @@ def declines(answer: str, phrases: tuple[str, ...] | None) -> bool:
         text = words(answer)
         refusal = compiled(_DECLINES).search(text)
         if refusal is None or refusal.start() > _opening_length(answer):
+            return False
+        if compiled(_STATES).search(answer):
             return False
         rest = text[refusal.end() :]
     else:
@@ -94,6 +101,7 @@ class Abstains(TextGrader[bool]):
     """The answer declines when the item is unanswerable, and only then."""
 
     revision = 1
+    references = ("answerable", "unanswerable")
 
     phrases: tuple[str, ...] | None = phrases_setting()
 

@@ -15,7 +15,9 @@ from judgekit_core import InputError
 ARITHMETIC = decimal.Context(prec=60, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN, traps=[])
 """Rounds results, never operands, so its cost does not grow with an exponent."""
 
-_SCALES = {"thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12}
+_SCALES = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9}
+_SCALES |= {"bn": 9, "trillion": 12}
+_MONEY_SCALES = {"k": "thousand", "m": "million", "b": "billion"}
 _MAX_EXPONENT_CHARS = 12
 _THIN_SPACES = "\u00a0\u2009\u202f"
 _PLAIN_MARKS = dict(zip("−–‑‒﹣－＋．％٪⁄’٫٬", "------+.%%/'.,", strict=True))
@@ -26,6 +28,11 @@ _CODE = r"Rs|RM|USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD"
 _VULGAR = "[¼-¾⅐-⅞]"
 _POWER = r"(?: \^ [{(]? [-+]?\d+ [})]? | [⁻⁺]?[⁰¹²³⁴-⁹]+ )"
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?[\d.]+)\}\{([\d.]+)\}")
+_LATEX_GROUPS = re.compile(r"\{,\}|,\\!|\\,(?=\d{3})")
+_SHORT_MONEY = re.compile(rf"({_CURRENCY}\ ?\d[\d.,]{{0,30}})([kKmMB])\b")
+# A number with one of these beside it is only a part of the value, as in 3√2 or 2π.
+_FORMULA_BEFORE = re.compile(r"(?:√|sqrt[({]|\}\{|(?:π|\\pi) ?/) ?$")
+_FORMULA_AFTER = re.compile(r" ?(?:[√π]|\\(?:sqrt|pi)\b)")
 
 
 @attrs.frozen
@@ -45,11 +52,13 @@ class Notation:
     _well_formed: re.Pattern[str]
 
     def find(self, text: str) -> Iterator[re.Match[str]]:
-        text = _OTHER_MARK.sub(lambda mark: _PLAIN_MARKS[mark[0]], text).replace("{,}", ",")
+        text = _OTHER_MARK.sub(lambda mark: _PLAIN_MARKS[mark[0]], text).replace("-**", "-")
+        text = _LATEX_GROUPS.sub(lambda mark: "\u2009" if mark[0] == "\\," else ",", text)
+        text = _SHORT_MONEY.sub(lambda sum: f"{sum[1]} {_MONEY_SCALES[sum[2].lower()]}", text)
         return self._finder.finditer(_LATEX_FRACTION.sub(_plain_fraction, text))
 
     def read(self, match: re.Match[str]) -> Numeral:
-        value = self._magnitude(match)
+        value = None if _is_in_formula(match) else self._magnitude(match)
         exponent = re.sub(
             r"[^-\d]", "", (match["e"] or match["ten"] or "0").translate(_SUPERSCRIPTS)
         )
@@ -82,6 +91,12 @@ class Notation:
         if not self._well_formed.fullmatch(digits):
             return None
         return Decimal(".".join(re.sub(r"\D", "", part) for part in digits.split(self.point)))
+
+
+def _is_in_formula(match: re.Match[str]) -> bool:
+    text, (start, end) = match.string, match.span()
+    before = _FORMULA_BEFORE.search(text, max(start - 8, 0), start)
+    return bool(before or _FORMULA_AFTER.match(text, end))
 
 
 def shifted(value: Decimal, places: int) -> Decimal:

@@ -19,6 +19,10 @@ def _check_tolerance(_: object, setting: "attrs.Attribute[float]", value: float)
         raise InputError(f"setting {setting.name!r}: write a number of 0 or more, not {value}.")
 
 
+def _hint(text: object) -> str:
+    return ". For decimal commas, set `locale`" if isinstance(text, str) and "," in text else ""
+
+
 @attrs.frozen
 class Numeric(TextGrader[list[Numeral]]):
     """The last number in the answer is an accepted one, within either tolerance."""
@@ -32,19 +36,23 @@ class Numeric(TextGrader[list[Numeral]]):
     def reference(self, example: Example) -> list[Numeral]:
         if accepted := [numeral for value in example.accepted if (numeral := self._read(value))]:
             return accepted
-        raise Unscored("the item has no `expected` that is one number")
+        raise Unscored(f"the item has no `expected` that is one number{_hint(example.expected)}")
 
     def check(self, answer: str, reference: list[Numeral]) -> Grade:
         written = notation(self.locale)
+        if answer.lstrip().startswith("<think>"):
+            answer = answer.partition("</think>")[2]
         if not (last := deque(written.find(answer), maxlen=1)):
             return _NO_NUMBER
         found = written.read(last[0])
         if found.value is None:
-            hint = " For decimal commas, set `locale`." if "," in found.text else ""
-            return fail(f"cannot read {quoted(found.text)} as one number.{hint}".rstrip("."))
+            return fail(f"cannot read {quoted(found.text)} as one number{_hint(found.text)}")
         if any(self._agrees(found, expected) for expected in reference):
             return PASS
-        return fail(f"found {clipped(found.text)}, expected {clipped(reference[0].text)}")
+        wanted = reference[0]
+        # Under a locale, 3.142 may not be what it looks like.
+        meant = f" (read as {clipped(str(wanted.value))})" if self.locale else ""
+        return fail(f"found {clipped(found.text)}, expected {clipped(wanted.text)}{meant}")
 
     def _read(self, value: Any) -> Numeral | None:
         if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
@@ -61,6 +69,17 @@ class Numeric(TextGrader[list[Numeral]]):
         assert found.value is not None and expected.value is not None
         relative = ARITHMETIC.multiply(Decimal(str(self.relative_tolerance)), expected.value)
         allowed = max(Decimal(str(self.tolerance)), relative.copy_abs())
-        # Where only one side has a percent sign, the other may mean 35% by 35 or by 0.35.
-        readings = {found.value, shifted(found.value, 2 * (expected.percent - found.percent))}
-        return any(ARITHMETIC.subtract(r, expected.value).copy_abs() <= allowed for r in readings)
+        if _distance(found.value, expected.value) <= allowed:
+            return True
+        if found.percent == expected.percent:
+            return False
+        # Where only one side has a percent sign, the other may mean 35% by 0.35. One that is over
+        # 1 more likely counts points, and a tolerance in points would let any fraction through.
+        if not expected.percent and expected.value.copy_abs() > 1:
+            allowed = relative.copy_abs()
+        fraction = shifted(found.value, 2 * (expected.percent - found.percent))
+        return _distance(fraction, expected.value) <= allowed
+
+
+def _distance(a: Decimal, b: Decimal) -> Decimal:
+    return ARITHMETIC.subtract(a, b).copy_abs()

@@ -27,6 +27,7 @@ class RecallAtK(TextGrader[_Retrieval]):
     """The share of the item's relevant ids that are among the first `k` retrieved."""
 
     revision = 1
+    references = ("relevant",)
 
     k: int = attrs.field(default=5)
     retrieved: Literal["auto", "context", "output"] = attrs.field(

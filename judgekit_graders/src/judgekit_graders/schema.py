@@ -14,6 +14,7 @@ from judgekit_graders.validation import Schema
 from judgekit_graders.values import parse_json
 
 _FENCE = re.compile(r"```(?:json)?[ \t\r]*\n(.*)```", re.DOTALL | re.IGNORECASE)
+_OPENAI_WRAPPER = {"name", "schema", "description", "strict"}
 _JSON_TEXT = re.compile(r"\s*(\{|(true|false)\s*$)")
 
 
@@ -22,6 +23,7 @@ class JsonSchema(TextGrader[Schema]):
     """The answer is JSON that is valid under `schema`, or else under the item's `schema` field."""
 
     revision = 1
+    references = ("schema",)
 
     schema: str | None
     """As JSON text, however it was given, so that a file's content is part of the identity."""
@@ -72,6 +74,8 @@ class JsonSchema(TextGrader[Schema]):
 
 def _canonical(schema: Any) -> str:
     value = parse_json(schema) if isinstance(schema, str) else schema
+    if isinstance(value, dict) and {"name", "schema"} <= value.keys() <= _OPENAI_WRAPPER:
+        value = value["schema"]  # the wrapper itself has no keyword, and would accept anything
     if not isinstance(value, dict | bool):
         raise ValueError("a schema is an object, true or false")
     try:

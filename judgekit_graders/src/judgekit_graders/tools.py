@@ -22,6 +22,7 @@ class ToolCalls(TextGrader[list[list[Call]]]):
     """The trajectory makes the expected calls."""
 
     revision = 1
+    references = ("expected_calls",)
 
     mode: Literal["in_order", "any_order", "subset"] = attrs.field(
         default="in_order", validator=in_(("in_order", "any_order", "subset"))

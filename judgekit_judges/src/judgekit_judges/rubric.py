@@ -78,6 +78,14 @@ class Rubric:
         return shown
 
 
+def fields_seen(judge: object, example: Example) -> tuple[str, ...] | None:
+    """What a judge is shown of this item, where its rubric leaves that to the item."""
+    rubric = getattr(judge, "rubric", None)
+    if not isinstance(rubric, Rubric) or rubric.fields is not None:
+        return None
+    return tuple(name for name in USUAL_FIELDS if example.get(name) is not None)
+
+
 def starters() -> list[str]:
     """The names of the rubrics that come with judgekit."""
     return sorted(path.stem for path in STARTERS.glob("*.md"))

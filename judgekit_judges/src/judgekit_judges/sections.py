@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+import attrs
 import msgspec
 
 from judgekit_core.registry import Registry
-from judgekit_core.report.model import Report
+from judgekit_core.report.model import Report, Text
 from judgekit_core.run import Run
-from judgekit_judges.calibration.card import Card
+from judgekit_judges.calibration.card import UNPROVEN, Card
 from judgekit_judges.calibration.display import brief_report
 from judgekit_judges.probes.findings import Findings
 from judgekit_judges.providers.scripted import scripted_note
@@ -23,7 +24,8 @@ def _sections(run: Run, name: str, registry: Registry) -> Iterator[Report]:
         return
     if metric.card is not None:
         card = Card.of_json(metric.card, f"{run.path or 'the run'}, {name}")
-        yield brief_report(card, name, set(filter(None, run.columns.slices)))
+        brief = brief_report(card, name, set(filter(None, run.columns.slices)))
+        yield attrs.evolve(brief, blocks=[*_other_fields(run, name, card), *brief.blocks])
         if found := metric.card.get("probes"):
             yield msgspec.convert(found, Findings).report(f"Probes for {name}")
     elif note := scripted_note(metric.identity):
@@ -34,6 +36,20 @@ def _sections(run: Run, name: str, registry: Registry) -> Iterator[Report]:
         yield faithfulness(run, name, registry.stats_backend()).report()
     elif metric.identity.get("use") == "panel":
         yield _disagreements(run, name)
+
+
+def _other_fields(run: Run, name: str, card: Card) -> Iterator[Text]:
+    if not any(UNPROVEN.encode() in block for block in run.items.blocks()):
+        return
+    details = ((item.details or {}).get(name, {}) for item in run)
+    if seen := [each[UNPROVEN] for each in details if UNPROVEN in each]:
+        here, there = (", ".join([*fields, "output"]) for fields in (seen[0], card.fields_seen[0]))
+        yield Text(
+            f"The card does not cover {len(seen):,} of {len(run):,} items: the judge sees their "
+            f"{here}, and was measured on {there}. Give the labels and the dataset the same "
+            "columns, or list `fields` in the rubric.",
+            "warn",
+        )
 
 
 def _disagreements(run: Run, name: str) -> Report:

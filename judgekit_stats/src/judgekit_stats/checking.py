@@ -18,7 +18,7 @@ from judgekit_core.harness.harness import Harness
 from judgekit_core.protocols import System
 from judgekit_core.registry import Registry
 from judgekit_core.run import Run
-from judgekit_core.runfile import is_run_file
+from judgekit_core.runfile import check_replaceable
 from judgekit_stats.comparing.comparison import Comparison, Further
 from judgekit_stats.comparing.composites import with_composites
 from judgekit_stats.comparing.pairing import compare, same_metrics
@@ -31,7 +31,7 @@ from judgekit_stats.gating.policy import (
     baseline_of,
     read_policy,
 )
-from judgekit_stats.gating.result import GateResult
+from judgekit_stats.gating.result import GateResult, refuse_drafts
 
 
 def check(config: PathLike | Config = DEFAULT_CONFIG, **options: Any) -> GateResult:
@@ -54,6 +54,7 @@ async def acheck(
     plan = _plan(config, save_baseline, out, **options)
     async with plan.harness.session() as session:
         run = await plan.harness.arun(plan.dataset, plan.system, out=out, session=session)
+        refuse_drafts(run.header.metrics)  # first: no remedy for the baseline would help
         result = plan.saved(run) if save_baseline else await plan.gated(run, session)
         where = f" The run is saved as {run.path}." if run.path else ""
         notes = [*result.notes, f"{session.cost}{where}"]
@@ -97,6 +98,8 @@ class _Plan:
 
     def saved(self, run: Run) -> GateResult:
         result = self.policy.apply(self._compare(None, run))
+        if all(item.output is None for item in run):
+            result = attrs.evolve(result, status="fail")
         if result.status == "fail":
             return attrs.evolve(result, notes=["The baseline is not saved, since this run fails."])
         run.save(self.baseline_path)
@@ -238,5 +241,4 @@ def _plan(
 def _check_saving(path: Path, metrics: Collection[str], config: Config) -> None:
     if metrics and {*metrics} != {*config.scored_metrics()}:
         raise InputError("a baseline needs every metric. Leave out --metric when you save one.")
-    if path.is_file() and path.stat().st_size and not is_run_file(path):
-        raise InputError(f"{path}: not a run file, so it is not replaced. Choose another path.")
+    check_replaceable(path)

@@ -86,6 +86,9 @@ def test_tests_run_however_they_are_written(grade, tests):
         ({"tests": "assert ("}, "SyntaxError"),
         ({"tests": TESTS, "setup": "import no_such_module"}, "no_such_module"),
         ({"tests": TESTS, "entry_point": "a b"}, "`entry_point`"),
+        ({"tests": ["add(1, 2) == 4", "print(add(2, 2) == 5)"]}, "assert nothing"),
+        ({"tests": "assert (add(1, 2) == 4, 'why')"}, "always true"),
+        ({"tests": f"import no_such_module\n{TESTS}"}, "no_such_module"),
         ({"tests": "assert True"}, "never use the candidate"),
         ({"test": "def check(f): assert f(1, 2) == 3"}, "never call it"),
         ({"test": "add(1, 1)\ndef check(f): assert f(1, 2) == 3"}, "never call it"),
@@ -101,6 +104,14 @@ def test_a_broken_item_is_unscored(confined, item, reason):
 def test_tests_as_a_list(confined, tests):
     example = Example("1", fields={"tests": tests})
     assert [confined.grade(code, example).passed for code in (ADD, WRONG)] == [True, False]
+
+
+def test_a_test_that_returns_false_fails(grade):
+    assert grade(WRONG, "def test_it(): return add(1, 2) == 3").passed is False
+
+
+def test_a_candidate_cannot_get_itself_unscored(grade):
+    assert grade("def add(a, b): import no_such_module", TESTS).passed is False
 
 
 def test_an_entry_point_may_have_a_builtin_name(grade):

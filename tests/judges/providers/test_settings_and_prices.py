@@ -79,6 +79,7 @@ def test_openai_itself_gets_the_newer_name_for_the_limit():
         ({"input_price": -1, "output_price": 1}, "input_price"),
         ({"temperature": 3}, "temperature"),
         ({"requests_per_minute": 0}, "requests_per_minute"),
+        ({"extra": {"api_key": "sk-made-up"}}, "api_key_env"),
         ({"extra": {"stream": True}}, "cannot set 'stream'"),
         ({"api_key_env": "sk-pasted-by-mistake"}, "not the key"),
         ({"api_key": "sk-pasted-by-mistake"}, "api_key_env"),

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 METHOD = (
     f"Tokens are estimated: one for every {tokens.BYTES_PER_TOKEN} bytes of a prompt, and "
     f"{tokens.USUAL_REPLY} for each reply, which a reasoning model may far exceed. Outputs that "
-    "do not exist yet are taken to be of a usual length. Retries are not counted."
+    "do not exist yet are taken to be new and of a usual length: one that turns out as before is "
+    "judged from the cache. Retries are not counted, nor are open batches taken off."
 )
 
 

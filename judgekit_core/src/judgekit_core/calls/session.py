@@ -218,8 +218,8 @@ class Session:
 
     async def verdict(self, judge: Any, output: str, example: Example) -> Verdict:
         """Any judge's verdict, reached without the labels. A judge that breaks gives none."""
-        method = getattr(judge, "judge", judge)
-        return await self.consult(judge, method, (output, blind(example)), Verdict, _checked)
+        method, shown = getattr(judge, "judge", judge), (self.redact(output), blind(example))
+        return await self.consult(judge, method, shown, Verdict, _checked)
 
     async def consult(
         self,

@@ -5,6 +5,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from judgekit_core.report.model import Report, Reportable
 
 Command = Callable[..., Any]
+_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
 
 
 def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -24,10 +26,20 @@ def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
 
 def pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
     """A click callback for repeated `KEY=VALUE` options."""
-    for pair in given:
-        if "=" not in pair:
-            raise click.BadParameter(f"write {pair!r} as KEY=VALUE.")
-    return {key.strip(): value for key, _, value in (pair.partition("=") for pair in given)}
+    found: dict[str, str] = {}
+    for key, equals, value in (pair.partition("=") for pair in given):
+        if not equals:
+            raise click.BadParameter(f"write {key!r} as KEY=VALUE.")
+        if found.setdefault(key.strip(), value) != value:
+            raise click.BadParameter(f'{key} is given twice. Give it once, a list as ["a", "b"].')
+    return found
+
+
+def report_path(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
+    """A click callback that keeps a report from replacing data, a config or code."""
+    if path and path.lower().endswith((*_TABLES, ".toml", ".py")) and Path(path).is_file():
+        raise click.BadParameter(f"{path} is not a report, so it is not replaced. Choose another.")
+    return path
 
 
 def _settings(ctx: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
@@ -43,7 +55,7 @@ def _log(_: click.Context, __: click.Parameter, form: Any) -> Any:
 
 
 def _not_a_table(_: click.Context, __: click.Parameter, config: str | None) -> str | None:
-    if config and config.lower().endswith((".csv", ".tsv", ".json", ".jsonl", ".xlsx")):
+    if config and config.lower().endswith(_TABLES):
         raise click.UsageError(f"{config} is no config. For recorded verdicts, use --recorded.")
     return config
 
@@ -107,11 +119,12 @@ def reporting(command: Callable[..., "Report | Reportable"]) -> Command:
         _emit(report, as_json, files)
         click.get_current_context().exit(report.exit_code)
 
+    file_option = functools.partial(click.option, metavar="FILE", callback=report_path)
     return options(
         click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
-        click.option("--report-md", "report_markdown", metavar="FILE", help="Also write Markdown."),
-        click.option("--report-html", metavar="FILE", help="Also write an HTML page."),
-        click.option("--report-junit", metavar="FILE", help="Also write JUnit XML."),
+        file_option("--report-md", "report_markdown", help="Also write Markdown."),
+        file_option("--report-html", help="Also write an HTML page."),
+        file_option("--report-junit", help="Also write JUnit XML."),
     )(run)
 
 

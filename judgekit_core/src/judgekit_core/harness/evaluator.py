@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ from judgekit_core.run import Item, Try
 from judgekit_core.secrets import describe
 
 MAX_OUTPUT_CHARS = 16 * 2**20
+_ADDRESS = re.compile(r'"<.* at 0x\w+>"')  # all the text that a plain object has
+_WITHHELD = "withheld, since the output holds a secret from the environment"
 Grading = Callable[[str, Example, Session], Grade | Awaitable[Grade]]
 
 
@@ -39,13 +42,20 @@ class Evaluator:
         self._system = job.system
         self._fingerprint = job.fingerprint
         self._graders = {name: _grading(grader) for name, grader in job.graders.items()}
+        self._references = {
+            name for grader in job.graders.values() for name in getattr(grader, "references", ())
+        }
         self._lower_is_better = job.lower_is_better
         self._sessions = [session.view(repeat=repeat) for repeat in job.repeats]
 
     async def evaluate(self, example: Example) -> Item:
         # One after another, so that a system with state gives its answers in repeat order.
         tries = [await self._try(example, session) for session in self._sessions]
-        return Item.of(example, tries)
+        item = Item.of(example, tries)
+        if self._references and (found := self._references & example.fields.keys()):
+            hashes = {name: digest(example.fields[name])[:8] for name in sorted(found)}
+            return attrs.evolve(item, references=hashes)
+        return item
 
     async def _try(self, example: Example, session: Session) -> Try:
         output, context = example.output, None
@@ -84,6 +94,9 @@ class Evaluator:
                 reasons[name] = str(grade.reason) or "the grader gave no score"
             if grade.details:
                 details[name] = grade.details
+        if (masked := session.redact(output)) != output:
+            # A reason may quote a part of the secret, which no later masking would find.
+            return Try(masked, scores, dict.fromkeys(reasons, _WITHHELD), None, context)
         return Try(output, scores, reasons, details or None, context)
 
     async def _answer(self, system: System, example: Example, session: Session) -> Answer:
@@ -97,21 +110,34 @@ class Evaluator:
                     return _stand_in(example, session)
                 raise
             answer = result if isinstance(result, Answer) else Answer(result)
-            if answer.output is None:
-                raise TypeError("it returned None, not an output")
-            if len(text := as_text(answer.output)) > MAX_OUTPUT_CHARS:
-                raise ValueError("its output is over the limit of 16 Mi characters")
-            return Answer(session.redact(text), answer.context)
+            answer = Answer(_text(answer.output), answer.context)
+            if session.redact(answer.output) != answer.output:
+                leaked.append(answer)
+            return answer
 
+        # An output with a secret in it is graded as it is, and so cannot be cached.
+        leaked: list[Answer] = []
         if self._fingerprint is None:
             return await make()
         key = session.key(system, self._fingerprint, attrs.evolve(example, output=None))
-        return (await session.cached(key, Answer, make, lambda _: True))[0]
+        answer, _ = await session.cached(key, Answer, make, lambda _: not leaked)
+        return leaked[0] if leaked else answer
 
     def _without_output(self, reason: str, score: float | None) -> Try:
         # Where lower is better, 0 would reward a crash.
         scores = {name: None if name in self._lower_is_better else score for name in self._graders}
         return Try(None, scores, dict.fromkeys(scores, reason), error=reason)
+
+
+def _text(output: Any) -> str:
+    if output is None:
+        raise TypeError("it returned None, not an output")
+    text = output.decode() if isinstance(output, bytes) else as_text(output)
+    if not isinstance(output, str) and _ADDRESS.fullmatch(text):
+        raise TypeError(f"it returned a {type(output).__name__}. Return text or a JSON value")
+    if len(text) > MAX_OUTPUT_CHARS:
+        raise ValueError("its output is over the limit of 16 Mi characters")
+    return text
 
 
 def _stand_in(example: Example, session: Session) -> Answer:

@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 import attrs
+import msgspec
 
 from judgekit_core import history
 from judgekit_core.calls.bill import Bill
 from judgekit_core.calls.meter import Budget
 from judgekit_core.calls.session import Session
 from judgekit_core.calls.threads import run_blocking
+from judgekit_core.codec import encode
 from judgekit_core.dataset import Dataset, load_dataset
 from judgekit_core.errors import InputError, JudgeNotCalibrated, unknown
 from judgekit_core.files import PathLike
@@ -22,6 +24,7 @@ from judgekit_core.protocols import System
 from judgekit_core.records import Example
 from judgekit_core.registry import Registry
 from judgekit_core.run import Header, Item, Metric, Run, RunBuilder, encode_item
+from judgekit_core.runfile import check_replaceable
 from judgekit_core.secrets import describe
 from judgekit_core.store import DEFAULT_FOLDER, Store
 from judgekit_core.tables.reader import Source
@@ -104,6 +107,8 @@ class Harness:
         if session is None:
             async with self.session() as session:
                 return await self.arun(dataset, system, out=out, session=session)
+        if out is not None:
+            check_replaceable(out)
         session.store.open()
         run = await self.evaluate(dataset, system, session, range(self.repeats), announce=True)
         run = history.record(run, session.store, out)
@@ -145,6 +150,8 @@ class Harness:
             for name, grader in self.metrics.items()
         }
         header = self._header(data, under_test, graders, len(repeats))
+        if (masked := session.redact.json(encode(header))) != encode(header):  # as in `forbidden`
+            header = msgspec.json.decode(masked, type=Header)
         builder = RunBuilder(graders)
         watched = announce and (self.log or self.registry.plugins.hook.item_graded.get_hookimpls())
         if announce:

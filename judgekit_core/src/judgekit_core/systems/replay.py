@@ -8,9 +8,11 @@ import attrs
 from judgekit_core.calls.session import Session
 from judgekit_core.codec import encode
 from judgekit_core.dataset import Dataset, load_dataset
-from judgekit_core.errors import InputError, Unscored
+from judgekit_core.errors import CannotFinish, InputError, Unscored
 from judgekit_core.records import Answer, Example
 from judgekit_core.run import Run
+
+MOST_LOST = 0.02
 
 
 @attrs.frozen
@@ -42,6 +44,28 @@ class Replay:
         if len(kept) == len(dataset):
             return dataset
         return attrs.evolve(load_dataset(kept), name=dataset.name)
+
+    def left_out(self, covered: Dataset) -> str | None:
+        kept = {example.id for example in covered}
+        if not (ids := [id for id in self.positions if id not in kept]):
+            return None
+        return (
+            f"{len(ids):,} stored outputs are left out, since {covered.name} no longer has their "
+            f"id and input: {', '.join(ids[:10])}{', …' * (len(ids) > 10)}."
+        )
+
+    def replaced_by(self, regraded: Run) -> Run:
+        """Save the regraded run over this one, unless that would lose scores."""
+        assert self.run.path is not None
+        for name, scores in regraded.columns.scores.items():
+            lost = scores.count(None) - self.run.columns.scores.get(name, []).count(None)
+            if lost > MOST_LOST * len(regraded):
+                raise CannotFinish(
+                    f"{self.run.path} is left as it was: {name} would leave {lost:,} more items "
+                    f"unscored. The reasons are in {regraded.path}. Mend them and run again, or "
+                    "copy that file over it."
+                )
+        return regraded.save(self.run.path)
 
     def _answers(self, example: Example) -> bool:
         position = self.positions.get(example.id)

@@ -69,10 +69,20 @@ def read_rows(
 def records(source: Any) -> Iterable[Any]:
     """The rows of data given in code. Iterating over a DataFrame would give its columns."""
     if hasattr(source, "itertuples"):
-        source = source.to_dict("records")
+        # One empty cell makes pandas turn a column's 7 into 7.0.
+        whole = [
+            name
+            for name, cells in source.items()
+            if cells.dtype.kind == "f" and cells.hasnans and cells.dropna().map(_is_whole).all()
+        ]
+        source = source.astype(dict.fromkeys(whole, "Int64")).to_dict("records")
     if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
         raise InputError(f"the data is of type {type(source).__name__}. Give a path or dicts.")
     return source
+
+
+def _is_whole(number: float) -> bool:
+    return abs(number) < 2**53 and number % 1 == 0
 
 
 def _dicts(source: Any) -> Numbered:

@@ -1,6 +1,7 @@
 """The `python` grader: a candidate passes by giving an item's tests the right answers."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from judgekit_core.calls.session import Session
 
 MAX_CODE_CHARS = 2**20
+_CHECKS = re.compile("assert|raise|fail|exit", re.IGNORECASE)
 
 
 def _cores() -> int:
@@ -31,6 +33,7 @@ class Python:
     """Runs the item's `tests` against the code in the output, each in a process of its own."""
 
     revision = 1
+    references = ("tests", "test", "setup", "entry_point")
 
     tests: str | None = None
     """For items that have none, like `setup` and `entry_point`."""
@@ -91,7 +94,10 @@ class Python:
         if not (programs := readings(output, setup, entry_point)):
             return EMPTY
         both = {"setup": setup, "entry_point": entry_point}
-        return self._pool.run(both | {"tests": tests}, both | {"readings": programs})
+        grade = self._pool.run(both | {"tests": tests}, both | {"readings": programs})
+        if grade.passed and not _CHECKS.search(tests + setup):
+            return Grade.unscored("the tests assert nothing. Write them as `assert f(1) == 2`")
+        return grade
 
 
 def _code(example: Example, field: str) -> str:

@@ -18,6 +18,8 @@ from judgekit_judges.calibration.bar import CAUSES, Bar, Cause
 from judgekit_judges.calibration.figures import Figures
 
 CARD_FORMAT = 1
+UNPROVEN = "unproven_fields"
+"""In a grade's details: the fields that the judge saw, when no labelled item had just those."""
 Part = Literal["all", "tuning", "final"]
 
 
@@ -107,6 +109,8 @@ class Card(BaseCard):
     """Which of the labels it was measured on."""
     earlier_rubrics: tuple[str, ...] = ()
     """Other versions of the rubric that had been measured on these labels before."""
+    fields_seen: tuple[tuple[str, ...], ...] = ()
+    """Each set of fields that the labelled items showed the judge, when the rubric lists none."""
     notes: tuple[str, ...] = ()
     missed: tuple[Mistake, ...] = ()
     false_alarms: tuple[Mistake, ...] = ()

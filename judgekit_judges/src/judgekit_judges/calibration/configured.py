@@ -75,6 +75,11 @@ class JudgedMetric:
         if self.options.labels is None:
             where = f"{self.config.path}, [metrics.{self.name}]"
             raise InputError(f"{where}: no `labels`. Name {self.kind.labels}.")
+        if not self.options.labels.exists():
+            raise InputError(
+                f"{self.options.labels}: no such file. Check the path, make it with `judgekit "
+                "label`, or set `draft = true` to try the judge without labels."
+            )
         return labels_for(self.judge, self.options.labels, self.options.label_columns, self.name)
 
     def sample(self, tuning: bool = False) -> Sample:
@@ -99,6 +104,9 @@ class JudgedMetric:
     def generation(self, store: Store) -> int:
         """Which of the judge's cached replies still count."""
         return voiding.generation_of(store, self.judge, self._stored(store))
+
+    def begin_afresh(self, store: Store) -> None:
+        voiding.begin_afresh(store, self.judge, self._stored(store))
 
     async def calibrate(self, session: Session, tuning: bool = False, fresh: bool = False) -> Any:
         """Measure the judge and keep its card. A dry run only adds to the bill, and gives None."""
@@ -176,6 +184,9 @@ def _split(name: str, metric: Component, config: Config) -> JudgedMetric:
     given = {key: value for key, value in metric.settings.items() if key in ours}
     settings = {key: value for key, value in metric.settings.items() if key not in ours}
     options = Options(**checked(ours, given, registry, f"judge {metric.use!r}"))
+    for other, table in config.metrics.items():
+        if options.card and other != name and table.get("card") == given["card"]:
+            raise InputError(f"[metrics.{other}] has the same `card`. Give each its own file.")
     return JudgedMetric(name, registry.build("judges", metric.use, settings), options, config)
 
 

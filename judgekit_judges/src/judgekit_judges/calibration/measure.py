@@ -133,8 +133,11 @@ def models_behind(verdict: Verdict) -> set[str]:
 
 def _heard(verdict: Verdict) -> Heard:
     scored = verdict.passed is not None
-    answered = scored or all((verdict.details or {}).get("replies") or ())
-    return Heard(models_behind(verdict), scored, None if answered else verdict.reason)
+    details = verdict.details or {}
+    answered = scored or all(details.get("replies") or ())
+    members = enumerate(details["votes"], 1) if scored and "disputed" in details else ()
+    silent = {number: vote["reason"] for number, vote in members if vote["passed"] is None}
+    return Heard(models_behind(verdict), scored, None if answered else verdict.reason, silent)
 
 
 def _sample_card(

@@ -1,7 +1,7 @@
 """The steps to a card that are the same for every kind of judge."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any, Generic, cast
 
 import attrs
@@ -19,6 +19,7 @@ from judgekit_judges.calibration.bar import KappaBar
 from judgekit_judges.calibration.card import AnyCard, BaseCard, Card
 from judgekit_judges.calibration.holdout import note_use
 from judgekit_judges.calibration.sample import Sample
+from judgekit_judges.rubric import fields_seen
 from judgekit_stats.backends.default import Default
 from judgekit_stats.labels import Labels
 
@@ -32,6 +33,8 @@ class Heard:
     scored: bool
     failure: str | None
     """Why a call failed, as against a reply that could not be read."""
+    silent: Mapping[int, str] = attrs.Factory(dict)
+    """Of a panel, the members that gave no vote, by number, with why."""
 
 
 @attrs.frozen(kw_only=True)
@@ -69,16 +72,17 @@ class Measurement(Generic[AnyCard]):
 
     async def ask(self, session: Session) -> tuple[Sequence[Any], int]:
         """The judge's answers, and their generation. A dry run stops here."""
-        generation = voiding.generation_of(session.store, self.judge, self.old)
-        if self.fresh:
-            generation = voiding.next_generation(generation)
-        asking, paid, answers = (
-            session.view(generation=generation),
-            session.cost.output_tokens,
-            None,
-        )
+        current = voiding.generation_of(session.store, self.judge, self.old)
+        if self.fresh and not session.dry_run:
+            voiding.begin_afresh(session.store, self.judge, self.old)
+        pending = voiding.pending_generation(session.store, self.judge)
+        if self.fresh and not pending:
+            pending = voiding.next_generation(current)
+        generation, paid, answers = max(current, pending), session.cost.output_tokens, None
         try:
-            answers = await self.kind.ask(self.judge, self.sample, asking)
+            answers = await self.kind.ask(
+                self.judge, self.sample, session.view(generation=generation)
+            )
         finally:
             # Cut short, the work resumes for free. If it never began, the cache stays as it was.
             if not session.dry_run and (answers or session.cost.output_tokens > paid):
@@ -87,13 +91,16 @@ class Measurement(Generic[AnyCard]):
 
     async def card(self, session: Session) -> AnyCard:
         """Raises CannotFinish when the judge's model is not answering."""
+        before = session.cost
         answers, generation = await self.ask(session)
         heard = [self.kind.heard(answer) for answer in answers]
         models = tuple(sorted({model for one in heard for model in one.models}))
-        mixed = models and all(len(one.models) < len(models) for one in heard)
-        if mixed and not self.fresh and not (self.old and self.old.models == models):
-            # Cached answers from one model and new ones from another must not share a card.
+        is_fresh = voiding.pending_generation(session.store, self.judge) == generation != 0
+        all_new = session.cost.calls > before.calls and session.cost.cached == before.cached
+        if not (is_fresh or all_new) and self._in_doubt(heard, models):
+            session.log("cache_left_behind", models=", ".join(models))
             return await attrs.evolve(self, fresh=True).card(session)
+        _stop_if_member_silent(heard)
         identity = plain(identify(self.judge))
         bar, backend = self.bar or self.kind.bar(), self.backend or Default()
         card: Any = self.kind.tally(self.sample, answers, bar, backend)
@@ -103,12 +110,22 @@ class Measurement(Generic[AnyCard]):
             [(why, _)] = Counter(item.reason for item in card.unscored).most_common(1)
             reasons = (*card.reasons, f"The commonest cause: {why.rstrip('.')}.")
             card = attrs.evolve(card, reasons=reasons)
-        elif self.sample.part != "tuning":
-            voiding.lift(session.store, identity)
+        else:
+            voiding.end_afresh(session.store, self.judge)
+            if self.sample.part != "tuning":
+                voiding.settle(session.store, card, self.old)
         session.log("calibrated", usable=card.usable, kappa=card.kappa, n=card.n)
         if isinstance(card, Card):
+            seen = (fields_seen(self.judge, item.example) for item in self.sample.items)
+            card = attrs.evolve(card, fields_seen=tuple(sorted({s for s in seen if s is not None})))
             card = self._with_history(card, session.store)
         return cast(AnyCard, card)
+
+    def _in_doubt(self, heard: Sequence[Heard], models: tuple[str, ...]) -> bool:
+        """Whether cached answers may come from a model that has since been replaced."""
+        if self.old and self.old.models and not self.old.void:
+            return not set(models) <= set(self.old.models)
+        return bool(models) and all(len(one.models) < len(models) for one in heard)
 
     def _with_history(self, card: Card, store: Store) -> Card:
         # Also for the tuning set, whose items a change of `split` could move to the final one.
@@ -126,6 +143,17 @@ def _stop_if_unanswered(heard: Sequence[Heard]) -> None:
     if 2 * len(failures) > sum(not one.scored for one in heard):
         raise CannotFinish(
             f"no card was made: the judge's model gave no answer on {len(failures):,} of "
-            f"{len(heard):,} labelled items ({failures[0]}). Run again: the answers that it did "
-            "give are cached."
+            f"{len(heard):,} labelled items ({failures[0]}). Mend that, or wait if it will pass, "
+            "and run again: the answers that it did give are cached."
         )
+
+
+def _stop_if_member_silent(heard: Sequence[Heard]) -> None:
+    """Two judges of three can carry every vote, and their card would not be the panel's."""
+    for member, count in Counter(n for one in heard for n in one.silent).most_common(1):
+        if 2 * count > len(heard):
+            why = next(one.silent[member] for one in heard if member in one.silent)
+            raise CannotFinish(
+                f"no card was made: judge {member} of the panel gave no vote on {count:,} of "
+                f"{len(heard):,} labelled items ({why}). Mend it or take it off the panel."
+            )

@@ -72,6 +72,9 @@ def calibrate_project(
 
     async def work() -> Calibration | Bill:
         async with project.session(dry_run, **overrides) as session:
+            if fresh and not dry_run:  # all of them now, in case the work is cut short
+                for metric in metrics:
+                    metric.begin_afresh(session.store)
             cards = {m.name: await m.calibrate(session, tuning, fresh) for m in metrics}
             if dry_run:
                 return Bill.of(session)

@@ -13,10 +13,11 @@ from judgekit_core.identity import identify
 from judgekit_core.records import Example, Grade, Verdict
 from judgekit_core.run import Metric
 from judgekit_judges.calibration import voiding
-from judgekit_judges.calibration.card import Card, load_card, require
+from judgekit_judges.calibration.card import UNPROVEN, Card, load_card, require
 from judgekit_judges.calibration.measure import models_behind
 from judgekit_judges.judges.pairwise import is_pairwise
 from judgekit_judges.probes.findings import Findings, recall_findings
+from judgekit_judges.rubric import fields_seen
 
 
 def check_scores_one_run(judge: Any) -> None:
@@ -87,6 +88,9 @@ class Calibrated:
             models_behind,
             session.view(generation=self.generation),
         )
+        seen = fields_seen(self.judge, example)
+        if self.card.fields_seen and seen not in self.card.fields_seen:
+            verdict = attrs.evolve(verdict, details={**(verdict.details or {}), UNPROVEN: seen})
         return await _graded(self.judge, verdict, output, example, session)
 
 

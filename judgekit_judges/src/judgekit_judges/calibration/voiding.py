@@ -26,12 +26,15 @@ T = TypeVar("T")
 
 _RECORD = "void"
 _GENERATION = "generation"
+_PENDING = "pending generation"
 
 
 @attrs.frozen
 class Void:
     reason: str
     date: str
+    generation: int
+    """It holds against the cards of earlier ones."""
 
 
 def generation_of(store: Store, judge: object, card: BaseCard | None = None) -> int:
@@ -49,6 +52,22 @@ def keep_generation(store: Store, identity: Mapping[str, Any] | None, generation
         store.remember(_GENERATION, digest(identity), encode(generation))
 
 
+def pending_generation(store: Store, judge: object) -> int:
+    """The generation of a fresh calibration that has yet to make its card, or 0."""
+    return int(store.recall(_PENDING).get(digest(identify(judge)), 0))
+
+
+def begin_afresh(store: Store, judge: object, card: BaseCard | None) -> None:
+    """From now until its next card, calibrating the judge leaves today's cache behind."""
+    current, pending = generation_of(store, judge, card), pending_generation(store, judge)
+    if not pending or pending < current:
+        store.remember(_PENDING, digest(identify(judge)), encode(next_generation(current)))
+
+
+def end_afresh(store: Store, judge: object) -> None:
+    store.forget(_PENDING, digest(identify(judge)))
+
+
 def _stored_generation(store: Store, identity: Mapping[str, Any] | None) -> int:
     return int(store.recall(_GENERATION).get(digest(identity), 0))
 
@@ -57,7 +76,7 @@ def void_card(card: AnyCard, reason: str, store: Store, path: PathLike | None = 
     """Void a card in the store, and in its file at `path`."""
     generation = next_generation(max(card.generation, _stored_generation(store, card.judge)))
     keep_generation(store, card.judge, generation)
-    store.remember(_RECORD, digest(card.judge), encode(Void(reason, now())))
+    store.remember(_RECORD, digest(card.judge), encode(Void(reason, now(), generation)))
     forget_findings(store, card.judge)
     voided = attrs.evolve(card, void=reason, generation=generation)
     if path is not None:
@@ -93,8 +112,17 @@ def recall(store: Store, identity: Mapping[str, Any] | None) -> Void | None:
 def as_it_stands(card: AnyCard, store: Store) -> AnyCard:
     """The card, void if the store says so. One made elsewhere since then is not affected."""
     void = recall(store, card.judge)
-    return attrs.evolve(card, void=void.reason) if void and card.created <= void.date else card
+    if void and card.created <= void.date and card.generation < void.generation:
+        return attrs.evolve(card, void=void.reason)
+    return card
 
 
-def lift(store: Store, identity: Mapping[str, Any]) -> None:
-    store.forget(_RECORD, digest(identity))
+def settle(store: Store, card: BaseCard, old: BaseCard | None) -> None:
+    """A usable card ends a void. A refusal on newer replies holds against the cards before it,
+    which a checkout may bring back."""
+    key = digest(card.judge)
+    if card.usable:
+        store.forget(_RECORD, key)
+    elif card.generation > (old.generation if old else 0) and not recall(store, card.judge):
+        reason = "the judge was refused when it was last asked afresh"
+        store.remember(_RECORD, key, encode(Void(reason, now(), card.generation)))

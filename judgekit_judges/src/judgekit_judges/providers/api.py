@@ -30,6 +30,7 @@ Body = dict[str, Any]
 CUT_OFF = "the reply was cut off at the token limit; raise the model's `max_tokens`"
 EMPTY = "the reply was empty"
 TEMPERATURE = re.compile(r"(?i)\btemperature\b")
+_NAMES_A_KEY = re.compile(r'(?i)(api.?key|access.?token|authorization|secret|password)":')
 _SET_BY_US = {
     "model",
     "messages",
@@ -90,6 +91,8 @@ class ApiModel(abc.ABC):
             raise InputError("give both `input_price` and `output_price`, or neither.")
         if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
             raise InputError("`api_key_env` takes a variable's name, such as MY_KEY, not the key.")
+        if _NAMES_A_KEY.search(json.dumps(self.extra, default=str)):
+            raise InputError("`extra` is stored with runs, and may hold no key. Use `api_key_env`.")
         if taken := sorted(_SET_BY_US.intersection(self.extra)):
             raise InputError(f"`extra` cannot set {taken[0]!r}. Remove it.")
 

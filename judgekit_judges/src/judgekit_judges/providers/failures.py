@@ -24,6 +24,7 @@ _QUOTA_CODES = {
 _QUOTA_WORDS = re.compile(r"(?i)credit balance is too low|reached your specified .*usage limit")
 _NO_MODEL_WORDS = re.compile(r"(?i)not a valid model|invalid model|model \S+ does not exist")
 _BAD_KEY_WORDS = re.compile(r"(?i)API key not valid|incorrect API key|pass a valid API key")
+_FLAGGED_WORDS = re.compile(r"(?i)\bmoderation\b|\bflagged\b")
 LONGEST_MESSAGE = 400
 
 
@@ -50,6 +51,8 @@ class Failure(Exception):
 
     @property
     def bad_key(self) -> bool:
+        if self.status == 403 and _FLAGGED_WORDS.search(self.error.message[:LONGEST_MESSAGE]):
+            return False  # OpenRouter's moderation refuses one input, and not the key
         return self.status in (401, 403) or self.complains_of(_BAD_KEY_WORDS)
 
     @property

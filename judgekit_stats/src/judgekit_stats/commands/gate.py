@@ -123,7 +123,7 @@ def gate(registry: "Registry", /, baseline: str, candidate: str, **named: Any) -
 @click.argument("candidate", required=False)
 @click.option(
     "--out", "--report-html", default="report.html", show_default=True, metavar="FILE",
-    help="The page to write. A name that ends in .md gets Markdown.",
+    callback=options.report_path, help="The page to write. A name that ends in .md gets Markdown.",
 )  # fmt: skip
 @policy_options
 @pairing_options

@@ -9,7 +9,7 @@ import numpy as np
 from judgekit_core.registry import Registry
 from judgekit_core.report.model import Block, Intervals, Items, Pair, Report, Status, Table, Text
 from judgekit_core.run import Item
-from judgekit_core.summary import CAVEATS, OVERALL
+from judgekit_core.summary import CAVEATS, OVERALL, without_output
 from judgekit_stats.comparing.comparison import Change, Comparison, Paired
 
 LISTED = 10
@@ -26,6 +26,8 @@ def describe(comparison: Comparison, tones: Tones | None = None) -> Report:
         alone = run.report(registry, comparison.stats_name)
         return Report("Run", None, "", [*notes, *alone.blocks], alone.data)
     blocks: list[Block] = [*notes]
+    for whose, side in (("the candidate's ", run), ("the baseline's ", comparison.baseline)):
+        blocks += without_output(side, whose) if side else ()
     metrics = {}
     for name, scores in comparison.metrics.items():
         changes = [change for change in comparison.changes if change.metric == name]

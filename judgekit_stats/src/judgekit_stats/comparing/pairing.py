@@ -65,6 +65,8 @@ def compare(
         positions, notes = np.full(len(new.ids), -1), list[str]()
     else:
         positions, notes = same_items(old, new, shared)
+    if not (old.run and new.run):
+        _check_scales(old, new)
     # The same number of tries on either side, or noise alone would be lopsided.
     tries = min(old.repeats, new.repeats)
     paired = {
@@ -95,6 +97,16 @@ def compare(
         return comparison
     comparison = comparison.rechecked(_further(rechecks, new))
     return attrs.evolve(comparison, notes=[*notes, *_lopsided(comparison)])
+
+
+def _check_scales(old: Scores, new: Scores) -> None:
+    for name in new.metrics:
+        tops = [np.nan_to_num(side.tries[name]).max(initial=0) for side in (old, new)]
+        if 0 < min(tops) <= 1 and max(tops) == 100:
+            raise InputError(
+                f"{old.name} has scores up to {tops[0]:g}, and {new.name} up to {tops[1]:g}. "
+                "Put both on one scale."
+            )
 
 
 def _lopsided(comparison: Comparison) -> Iterator[str]:
@@ -220,6 +232,12 @@ def some(ids: Sequence[str]) -> str:
 class _Task(msgspec.Struct, gc=False):
     input: Any = None
     expected: Any = None
+    references: dict[str, str] = msgspec.field(default_factory=dict)
+
+    def differs(self, other: "_Task") -> bool:
+        parts = [(self.input, other.input), (self.expected, other.expected)]
+        parts += [(hash, other.references.get(name)) for name, hash in self.references.items()]
+        return any(_differ(*pair) for pair in parts)
 
 
 def _edited(old: Scores, new: Scores, positions: Rows) -> list[int]:
@@ -234,9 +252,7 @@ def _edited(old: Scores, new: Scores, positions: Rows) -> list[int]:
         for row, (position, task) in enumerate(
             zip(positions.tolist(), decoded(new.run, _Task), strict=True)
         )
-        if position >= 0
-        and (was := before[position]) != task
-        and (_differ(was.input, task.input) or _differ(was.expected, task.expected))
+        if position >= 0 and (was := before[position]) != task and was.differs(task)
     ]
 
 

@@ -84,7 +84,9 @@ class Limits:
         self.check_names(comparison.metrics)
         self._check_directions(comparison.metrics)
         groups = comparison.layout.groups
-        for name in self.mandatory:
+        spelt = {name.casefold(): name for name in groups if name}
+        mandatory = {spelt.get(n.casefold(), n): limit for n, limit in self.mandatory.items()}
+        for name in mandatory:
             if name not in groups:
                 found = ", ".join(filter(None, groups))[:200] or "none"
                 text = f"The mandatory slice {name} has no items (slices found: {found})."
@@ -93,7 +95,7 @@ class Limits:
             lower = scores.lower_is_better
             limits = {None: limit_for(self.max if lower else self.min, metric)} | {
                 name: limit_for(limit, metric)
-                for name, limit in self.mandatory.items()
+                for name, limit in mandatory.items()
                 if name in groups and (isinstance(limit, Mapping) or not lower)
             }
             for where, given in limits.items():

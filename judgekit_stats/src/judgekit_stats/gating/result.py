@@ -11,7 +11,8 @@ from judgekit_core.errors import InputError, JudgeNotCalibrated, unknown
 from judgekit_core.protocols import Gate
 from judgekit_core.registry import Registry
 from judgekit_core.report.model import Decision, Report, Reportable, Status
-from judgekit_stats.comparing.comparison import TIE, Comparison
+from judgekit_core.run import Metric
+from judgekit_stats.comparing.comparison import TIE, Comparison, Paired
 from judgekit_stats.comparing.display import describe, zeros
 from judgekit_stats.gating.default import DefaultGate
 from judgekit_stats.gating.floors import Limit, Limits, Reason, limit_for
@@ -83,12 +84,7 @@ def gate(
         raise InputError("a gate takes a comparison: write gate(compare(baseline, candidate)).")
     decider = build_gate(use, settings, registry or comparison.registry)
     check_unscored(max_unscored, comparison.metrics)
-    for name, scores in comparison.metrics.items():
-        if scores.trust == "draft":
-            raise JudgeNotCalibrated(
-                f"{name} comes from a draft judge, and no gate accepts its scores. Give it labels "
-                "and run `judgekit calibrate`, or gate on the other metrics with --metric."
-            )
+    refuse_drafts(comparison.metrics)
     decision = Decision("pass")
     if comparison.has_baseline or isinstance(decider, Limits):
         decision = decider.decide(comparison)
@@ -100,6 +96,15 @@ def gate(
     if gaps:  # nothing is called fine, or better, on the items that happened to be scored
         own = [r for r in own if not (isinstance(r, Reason) and r.status == "pass")]
     return GateResult(status, [*gaps, *faults, *own], comparison, finished=not gaps)
+
+
+def refuse_drafts(metrics: Mapping[str, Metric | Paired]) -> None:
+    for name, metric in metrics.items():
+        if metric.trust == "draft":
+            raise JudgeNotCalibrated(
+                f"{name} comes from a draft judge, and no gate accepts its scores. Give it labels "
+                "and run `judgekit calibrate`, or gate on the other metrics with --metric."
+            )
 
 
 def build_gate(

@@ -10,6 +10,7 @@ from judgekit_core.errors import InputError, unknown
 from judgekit_core.files import PathLike, reading
 from judgekit_core.registry import Registry
 from judgekit_core.run import Run
+from judgekit_core.runfile import check_replaceable
 from judgekit_core.secrets import describe
 from judgekit_stats.importers.foreign import SeveralSystems
 
@@ -38,7 +39,10 @@ def import_run(
             raise unknown("metric", name, metrics, str(path))
         metrics[name] = attrs.evolve(metrics[name], lower_is_better=True)
     run = attrs.evolve(run, header=attrs.evolve(run.header, metrics=metrics))
-    return run if out is None else run.save(out)
+    if out is None:
+        return run
+    check_replaceable(out)
+    return run.save(out)
 
 
 def import_runs(

@@ -1,5 +1,6 @@
 """`run` and `grade`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -35,23 +36,34 @@ def run(
     **overrides: Any,
 ) -> "Report":
     """Run the system over the dataset and grade it."""
+    import attrs
+
     from judgekit_core.config import load_config
+    from judgekit_core.report.model import Text
     from judgekit_core.runfile import load_run
     from judgekit_core.systems.replay import Replay
 
     project = load_config(config, registry)
     dataset: Any = project.load_dataset()
     system: Any
+    notes = []
+    in_place = bool(regrade and out and Path(out).resolve() == Path(regrade).resolve())
     if regrade:
+        if only and in_place:
+            raise click.UsageError(f"--metric would erase the other scores in {out}. Leave it out.")
         system = Replay.of(load_run(regrade))
         dataset = system.covered(dataset)
+        if left := system.left_out(dataset):
+            notes.append(Text(left, "warn"))
         overrides["repeats"] = system.repeats
     else:
         system = project.build_system()
     harness = project.harness(only, **overrides)
     if dry_run:
         return harness.dry_run(dataset, system).report()
-    return harness.run(dataset, system, out=out).report(registry, project.stats)
+    done = harness.run(dataset, system, out=None if in_place else out)
+    report = (system.replaced_by(done) if in_place else done).report(registry, project.stats)
+    return attrs.evolve(report, blocks=[*notes, *report.blocks])
 
 
 @click.command()

@@ -88,7 +88,9 @@ def _call(name: str, test: Callable[[], Any], required: int) -> None:
 
 
 def _finish(result: Any) -> None:
-    """A test that is a coroutine or a generator has not yet run."""
+    """A test may return its verdict. One that is a coroutine or a generator has not yet run."""
+    if result is False:
+        raise AssertionError("a test returned False")
     if type(result) is CoroutineType:
         import asyncio
 

@@ -4,10 +4,11 @@ import builtins
 import io
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from importlib import import_module
 from itertools import count
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, NoReturn
 
 from .copies import replaces_method
@@ -125,7 +126,7 @@ def main(job: int, descriptor: int) -> None:
     module = sys.modules[MODULE] = sys.modules["__main__"] = ModuleType("__main__")
     # Until the candidate is loaded a fault is the item's. From then on it is the candidate's.
     try:
-        code = compile(tests, "<tests>", "exec")
+        code = _compiled(tests)
         classes = run_setup(settings["setup"], entry_point, suite)
         for name in stubs(suite, entry_point):
             del suite[name]
@@ -143,8 +144,19 @@ def main(job: int, descriptor: int) -> None:
     except CannotRun as reason:
         conclude(None, str(reason))
     except BaseException as error:
+        if isinstance(error, ImportError) and not names.used:
+            conclude(None, f"the item's tests do not run: {_described(error)}")
         conclude(False, f"{_described(error)}{_place(error, tests)}")
     conclude(*((True, "") if names.used else (None, "the tests never use the candidate")))
+
+
+def _compiled(tests: str) -> CodeType:
+    with warnings.catch_warnings(record=True) as remarks:
+        code = compile(tests, "<tests>", "exec")
+    for remark in remarks:
+        if "assertion is always true" in str(remark.message):  # assert (a == b, "why")
+            raise SyntaxError(f"line {remark.lineno}: {remark.message}")
+    return code
 
 
 def _described(error: BaseException) -> str:
