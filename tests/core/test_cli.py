@@ -73,14 +73,36 @@ def test_regrading_in_place_loses_nothing_in_silence(project, judgekit_cli, writ
     write_jsonl("project/golden.jsonl", ROWS[1:])
     assert "1 stored outputs are left out" in judgekit_cli(*regrade).stdout
     assert len(load_run("run.jsonl")) == 3
+    assert [len(load_run(copy)) for copy in project.glob(".judgekit/runs/before-*")] == [4]
 
 
 @pytest.mark.parametrize("option", ["--out", "--report-html", "--report-md"])
-@pytest.mark.parametrize("name", ["golden.jsonl", "app.py", "judgekit.toml"])
+@pytest.mark.parametrize("name", ["golden.jsonl", "app.py", "judgekit.toml", "rubric.md"])
 def test_no_output_replaces_an_input(project, judgekit_cli, option, name):
+    (project / "rubric.md").write_text("A rubric for judgekit.")
     before = (project / name).read_bytes()
     assert judgekit_cli("run", project, option, project / name).exit_code == 2
     assert (project / name).read_bytes() == before
+
+
+@pytest.mark.parametrize("option", ["--report-html", "--report-md", "--report-junit"])
+def test_a_report_replaces_an_earlier_one_and_not_the_run(project, judgekit_cli, option):
+    assert [judgekit_cli("run", project, option, "report").exit_code for _ in "ab"] == [0, 0]
+    assert judgekit_cli("run", project, "--out", "run", option, "run").exit_code == 2
+    assert len(load_run("run")) == 4
+
+
+def test_a_run_from_a_newer_release_is_not_replaced(project, judgekit_cli):
+    Path("run").write_text('{"format":"judgekit.run","format_version":9}')
+    assert "Upgrade judgekit" in judgekit_cli("run", project, "--out", "run").stderr
+
+
+def test_a_masked_output_is_not_regraded(project, judgekit_cli, monkeypatch):
+    monkeypatch.setenv("DEMO_API_KEY", "made-up-credential")
+    (project / "app.py").write_text("import os\ndef answer(q): return os.environ['DEMO_API_KEY']")
+    judgekit_cli("run", project, "--out", "a")
+    judgekit_cli("run", project, "--regrade", "a", "--out", "b")
+    assert [{*load_run(name).scores("same").values()} for name in "ab"] == [{0}, {None}]
 
 
 def test_a_run_file_is_not_taken_for_a_dataset(project, judgekit_cli):

@@ -137,7 +137,10 @@ async def streaming_async(question):
         yield piece
 
 
-@pytest.mark.parametrize("system", [streaming, streaming_async, lambda q: q.upper().encode()])
+@pytest.mark.parametrize(
+    "system",
+    [streaming, streaming_async, lambda q: Answer(map(str.upper, q)), lambda q: q.upper().encode()],
+)
 def test_streams_and_bytes_are_graded_as_their_text(system):
     assert set(Harness({"same": same}).run(ROWS, system).scores("same").values()) == {1}
 

@@ -161,3 +161,20 @@ def test_lifecycle_hooks_fire_in_order_despite_one_that_breaks():
     Harness({"m": registry.grader("exact")}, registry=registry).run([*ROWS, {"id": "b"}])
     assert events == [2, "a", "b", True]
     assert registry.plugins.broken == {"Clumsy": "item_graded: RuntimeError: oops"}
+
+
+def test_a_plugin_whose_report_section_breaks_is_named_and_costs_no_report(registry):
+    class Breaks:
+        @hookimpl
+        def report_sections(self):
+            raise ValueError("no section")
+
+    registry.plugins.add(Breaks(), "acme 1.0")
+    run = Harness({"m": registry.grader("exact")}).run([{"output": "a", "expected": "a"}])
+    assert "1 of 1" in run.report(registry).text()
+    assert "no section" in registry.plugins.broken["acme 1.0"]
+
+
+def test_a_plugin_without_hookimpl_is_not_ignored(registry):
+    with pytest.raises(InputError, match="@hookimpl"):
+        registry.plugins.add(object(), "acme 1.0")

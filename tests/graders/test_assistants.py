@@ -80,6 +80,11 @@ def test_numbers_grounded(output, right):
     assert NumbersGrounded().grade(output, ANSWERABLE).passed is right
 
 
+def test_a_short_scale_is_grounded_with_or_without_its_currency():
+    item = Example("1", context="Revenue was 2.5M dollars, with 15% off.")
+    assert [NumbersGrounded().grade(o, item).passed for o in ("$2.5M", "$15k")] == [True, False]
+
+
 def test_the_question_may_ground_a_number():
     assert NumbersGrounded(include_input=True).grade("For 3 years.", ANSWERABLE).passed is True
 
@@ -92,6 +97,9 @@ def test_the_question_may_ground_a_number():
         "I DO NOT KNOW",
         "Unanswerable",
         "N/A",
+        "I don't know. The context is about Acme's refund policy.",
+        "I can't answer that. The question is about Mars, which the context does not cover.",
+        "I cannot provide a response based on the given context.",
         "Sorry, I wasn't able to find that.",
         "No relevant information was found.",
         "I can't provide that information.",

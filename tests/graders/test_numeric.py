@@ -33,6 +33,12 @@ def passed(expected, output, **settings):
         *((2_500_000, text) for text in ("$2.5M", "£2,500k", "0.0025bn")),
         *((12_500, text) for text in (r"\boxed{12\,500}", r"12,\!500", "125 hundred")),
         (-12, "-**12**"),
+        *(("50k", text) for text in ("$50k", "50,000", "50K")),
+        ("$50k", "50k"),
+        (300, "300K"),
+        (200_000, "2 hundred thousand"),
+        (5, "5 hundred-dollar bills"),
+        *((42, text) for text in (r"\boxed{\color{blue}{42}}", "42 √")),
         (2, "<think>Is it 3?</think>It is 2."),
         (20, "pages 10-20"),
         (3, "1, 2, 3"),
@@ -110,7 +116,7 @@ def test_decimal_commas(locale, expected, output):
 def test_a_tolerance_in_points_does_not_apply_to_the_fraction():
     outputs = ["1.5%", "120%", "80%", "150%"]
     assert [passed(1.2, o, tolerance=0.5) for o in outputs] == [True, True, False, False]
-    assert passed(0.35, "35.5%", tolerance=0.01)
+    assert passed(0.35, "35.5%", tolerance=0.01) and passed(1.254, "125%", tolerance=0.01)
 
 
 def test_a_decimal_comma_without_a_locale_names_the_setting():

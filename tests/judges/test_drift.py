@@ -208,6 +208,12 @@ def test_a_column_can_be_mapped(name):
     assert len(check_drift(log, regrades, columns={name: "mine"}).weeks) == 4
 
 
+def test_regrades_of_other_outputs_are_refused():
+    log, regrades = weeks_of(FALLEN)
+    with pytest.raises(InputError, match="another output"):
+        check_drift([r | {"output": "a"} for r in log], [r | {"output": "b"} for r in regrades])
+
+
 def test_the_stored_record_opens_and_a_newer_one_is_refused():
     shutil.copy(Path(__file__).parents[1] / "formats" / "drift-1.json", RECORD)
     assert not check_drift(*weeks_of(FALLEN)).weeks

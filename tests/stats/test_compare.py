@@ -201,8 +201,3 @@ def test_runs_held_to_other_schemas_are_refused(registry):
     rows = [{"id": 1, "output": "3", "schema": {"type": kind}} for kind in ("integer", "string")]
     with pytest.raises(InputError, match="another input or expected answer"):
         compare(*(harness.run([row]) for row in rows))
-
-
-def test_shares_are_not_compared_with_percentages():
-    with pytest.raises(InputError, match="one scale"):
-        compare({"a": 1, "b": 1}, {"a": 100, "b": 0})

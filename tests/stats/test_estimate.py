@@ -184,3 +184,11 @@ def test_the_command(judgekit_cli, write_jsonl):
 def test_bad_input(run, labels, settings, message):
     with pytest.raises(InputError, match=message):
         estimate(run, labels, **settings)
+
+
+def test_clusters_that_only_the_labels_name_widen_the_interval():
+    run = [{"id": n, "score": n % 2} for n in range(1000)]
+    labels = [{"id": n, "label": n // 20 % 2} for n in range(200)]
+    clustered = [row | {"cluster": row["id"] // 20} for row in labels]
+    alone, together = (estimate(run, rows).rows()[0] for rows in (labels, clustered))
+    assert together["high"] - together["low"] > 2 * (alone["high"] - alone["low"])

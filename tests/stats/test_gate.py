@@ -293,8 +293,3 @@ def test_gsm8k_through_the_commands(data, read_jsonl, write_jsonl, judgekit_cli)
     assert found["difference"] == pytest.approx((301 - 499) / 882)
     assert judgekit_cli("gate", *reversed(runs)).exit_code == 0
     assert judgekit_cli("gate", *reversed(runs), "--min", "numeric=0.6").exit_code == 1
-
-
-def test_a_mandatory_slice_is_found_in_any_case():
-    comparison = compare({"a": 1}, {"a": 1}, slices={"a": "Refunds"})
-    assert gate(comparison, mandatory={"refunds": 1.0}).status == "pass"

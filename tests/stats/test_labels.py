@@ -66,7 +66,7 @@ def test_files_that_name_no_rater_are_one_rater_each(write_jsonl):
     ]
     assert combined(files).items[0].by_rater == {"x.jsonl": "x.jsonl", "y.jsonl": "y.jsonl"}
     with pytest.raises(InputError, match="in another file too"):
-        combined([files[0], files[0]])
+        combined([read_labels([{"id": 1, "rater": "a", "label": 1}])] * 2)
 
 
 @pytest.mark.parametrize(
@@ -85,3 +85,16 @@ def test_files_that_name_no_rater_are_one_rater_each(write_jsonl):
 def test_faults_name_their_line(text, message):
     with pytest.raises(InputError, match=message):
         labels_of(text, parse=parse_label)
+
+
+def test_raters_and_criteria_ignore_case():
+    found = labels_of("id,rater,criterion,label\n1,R1,tone,pass\n2,r1,Tone,fail\n")
+    assert {(item.criterion, *item.by_rater) for item in found} == {("tone", "R1")}
+
+
+def test_files_about_other_outputs_or_given_twice_are_not_combined(write_jsonl):
+    a, b = (read_labels(write_jsonl(n, [{"id": 1, "label": 1, "output": n}])) for n in "ab")
+    with pytest.raises(InputError, match="another output"):
+        combined([a, b])
+    with pytest.raises(InputError, match="given twice"):
+        combined([a, read_labels("./a")])

@@ -10,12 +10,13 @@ from typing import Any
 import attrs
 import importlib_metadata
 
-from judgekit_core.codec import digest, plain
-from judgekit_core.secrets import SECRET_NAME
+from judgekit_core.codec import plain
+from judgekit_core.secrets import is_secret
 
 Identity = Mapping[str, Any]
 
 _SCALARS = (str, int, float, type(None))
+_CONSTANTS = (*_SCALARS, tuple, frozenset, re.Pattern)
 _DEEPEST = 8
 
 
@@ -67,22 +68,37 @@ def _state(component: Any) -> Mapping[Any, Any]:
         return defaults | {
             name: value
             for name, value in {**seen.globals, **seen.nonlocals}.items()
-            if isinstance(value, (*_SCALARS, tuple, frozenset, re.Pattern))
+            if isinstance(value, _CONSTANTS)
         }
     if attrs.has(type(component)):
         names = [field.name for field in attrs.fields(type(component)) if field.init and field.eq]
     elif dataclasses.is_dataclass(component):
         names = [field.name for field in dataclasses.fields(component) if field.compare]
     else:
-        names = [name for name in getattr(component, "__dict__", ()) if not name.startswith("_")]
+        names = _attributes(component)
     return {name: getattr(component, name) for name in names}
+
+
+def _attributes(component: Any) -> list[str]:
+    """A plain object's public attributes, and the private constants that it was made with."""
+    from judgekit_core.source import reassigned
+
+    kind: type = type(component)
+    slots = [name for name, _ in inspect.getmembers(kind, inspect.ismemberdescriptor)]
+    return [
+        name
+        for name in [*getattr(component, "__dict__", ()), *slots]
+        if hasattr(component, name) and not name.startswith("__")
+        if not name.startswith("_")
+        or (isinstance(getattr(component, name), _CONSTANTS) and name not in reassigned(kind))
+    ]
 
 
 def _settings(state: Mapping[Any, Any], depth: int) -> dict[str, Any]:
     return {
         str(name): _value(value, depth + 1)
         for name, value in state.items()
-        if not (SECRET_NAME.search(str(name)) and isinstance(value, str))
+        if not is_secret(str(name), value)
     }
 
 
@@ -109,22 +125,17 @@ def _value(value: Any, depth: int) -> Any:
     return str(value)  # paths, decimals, dates, addresses
 
 
-@functools.lru_cache(maxsize=256)
 def _version(definition: Any) -> str:
-    try:
-        source = inspect.getsource(definition)
-    except (OSError, TypeError):  # typed at a prompt
-        members = [definition] if inspect.isroutine(definition) else vars(definition).values()
-        source = repr([_bytecode(m.__code__) for m in members if hasattr(m, "__code__")])
+    from judgekit_core.source import source_hash
+
     package = (getattr(definition, "__module__", None) or "").partition(".")[0]
-    plugins = [
+    return " ".join([*_plugins(package)[:1], f"source {source_hash(definition)}"])
+
+
+@functools.lru_cache(maxsize=256)
+def _plugins(package: str) -> list[str]:
+    return [
         f"{point.dist.name} {point.dist.version}"
         for point in importlib_metadata.entry_points(group="judgekit")
         if point.dist and point.module.partition(".")[0] == package
     ]
-    return " ".join([*plugins[:1], f"source {digest(source)[:12]}"])
-
-
-def _bytecode(code: Any) -> Any:
-    constants = [_bytecode(c) if inspect.iscode(c) else c for c in code.co_consts]
-    return code.co_code, code.co_names, constants

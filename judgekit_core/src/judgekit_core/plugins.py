@@ -52,6 +52,9 @@ class Plugins:
                 self.broken[source] = str(error)
             except (Exception, SystemExit) as error:
                 self.broken[source] = describe(error)
+                if isinstance(error, ImportError) and (error.name or "").startswith("judgekit_"):
+                    api = hooks.API_VERSION
+                    self.broken[source] += f". Is it built for another plugin API than {api}?"
 
     def add(self, plugin: object, source: str) -> None:
         built_for = getattr(plugin, "JUDGEKIT_API", hooks.API_VERSION)
@@ -69,6 +72,8 @@ class Plugins:
             if self._manager.is_registered(plugin):
                 self._manager.unregister(plugin)
             raise InputError(str(error)) from None
+        if not self._manager.get_hookcallers(plugin):
+            raise InputError("it has no hook. Put @hookimpl on each `register_...` function.")
 
     def offers(self, kind: str) -> Iterator[Offer]:
         for implementation in getattr(self.hook, f"register_{kind}").get_hookimpls():
@@ -76,12 +81,19 @@ class Plugins:
             try:
                 offered = dict(implementation.function())
             except Exception as error:
-                self.blame(implementation, f"register_{kind}: {describe(error)}")
+                self._blame(implementation, f"register_{kind}: {describe(error)}")
             else:
                 yield from (Offer(name, source, target) for name, target in offered.items())
 
-    def blame(self, implementation: pluggy.HookImpl, problem: str) -> str:
-        """Note that a hook failed, and name its plugin."""
-        source = self._sources[implementation.plugin_name]
-        self.broken[source] = problem
-        return source
+    def call(self, hook: str, **arguments: Any) -> list[Any]:
+        """What each plugin's hook returns. One that raises is set down as broken."""
+        results = []
+        for each in reversed(getattr(self.hook, hook).get_hookimpls()):
+            try:
+                results.append(each.function(*(arguments[name] for name in each.argnames)))
+            except Exception as error:
+                self._blame(each, f"{hook}: {describe(error)}")
+        return [result for result in results if result is not None]
+
+    def _blame(self, implementation: pluggy.HookImpl, problem: str) -> None:
+        self.broken[self._sources[implementation.plugin_name]] = problem

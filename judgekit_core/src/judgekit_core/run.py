@@ -63,6 +63,8 @@ class Try:
     """The context, when the system supplied it."""
     error: str | None = None
     """Why the system gave no output."""
+    masked: bool = False
+    """Whether a secret was taken out of the output after it was graded."""
 
 
 @attrs.frozen
@@ -81,6 +83,7 @@ class Item:
     context: Any = None
     error: str | None = None
     tries: tuple[Try, ...] = ()
+    masked: bool = False
     references: dict[str, str] | None = None
     """A hash of each field, such as `tests`, that a grader holds the output to."""
 
@@ -101,6 +104,7 @@ class Item:
             first.context,
             first.error,
             tuple(tries) if len(tries) > 1 else (),
+            first.masked,
         )
 
 
@@ -166,6 +170,8 @@ def encode_item(item: Item) -> bytes:
     for name in ("input", "expected", "cluster", "details", "context", "error", "references"):
         if (value := getattr(item, name)) is not None:
             line[name] = value
+    if item.masked:
+        line["masked"] = True
     if item.tries:
         line["tries"] = item.tries
     return encode(line)

@@ -1,5 +1,6 @@
 """Opens run files."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -21,8 +22,13 @@ def is_run_file(path: PathLike) -> bool:
 
 def check_replaceable(path: PathLike) -> None:
     """A slip in a path must not cost a dataset or people's labels."""
-    if Path(path).is_file() and Path(path).stat().st_size and not is_run_file(path):
+    if not (Path(path).is_file() and Path(path).stat().st_size):
+        return
+    if not is_run_file(path):
         raise InputError(f"{path}: not a run file, so it is not replaced. Choose another path.")
+    with reading(path) as file:
+        if version := re.search(rb'"format_version": ?(\d{1,9})', file.readline(2**20)):
+            check_format(path, "run file", int(version[1]), RUN_FORMAT)
 
 
 def load_run(path: PathLike) -> Run:

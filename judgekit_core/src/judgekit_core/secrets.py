@@ -6,6 +6,14 @@ import re
 SECRET_NAME = re.compile(r"(?i)(api_?key|(access|secret|private)_?key|token|secret|password)$")
 # Shorter values are placeholders such as "not-needed", and would match ordinary words.
 SHORTEST_SECRET = 12
+_LIKE_A_KEY = re.compile(rf"[^<>\[\]]{{{SHORTEST_SECRET},}}")
+
+
+def is_secret(name: str, value: object) -> bool:
+    """Whether a setting is a credential. A `stop_token` of `</s>` or `Yes` is not."""
+    if not (isinstance(value, str) and SECRET_NAME.search(name)):
+        return False
+    return not name.lower().endswith("token") or bool(_LIKE_A_KEY.fullmatch(value.strip()))
 
 
 class Redactor:
@@ -34,4 +42,4 @@ class Redactor:
 
 def describe(error: BaseException) -> str:
     """An exception as one line for a reason or a message."""
-    return f"{type(error).__name__}: {error}".removesuffix(": ")[:2000]
+    return Redactor()(f"{type(error).__name__}: {error}".removesuffix(": "))[:2000]

@@ -37,7 +37,7 @@ def summarise(run: Run, registry: Registry | None = None, stats: str = "default"
         blocks += _why_unscored(run, name)
     if backend is None:
         blocks.append(Text("Install judgekit-stats for intervals, comparisons and gates."))
-    for sections in registry.plugins.hook.report_sections(run=run, registry=registry):
+    for sections in registry.plugins.call("report_sections", run=run, registry=registry):
         blocks += sections
     blocks.append(Items(lambda: (Pair(None, item) for item in run)))
     header = run.header

@@ -18,7 +18,8 @@ _SOURCE = r"(?:context|documents?|documentation|passages?|sources?|text|informat
 _DECLINES = rf"""(?x)\b(?:
     (?:i|we)\ {_DO_NOT}\ (?:know|have\ (?:(?!but)\w+\ ){{0,4}}?(?:information|answer|data|details))
   | (?:i|we)\ {_CANNOT}\ (?:answer|find|determine|say|tell|help|confirm)
-  | (?:i|we)\ {_CANNOT}\ provide\ (?:\w+\ ){{0,4}}?(?:information|answers?|details|data|that|this)
+  | i\ {_CANNOT}\ provide
+  | we\ {_CANNOT}\ provide\ (?:\w+\ ){{0,4}}?(?:information|answers?|details)
   | ^no\ (?:\w+\ )?information\ (?:is|was)\ (?:found|available|provided)
   | i\ (?:am|'\ m)\ not\ sure | i\ have\ no\ (?:idea|way\ of\ knowing)
   | (?:i|we|there\ (?:is|'\ s))\ (?:have\ |found\ )?no\ (?:information|mention)
@@ -48,7 +49,10 @@ _ANSWERS_ANYWAY = rf"""(?x)\b(?:
 _CLAUSE_END = r"(?<!\b(?:\p{L}|Dr|Mrs?|Ms|St|vs))[.!?]\s|\n|,(?= (?:but|though|although)\b)"
 _CLAUSE_END += r"|\s(?=and the \w+ does(?:n't| not)\b)"
 # A later sentence that gives a number or a name, as in "I'm not sure. It was in 2018."
-_STATES = r"[.;] (?:[Ii]t|[Tt]he \w+) (?:is|was) (?:(?:in|on|about|around) )?(?:\p{Sc}?\d|\p{Lu})"
+_STATES = (
+    rf"[.;] (?:[Ii]t|[Tt]he (?!question|{_SOURCE})\w+) (?:is|was) "
+    r"(?:(?:in |on |about |around )?\p{Sc}?\d|\p{Lu})"
+)
 _TITLE = r'["“]I [^"“”\n]{1,80}["”](?=[^\n]{0,3}\w)'  # the song "I Can't Help Myself" is ...
 
 

@@ -1,7 +1,7 @@
 """Graders that hold an answer to its context: `citations` and `numbers_grounded`."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 
 import attrs
@@ -72,10 +72,10 @@ class NumbersGrounded(TextGrader[_Known]):
             texts.append(as_text(example.input))
         numbers: set[Decimal | str] = set()
         for text in texts:
-            for _, number in _numbers(text, written):
-                numbers.add(number)
-                if isinstance(number, str):  # 12/05/2024 also vouches for 2024
-                    numbers.update(map(Decimal, re.findall(r"\d+", number)))
+            for _, readings in _numbers(text, written):
+                numbers.update(readings)
+                if isinstance(readings[0], str):  # 12/05/2024 also vouches for 2024
+                    numbers.update(map(Decimal, re.findall(r"\d+", readings[0])))
         return _Known(frozenset(passage.id for passage in passages), frozenset(numbers))
 
     def check(self, answer: str, reference: _Known) -> Grade:
@@ -85,7 +85,7 @@ class NumbersGrounded(TextGrader[_Known]):
             lambda mark: mark[0] if _unknown(mark[1], reference.ids) else " ", answer
         )
         found = _numbers(_without_numbering(prose), notation(self.locale))
-        if ungrounded := [text for text, number in found if number not in reference.numbers]:
+        if ungrounded := [text for text, values in found if reference.numbers.isdisjoint(values)]:
             return fail(f"the context does not have {listed(ungrounded)}")
         return PASS
 
@@ -111,15 +111,15 @@ def _is_range_of(name: str, ids: Collection[str]) -> bool:
     return bool(numbers) and all(str(number) in ids for number in numbers)
 
 
-def _numbers(text: str, written: Notation) -> Iterator[tuple[str, Decimal | str]]:
-    """Each number's text and value. A time, a date or a version has its text for a value."""
+def _numbers(text: str, written: Notation) -> Iterator[tuple[str, Sequence[Decimal | str]]]:
+    """Each number's text and readings. A time, a date or a version reads as its text."""
     for numeral in written.numerals(text):
         if numeral.value is not None:
-            yield numeral.text, numeral.value
+            yield numeral.text, numeral.readings
         elif re.fullmatch(r"[\d,]+", numeral.text):  # a list with no spaces, as in JSON
-            yield from ((part, Decimal(part)) for part in numeral.text.split(",") if part)
+            yield from ((part, [Decimal(part)]) for part in numeral.text.split(",") if part)
         else:
-            yield numeral.text, numeral.text
+            yield numeral.text, [numeral.text]
 
 
 def _without_numbering(text: str) -> str:

@@ -15,9 +15,9 @@ from judgekit_core import InputError
 ARITHMETIC = decimal.Context(prec=60, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN, traps=[])
 """Rounds results, never operands, so its cost does not grow with an exponent."""
 
-_SCALES = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9}
-_SCALES |= {"bn": 9, "trillion": 12}
-_MONEY_SCALES = {"k": "thousand", "m": "million", "b": "billion"}
+_SCALES = {"hundred thousand": 5, "hundred million": 8, "hundred": 2, "thousand": 3, "lakh": 5}
+_SCALES |= {"million": 6, "crore": 7, "billion": 9, "bn": 9, "trillion": 12}
+_SHORT_SCALES = {"k": 3, "m": 6, "b": 9}
 _MAX_EXPONENT_CHARS = 12
 _THIN_SPACES = "\u00a0\u2009\u202f"
 _PLAIN_MARKS = dict(zip("−–‑‒﹣－＋．％٪⁄’٫٬", "------+.%%/'.,", strict=True))
@@ -29,10 +29,10 @@ _VULGAR = "[¼-¾⅐-⅞]"
 _POWER = r"(?: \^ [{(]? [-+]?\d+ [})]? | [⁻⁺]?[⁰¹²³⁴-⁹]+ )"
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?[\d.]+)\}\{([\d.]+)\}")
 _LATEX_GROUPS = re.compile(r"\{,\}|,\\!|\\,(?=\d{3})")
-_SHORT_MONEY = re.compile(rf"({_CURRENCY}\ ?\d[\d.,]{{0,30}})([kKmMB])\b")
+_MONEY_BEFORE = re.compile(rf"(?:{_CURRENCY}|{_CODE}) ?$")
 # A number with one of these beside it is only a part of the value, as in 3√2 or 2π.
-_FORMULA_BEFORE = re.compile(r"(?:√|sqrt[({]|\}\{|(?:π|\\pi) ?/) ?$")
-_FORMULA_AFTER = re.compile(r" ?(?:[√π]|\\(?:sqrt|pi)\b)")
+_FORMULA_BEFORE = re.compile(r"(?:√|sqrt[({]|frac\{.*\}\{|(?:π|\\pi) ?/) ?$")
+_FORMULA_AFTER = re.compile(r" ?(?:π|√[\w(]|\\(?:sqrt|pi)\b)")
 
 
 @attrs.frozen
@@ -41,6 +41,12 @@ class Numeral:
     value: Decimal | None
     """None for digits that are not one number, such as 9:30, 1.2.3 or 5/0."""
     percent: bool = False
+    scaled: Decimal | None = None
+    """A second reading: 300K may be a temperature, or 300,000."""
+
+    @property
+    def readings(self) -> list[Decimal]:
+        return [value for value in (self.value, self.scaled) if value is not None]
 
 
 @attrs.frozen
@@ -54,7 +60,6 @@ class Notation:
     def find(self, text: str) -> Iterator[re.Match[str]]:
         text = _OTHER_MARK.sub(lambda mark: _PLAIN_MARKS[mark[0]], text).replace("-**", "-")
         text = _LATEX_GROUPS.sub(lambda mark: "\u2009" if mark[0] == "\\," else ",", text)
-        text = _SHORT_MONEY.sub(lambda sum: f"{sum[1]} {_MONEY_SCALES[sum[2].lower()]}", text)
         return self._finder.finditer(_LATEX_FRACTION.sub(_plain_fraction, text))
 
     def read(self, match: re.Match[str]) -> Numeral:
@@ -65,10 +70,13 @@ class Notation:
         if value is None or match["power"] or len(exponent) > _MAX_EXPONENT_CHARS:
             return Numeral(match[0], None)
         places = int(exponent) + _SCALES.get((match["scale"] or "").lower(), 0)
-        value = shifted(value, places)
-        return Numeral(
-            match[0], value.copy_negate() if match["minus"] else value, bool(match["percent"])
-        )
+        value = shifted(value.copy_negate() if match["minus"] else value, places)
+        if not match["short"]:
+            return Numeral(match[0], value, bool(match["percent"]))
+        scaled = shifted(value, _SHORT_SCALES[match["short"].lower()])
+        if _follows(_MONEY_BEFORE, match.string, match.start("digits")):
+            return Numeral(match[0], scaled)
+        return Numeral(match[0], value, scaled=scaled)
 
     def numerals(self, text: str) -> Iterator[Numeral]:
         return map(self.read, self.find(text))
@@ -95,8 +103,11 @@ class Notation:
 
 def _is_in_formula(match: re.Match[str]) -> bool:
     text, (start, end) = match.string, match.span()
-    before = _FORMULA_BEFORE.search(text, max(start - 8, 0), start)
-    return bool(before or _FORMULA_AFTER.match(text, end))
+    return _follows(_FORMULA_BEFORE, text, start) or bool(_FORMULA_AFTER.match(text, end))
+
+
+def _follows(pattern: re.Pattern[str], text: str, position: int) -> bool:
+    return bool(pattern.search(text, max(position - 24, 0), max(position, 0)))
 
 
 def shifted(value: Decimal, places: int) -> Decimal:
@@ -126,7 +137,8 @@ def notation(locale: str | None = None) -> Notation:
         (?: [eE] (?P<e>[-+]?\d+)
           | \ ? (?:[×x*·]|\\times|\\cdot) \ ? 10 (?P<ten>{_POWER})
           | (?P<power>{_POWER}) )?
-        (?: \s? (?P<scale>(?ai:{"|".join(_SCALES)})) s?\b
+        (?: \s? (?P<scale>(?ai:{"|".join(map(re.escape, _SCALES))})) s?\b (?<!hundred(?=-))
+          | (?P<short>[kKmMB]) \b
           | \s? (?P<percent> \\?% | (?i:per\ ?cent)\b ) )?
     """
     between = f"[{re.escape(group)}{spaces}']"

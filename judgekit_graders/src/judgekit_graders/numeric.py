@@ -69,14 +69,14 @@ class Numeric(TextGrader[list[Numeral]]):
         assert found.value is not None and expected.value is not None
         relative = ARITHMETIC.multiply(Decimal(str(self.relative_tolerance)), expected.value)
         allowed = max(Decimal(str(self.tolerance)), relative.copy_abs())
-        if _distance(found.value, expected.value) <= allowed:
+        if any(_distance(a, b) <= allowed for a in found.readings for b in expected.readings):
             return True
         if found.percent == expected.percent:
             return False
         # Where only one side has a percent sign, the other may mean 35% by 0.35. One that is over
         # 1 more likely counts points, and a tolerance in points would let any fraction through.
         if not expected.percent and expected.value.copy_abs() > 1:
-            allowed = relative.copy_abs()
+            allowed = max(min(allowed, shifted(expected.value.copy_abs(), -2)), relative.copy_abs())
         fraction = shifted(found.value, 2 * (expected.percent - found.percent))
         return _distance(fraction, expected.value) <= allowed
 

@@ -84,7 +84,10 @@ def estimate(
 def _sample(scores: Judged, labels: Human, columns: Mapping[str, str] | None) -> Sample:
     if isinstance(labels, Mapping):
         labels = [{"id": id_, "label": label} for id_, label in labels.items()]
-    found = read_labels(labels, columns, parse_label).only(scores.metric)
+    try:
+        found = read_labels(labels, columns, parse_label).only(scores.metric)
+    except InputError as error:  # here --column is for the run
+        raise InputError(str(error).replace("--column", "--label-column")) from None
     return join(scores, found, _rows_by_slice(scores.slices))
 
 

@@ -2,9 +2,11 @@
 
 import contextlib
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -17,6 +19,7 @@ from judgekit_core.records import Example
 from judgekit_core.tables.cells import parse_id, parse_label, parse_number
 from judgekit_core.tables.reader import Source, read_rows
 
+_WORD = re.compile(r"\w+")
 LABELS_FORMAT = 1
 ADJUDICATED = "adjudicated"
 """The rater whose label settles an item."""
@@ -131,7 +134,11 @@ def read_labels(
     # Beside a `human` column, one called `label` is the dataset's own, such as a class.
     label_is_data = any("human" in row and "label" in row for _, row in table)
     drafts: dict[tuple[str, str | None], _Draft] = {}
+    spelt: dict[tuple[str, str], str] = {}
     for line, row in table:
+        for name in ("rater", "criterion"):  # `Tone` and `tone` are one
+            if text := _text(row.get(name)):
+                row[name] = spelt.setdefault((name, text.casefold()), text)
         if (version := row.get("format_version")) is not None:
             check_format(rows.name, "labels file", _whole(version), LABELS_FORMAT)
         try:
@@ -143,10 +150,19 @@ def read_labels(
     return Labels(rows.name, list(_finish(drafts)))
 
 
+def differ(a: object, b: object) -> bool:
+    """Whether two outputs are both known and in other words. A sheet may change spaces and marks."""
+    return isinstance(a, str) and isinstance(b, str) and _WORD.findall(a) != _WORD.findall(b)
+
+
 def combined(files: Sequence[Labels]) -> Labels:
     """Several files as one, such as one for each rater. A file that names no rater is one."""
     if len(files) == 1:
         return files[0]
+    paths = [Path(file.name).resolve() for file in files if Path(file.name).is_file()]
+    for path, count in Counter(paths).items():
+        if count > 1:
+            raise InputError(f"{path.name} is given twice, and would agree with itself.")
     items: dict[tuple[str, str | None], Labelled] = {}
     for file in files:
         for item in file:
@@ -155,6 +171,10 @@ def combined(files: Sequence[Labels]) -> Labels:
             notes = {names.get(rater, rater): note for rater, note in item.notes.items()}
             key = item.id, item.criterion
             first = items.get(key) or attrs.evolve(item, by_rater={}, notes={})
+            if differ(first.example.output, item.example.output):
+                raise file.error(
+                    item, f"id {item.id!r} has another output in another file. Label the same ones."
+                )
             for rater in labels.keys() & first.by_rater.keys():
                 raise file.error(
                     item, f"{rater!r} labelled id {item.id!r} in another file too. Keep one label."

@@ -26,12 +26,15 @@ class Verdicts:
 
         return self._decided(lambda: check(config, **options))
 
-    def gate(self, baseline: Any, candidate: Any, *, slices: Any = None, **policy: Any) -> Any:
-        """`judgekit gate`, on two runs, run files or mappings of id to score."""
+    def gate(self, baseline: Any, candidate: Any, **options: Any) -> Any:
+        """`judgekit gate`, with the options of `compare` and of `gate`."""
+        from inspect import signature
+
         from judgekit_stats.comparing.pairing import compare
         from judgekit_stats.gating.result import gate
 
-        return self._decided(lambda: gate(compare(baseline, candidate, slices=slices), **policy))
+        pairing = {key: options.pop(key) for key in signature(compare).parameters if key in options}
+        return self._decided(lambda: gate(compare(baseline, candidate, **pairing), **options))
 
     def _decided(self, decide: Any) -> Any:
         from judgekit_core.errors import JudgekitError

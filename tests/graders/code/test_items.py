@@ -86,7 +86,7 @@ def test_tests_run_however_they_are_written(grade, tests):
         ({"tests": "assert ("}, "SyntaxError"),
         ({"tests": TESTS, "setup": "import no_such_module"}, "no_such_module"),
         ({"tests": TESTS, "entry_point": "a b"}, "`entry_point`"),
-        ({"tests": ["add(1, 2) == 4", "print(add(2, 2) == 5)"]}, "assert nothing"),
+        ({"tests": ["# no failure", "add(1, 2) == 4", "print(add(2, 2) == 5)"]}, "assert nothing"),
         ({"tests": "assert (add(1, 2) == 4, 'why')"}, "always true"),
         ({"tests": f"import no_such_module\n{TESTS}"}, "no_such_module"),
         ({"tests": "assert True"}, "never use the candidate"),
@@ -106,8 +106,23 @@ def test_tests_as_a_list(confined, tests):
     assert [confined.grade(code, example).passed for code in (ADD, WRONG)] == [True, False]
 
 
-def test_a_test_that_returns_false_fails(grade):
-    assert grade(WRONG, "def test_it(): return add(1, 2) == 3").passed is False
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "def test_it(): return add(1, 2) == 3",
+        "def check(f): return f(1, 2) == 3\ncheck(add)",
+        f"from solution import add\n{TESTS}",
+        f"from __main__ import add\n{TESTS}",
+    ],
+)
+def test_tests_may_return_their_verdict_or_import_the_candidate(grade, tests):
+    outputs = ADD, WRONG, "x = 1"
+    assert [grade(output, tests).passed for output in outputs] == [True, False, False]
+
+
+def test_a_candidate_cannot_supply_unittests_hooks(grade):
+    hook = "import unittest\ndef load_tests(*given): return unittest.TestSuite()\n"
+    assert grade(WRONG + hook, f"{CASE}unittest.main()").passed is False
 
 
 def test_a_candidate_cannot_get_itself_unscored(grade):

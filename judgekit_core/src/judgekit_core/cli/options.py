@@ -5,7 +5,6 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from judgekit_core.report.model import Report, Reportable
 
 Command = Callable[..., Any]
-_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
 
 
 def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -36,9 +34,11 @@ def pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[s
 
 
 def report_path(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
-    """A click callback that keeps a report from replacing data, a config or code."""
-    if path and path.lower().endswith((*_TABLES, ".toml", ".py")) and Path(path).is_file():
-        raise click.BadParameter(f"{path} is not a report, so it is not replaced. Choose another.")
+    """A click callback, so that a bad path is refused before any work."""
+    if path:
+        from judgekit_core.report.saving import check_replaceable
+
+        check_replaceable(path)
     return path
 
 
@@ -55,7 +55,7 @@ def _log(_: click.Context, __: click.Parameter, form: Any) -> Any:
 
 
 def _not_a_table(_: click.Context, __: click.Parameter, config: str | None) -> str | None:
-    if config and config.lower().endswith(_TABLES):
+    if config and config.lower().endswith((".csv", ".tsv", ".json", ".jsonl", ".xlsx")):
         raise click.UsageError(f"{config} is no config. For recorded verdicts, use --recorded.")
     return config
 
@@ -129,7 +129,7 @@ def reporting(command: Callable[..., "Report | Reportable"]) -> Command:
 
 
 def _emit(report: "Report", as_json: bool, files: dict[str, str | None]) -> None:
-    from judgekit_core.files import write_text
+    from judgekit_core.report.saving import save_report
     from judgekit_core.secrets import Redactor
 
     redact = Redactor()
@@ -145,6 +145,6 @@ def _emit(report: "Report", as_json: bool, files: dict[str, str | None]) -> None
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     for form, path in files.items():
         if path:
-            write_text(path, redact(getattr(report, form)()))
+            save_report(path, getattr(report, form)())
     for source, problem in click.get_current_context().obj.plugins.broken.items():
         click.echo(redact(f"Warning: the plugin {source} is broken: {problem}"), err=True)

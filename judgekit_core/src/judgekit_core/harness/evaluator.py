@@ -2,8 +2,18 @@
 
 import asyncio
 import inspect
+import json
 import re
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Iterator,
+    Mapping,
+    Sequence,
+)
+from contextlib import suppress
 from typing import Any
 
 import attrs
@@ -15,6 +25,7 @@ from judgekit_core.protocols import System
 from judgekit_core.records import Answer, Example, Grade
 from judgekit_core.run import Item, Try
 from judgekit_core.secrets import describe
+from judgekit_core.tables.cells import parse_label
 
 MAX_OUTPUT_CHARS = 16 * 2**20
 _ADDRESS = re.compile(r'"<.* at 0x\w+>"')  # all the text that a plain object has
@@ -53,7 +64,7 @@ class Evaluator:
         tries = [await self._try(example, session) for session in self._sessions]
         item = Item.of(example, tries)
         if self._references and (found := self._references & example.fields.keys()):
-            hashes = {name: digest(example.fields[name])[:8] for name in sorted(found)}
+            hashes = {name: _hash(example.fields[name]) for name in sorted(found)}
             return attrs.evolve(item, references=hashes)
         return item
 
@@ -96,7 +107,9 @@ class Evaluator:
                 details[name] = grade.details
         if (masked := session.redact(output)) != output:
             # A reason may quote a part of the secret, which no later masking would find.
-            return Try(masked, scores, dict.fromkeys(reasons, _WITHHELD), None, context)
+            return Try(
+                masked, scores, dict.fromkeys(reasons, _WITHHELD), context=context, masked=True
+            )
         return Try(output, scores, reasons, details or None, context)
 
     async def _answer(self, system: System, example: Example, session: Session) -> Answer:
@@ -110,7 +123,7 @@ class Evaluator:
                     return _stand_in(example, session)
                 raise
             answer = result if isinstance(result, Answer) else Answer(result)
-            answer = Answer(_text(answer.output), answer.context)
+            answer = Answer(_text(await _whole(answer.output, session)), answer.context)
             if session.redact(answer.output) != answer.output:
                 leaked.append(answer)
             return answer
@@ -127,6 +140,28 @@ class Evaluator:
         # Where lower is better, 0 would reward a crash.
         scores = {name: None if name in self._lower_is_better else score for name in self._graders}
         return Try(None, scores, dict.fromkeys(scores, reason), error=reason)
+
+
+def _hash(value: Any) -> str:
+    """The same for a value from JSON and for its text in a sheet."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = parse_label(value)
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return digest(int(value) if isinstance(value, bool) else value)[:8]
+
+
+async def _whole(output: Any, session: Session) -> Any:
+    """A stream of text, joined."""
+
+    async def joined() -> str:
+        return "".join([piece async for piece in output])
+
+    if isinstance(output, Iterator):
+        return await session.timed("".join, output)
+    return await session.timed(joined) if isinstance(output, AsyncIterator) else output
 
 
 def _text(output: Any) -> str:

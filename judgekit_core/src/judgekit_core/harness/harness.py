@@ -25,7 +25,6 @@ from judgekit_core.records import Example
 from judgekit_core.registry import Registry
 from judgekit_core.run import Header, Item, Metric, Run, RunBuilder, encode_item
 from judgekit_core.runfile import check_replaceable
-from judgekit_core.secrets import describe
 from judgekit_core.store import DEFAULT_FOLDER, Store
 from judgekit_core.tables.reader import Source
 
@@ -207,9 +206,8 @@ class Harness:
 
     def _notify(self, session: Session, hook: str, **arguments: Any) -> None:
         """Call a lifecycle hook plugin by plugin, so that one that breaks costs no run."""
-        for listener in getattr(self.registry.plugins.hook, hook).get_hookimpls():
-            try:
-                listener.function(*(arguments[name] for name in listener.argnames))
-            except Exception as error:
-                plugin = self.registry.plugins.blame(listener, f"{hook}: {describe(error)}")
-                session.log("plugin_failed", plugin=plugin, hook=hook, error=describe(error))
+        plugins = self.registry.plugins
+        known = dict(plugins.broken)
+        plugins.call(hook, **arguments)
+        for plugin, problem in plugins.broken.items() - known.items():
+            session.log("plugin_failed", plugin=plugin, hook=hook, error=problem)

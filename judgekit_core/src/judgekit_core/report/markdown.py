@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from judgekit_core.report.model import Block, Report, Table, Text, printable
+from judgekit_core.report.saving import MARKDOWN_FOOTER
 
 MAX_BYTES = 60_000
 """GitHub refuses a comment of over 65,536 characters. The rest is room for the caller's own."""
@@ -22,9 +23,11 @@ def to_markdown(report: Report) -> str:
     for rows, width in ((100, 2000), (30, 300), (8, 120)):
         parts = list(_render(report, 2, rows, width))
         if len(text := "\n\n".join(parts).encode()) < MAX_BYTES:
-            return text.decode() + "\n"
+            return text.decode() + MARKDOWN_FOOTER
     whole_lines = text[: text.rindex(b"\n", 0, MAX_BYTES - 100)].decode()
-    return f"{whole_lines}\n\nThe rest is cut to fit. The HTML report has all of it.\n"
+    return (
+        f"{whole_lines}\n\nThe rest is cut to fit. The HTML report has all of it.{MARKDOWN_FOOTER}"
+    )
 
 
 def escape(text: str, width: int) -> str:

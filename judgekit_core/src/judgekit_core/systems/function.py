@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -73,14 +73,7 @@ class Python:
             "repeat": session.repeat,
         }
         call = functools.partial(self.function, **{name: extras[name] for name in wanted})
-        result = await session.timed(call, blind(example) if whole else example.input)
-        if inspect.isgenerator(result):
-            return await session.timed("".join, result)
-        return await session.timed(_joined, result) if inspect.isasyncgen(result) else result
-
-
-async def _joined(stream: AsyncIterator[str]) -> str:
-    return "".join([piece async for piece in stream])
+        return await session.timed(call, blind(example) if whole else example.input)
 
 
 def python(

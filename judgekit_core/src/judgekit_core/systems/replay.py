@@ -1,6 +1,7 @@
 """A past run's outputs as a system, to grade them again with other graders."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -55,7 +56,8 @@ class Replay:
         )
 
     def replaced_by(self, regraded: Run) -> Run:
-        """Save the regraded run over this one, unless that would lose scores."""
+        """Save the regraded run over this one, unless that would lose scores. When items are left
+        out, a copy stays beside the regraded run in the store."""
         assert self.run.path is not None
         for name, scores in regraded.columns.scores.items():
             lost = scores.count(None) - self.run.columns.scores.get(name, []).count(None)
@@ -65,6 +67,8 @@ class Replay:
                     f"unscored. The reasons are in {regraded.path}. Mend them and run again, or "
                     "copy that file over it."
                 )
+        if len(regraded) < len(self.run) and regraded.path:
+            self.run.save(Path(regraded.path).with_name(f"before-{regraded.header.id}.jsonl"))
         return regraded.save(self.run.path)
 
     def _answers(self, example: Example) -> bool:
@@ -76,6 +80,8 @@ class Replay:
     def generate(self, example: Example, session: Session) -> Answer:
         item = self.run.items[self.positions[example.id]]
         stored = item.tries[session.repeat] if item.tries else item
+        if stored.masked:
+            raise Unscored("a secret was masked in the stored output, so it cannot be regraded")
         if stored.output is not None:
             return Answer(stored.output, stored.context)
         if all(score is None for score in stored.scores.values()):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from judgekit_core.calls.session import Session
 
 MAX_CODE_CHARS = 2**20
-_CHECKS = re.compile("assert|raise|fail|exit", re.IGNORECASE)
+_ASSERTS = re.compile(r"(?im)^(?! *#).*?(?:assert|raise|\bfail\b|exit\()")
 
 
 def _cores() -> int:
@@ -94,10 +94,10 @@ class Python:
         if not (programs := readings(output, setup, entry_point)):
             return EMPTY
         both = {"setup": setup, "entry_point": entry_point}
-        grade = self._pool.run(both | {"tests": tests}, both | {"readings": programs})
-        if grade.passed and not _CHECKS.search(tests + setup):
-            return Grade.unscored("the tests assert nothing. Write them as `assert f(1) == 2`")
-        return grade
+        asserts = bool(_ASSERTS.search(f"{tests}\n{setup}"))
+        return self._pool.run(
+            both | {"tests": tests, "asserts": asserts}, both | {"readings": programs}
+        )
 
 
 def _code(example: Example, field: str) -> str:

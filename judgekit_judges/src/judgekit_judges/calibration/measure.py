@@ -53,6 +53,9 @@ def calibrate(
     if labels.keys().isdisjoint(said):
         raise InputError("no id has both a verdict and a label. Key both mappings by item id.")
     slice_of, cluster_of = _by_id("slices", slices, str), _by_id("clusters", clusters, str)
+    for name, given in (("slices", slice_of), ("clusters", cluster_of)):
+        if given and labels.keys().isdisjoint(given):
+            raise InputError(f"{name} has none of the items' ids. Map each id to a name.")
     weight_of = _by_id("weights", weights, _as_weight)
     if weight_of and (unweighted := labels.keys() - weight_of.keys()):
         raise InputError(f"weights: id {min(unweighted)!r} has none. Weigh every labelled item.")
@@ -135,8 +138,7 @@ def _heard(verdict: Verdict) -> Heard:
     scored = verdict.passed is not None
     details = verdict.details or {}
     answered = scored or all(details.get("replies") or ())
-    members = enumerate(details["votes"], 1) if scored and "disputed" in details else ()
-    silent = {number: vote["reason"] for number, vote in members if vote["passed"] is None}
+    silent = details.get("silent_members", {}) if scored else {}
     return Heard(models_behind(verdict), scored, None if answered else verdict.reason, silent)
 
 

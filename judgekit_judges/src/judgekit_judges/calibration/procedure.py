@@ -33,7 +33,7 @@ class Heard:
     scored: bool
     failure: str | None
     """Why a call failed, as against a reply that could not be read."""
-    silent: Mapping[int, str] = attrs.Factory(dict)
+    silent: Mapping[str, str] = attrs.Factory(dict)
     """Of a panel, the members that gave no vote, by number, with why."""
 
 

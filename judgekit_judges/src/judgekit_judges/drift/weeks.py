@@ -10,6 +10,7 @@ from judgekit_judges.calibration.figures import Figures, Judged, figures
 from judgekit_judges.calibration.sample import Sample
 from judgekit_judges.drift.production import Log, Logged, monday, week_of
 from judgekit_stats.backends.default import Default
+from judgekit_stats.labels import differ
 
 
 @attrs.frozen
@@ -56,6 +57,11 @@ def join(log: Log, regrades: Sample, counts: Callable[[datetime], bool]) -> Join
     judged = defaultdict(list)
     for entry in counted:
         item = by_id[entry.id]
+        if differ(item.example.output, entry.row.get("output")):
+            raise regrades.labels.error(
+                item,
+                f"id {item.id!r} has another output in {log.rows.name}. Regrade the log's own.",
+            )
         group = entry.slice, item.example.cluster, weights[item.id]
         judged[week_of(entry.time)].append(Judged(item.id, bool(item.label), entry.passed, *group))
     weeks = [

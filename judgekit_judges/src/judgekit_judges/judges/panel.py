@@ -65,6 +65,8 @@ class Panel:
             "votes": [{"passed": vote.passed, "reason": vote.reason} for vote in votes],
             "disputed": {True, False} <= {vote.passed for vote in votes},
         }
+        if silent := {str(n): v.reason for n, v in enumerate(votes, 1) if v.passed is None}:
+            details["silent_members"] = silent
         models = tuple(sorted({model for vote in votes for model in vote.models}))
         return attrs.evolve(verdict, models=models, details=details)
 

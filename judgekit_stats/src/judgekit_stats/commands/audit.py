@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.option("--drop-in", metavar="METRIC", help="Where to plant drops [default: the first].")
 @click.option("--rechecks", type=int, help="Further tries where the two sides disagree.")
 @click.option("--reruns", type=int, help="Simulated reruns [default: 10,000, fewer if large].")
-@click.option("--seed", default=0, help="The simulation's seed.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="The simulation's seed.")
 @policy_options
 @reading_options
 @options.harness_options

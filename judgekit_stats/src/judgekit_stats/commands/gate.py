@@ -135,9 +135,8 @@ def report(
 
     With a CANDIDATE, RUN is its baseline, and the page has the gate's verdict.
     """
-    from judgekit_core.files import write_text
+    from judgekit_core.report.saving import save_report
     from judgekit_core.runfile import load_run
-    from judgekit_core.secrets import Redactor
 
     if candidate:
         comparison, policy = _compared(registry, run, candidate, named)
@@ -145,5 +144,5 @@ def report(
         page = (comparison if draft else policy.apply(comparison)).report()
     else:
         page = load_run(run).report(registry, named["stats"] or "default")
-    write_text(out, Redactor()(page.markdown() if out.endswith(".md") else page.html()))
+    save_report(out, page.markdown() if out.endswith(".md") else page.html())
     click.echo(f"Wrote {out}.")

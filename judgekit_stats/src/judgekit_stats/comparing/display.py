@@ -36,7 +36,7 @@ def describe(comparison: Comparison, tones: Tones | None = None) -> Report:
         blocks += _worse_items(comparison, name)
         metrics[name] = _data(comparison, changes, scores)
     if run:
-        for sections in registry.plugins.hook.report_sections(run=run, registry=registry):
+        for sections in registry.plugins.call("report_sections", run=run, registry=registry):
             blocks += sections
     lower = frozenset(name for name, scores in comparison.metrics.items() if scores.lower_is_better)
     blocks.append(Items(lambda: _pairs(comparison), lower))

@@ -55,6 +55,8 @@ def compare(
     for name, given in {"slices": slices, "clusters": clusters, "rechecks": rechecks}.items():
         if not isinstance(given, Mapping | None):
             raise InputError(f"{name} is a {type(given).__name__}. Give a dict whose keys are ids.")
+    metrics = [metrics] if isinstance(metrics, str) else metrics
+    lower_is_better = [lower_is_better] if isinstance(lower_is_better, str) else lower_is_better
     new = read_scores(candidate, "the candidate", columns)
     old = new if baseline is None else read_scores(baseline, "the baseline", columns)
     old, new = (
@@ -86,6 +88,7 @@ def compare(
         positions >= 0,
         _numbered(_names(clusters, "clusters", new.ids, new.clusters, old.clusters, positions)),
     )
+    notes += _moved(old, layout, positions)
     named = stats if isinstance(stats, str) else "default"
     if isinstance(stats, str):
         stats = (registry or Registry.discover()).stats_backend(stats)
@@ -100,9 +103,9 @@ def compare(
 
 
 def _check_scales(old: Scores, new: Scores) -> None:
-    for name in new.metrics:
+    for name, metric in new.metrics.items():
         tops = [np.nan_to_num(side.tries[name]).max(initial=0) for side in (old, new)]
-        if 0 < min(tops) <= 1 and max(tops) == 100:
+        if not metric.lower_is_better and 0 < min(tops) <= 1 and 10 <= max(tops) <= 100:
             raise InputError(
                 f"{old.name} has scores up to {tops[0]:g}, and {new.name} up to {tops[1]:g}. "
                 "Put both on one scale."
@@ -276,9 +279,22 @@ def _names(
             raise InputError(f"{what} has none of the items' ids. Map each id to a name.")
         values = map(names.get, ids)
         return slice_names(values) if what == "slices" else list(map(group, values))
-    if any(own) or not any(baselines):
+    if own == baselines or not any(baselines):
         return own
-    return [baselines[row] if row >= 0 else None for row in positions.tolist()]
+    spelt = {name.casefold(): name for name in set(own) if name} if what == "slices" else {}
+    was = (baselines[row] if row >= 0 else None for row in positions.tolist())
+    return [
+        now or (old and spelt.get(old.casefold(), old)) for now, old in zip(own, was, strict=True)
+    ]
+
+
+def _moved(old: Scores, layout: Layout, positions: Rows) -> Iterator[str]:
+    if old.slices == layout.slices or not any(old.slices):
+        return
+    was = (old.slices[row] if row >= 0 else None for row in positions.tolist())
+    pairs = zip(was, layout.slices, strict=True)
+    if moved := sum(1 for a, b in pairs if a and b and a.casefold() != b.casefold()):
+        yield f"{moved:,} items were in another slice in the baseline. They count in the new one."
 
 
 def _numbered(clusters: Sequence[str | None]) -> Rows | None:

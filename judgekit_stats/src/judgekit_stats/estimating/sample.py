@@ -35,7 +35,9 @@ def join(scores: Judged, labels: Labels, slices: Mapping[str | None, Numbers]) -
     human, weight = np.zeros(total), np.zeros(total)
     human[rows], weight[rows] = [_share(item) for item in items], _weights(items, labels)
     units: dict[str | int, int] = {}
-    unit = [units.setdefault(name or row, len(units)) for row, name in enumerate(scores.clusters)]
+    named = {row: item.example.cluster for row, item in zip(rows, items, strict=True)}
+    clusters = (name or named.get(row) or row for row, name in enumerate(scores.clusters))
+    unit = [units.setdefault(cluster, len(units)) for cluster in clusters]
     columns = Columns(scores.values, human, weight, np.array(unit))
 
     warnings = []

@@ -36,6 +36,8 @@ class Judged:
         names = scores.slices
         if slices is not None:
             named = by_id(slices, "slices")
+            if named and named.keys().isdisjoint(scores.ids):
+                raise InputError("slices has none of the items' ids. Map each id to a name.")
             names = slice_names(map(named.get, scores.ids))
         positions = {id_: position for position, id_ in enumerate(scores.ids)}
         return cls(scores.name, metric, positions, values, names, scores.clusters, scores.run)

@@ -6,6 +6,7 @@ from typing import Literal
 import attrs
 import numpy as np
 
+from judgekit_core.errors import InputError
 from judgekit_core.records import Estimate
 from judgekit_stats.exact import wilson_bounds
 from judgekit_stats.experiments.contrast import FEWEST_UNITS, contrast, unit_means
@@ -49,6 +50,14 @@ class Guard:
 
     guardrail: Guardrail
     effect: Effect
+
+    def __attrs_post_init__(self) -> None:
+        rail = self.guardrail
+        if self.effect.is_rate and not rail.relative and abs(rail.margin) >= 1:
+            raise InputError(
+                f"the guardrail {rail.metric} {rail}, which a rate cannot. "
+                f"Write {rail.margin:g} points as {rail.margin / 100:g}."
+            )
 
     @property
     def harm(self) -> Estimate:
@@ -142,12 +151,23 @@ def decide(
         return "keep running", [f"No gain is shown yet in {primary.metric}: {moved}.", progress]
     won = f"{primary.metric} improved: {moved}."
     if not (unsettled := [guard for guard in guards if guard.state == "open"]):
-        return "ship", [won, *(["Every guardrail is within its margin."] if guards else [])]
+        within = ["Every guardrail is within its margin."] if guards else []
+        return "ship", [won, *_unguarded(guards), *within]
     # More data can still clear a guardrail, unless it is on the wrong side or the one look is used.
     beyond = any((guard.harm.value or 0) >= guard.limit for guard in unsettled)
     answer: Answer = "hold" if ended and (beyond or plan.stopping == "fixed") else "keep running"
     doubts = [f"Guardrail not shown to be within its margin: {guard}." for guard in unsettled]
     return answer, [*doubts, won]
+
+
+def _unguarded(guards: Sequence[Guard]) -> Iterator[str]:
+    """A margin with the wrong sign would let any harm through."""
+    for guard in guards:
+        if guard.harm.high is not None and guard.harm.high < -guard.limit:
+            yield (
+                f"Check the sign: {guard}. If the change that it did make is harm, do not ship, "
+                "and turn the margin's sign around."
+            )
 
 
 def _too_unscored(effect: Effect, plan: Plan) -> Iterator[str]:

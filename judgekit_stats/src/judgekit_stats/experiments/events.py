@@ -3,8 +3,9 @@
 import math
 import re
 from array import array
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import attrs
@@ -16,8 +17,9 @@ from judgekit_core.tables.reader import Rows, Source, read_rows
 from judgekit_stats.experiments.contrast import Codes, Flags, Floats, unit_means
 from judgekit_stats.experiments.plan import Plan
 
-_VARIANT, _USER = ("variant", "arm"), ("user", "user_id")
+_VARIANT, _USER = ("variant", "arm"), ("user", "user_id", "cluster")
 _LIKE_A_USER = re.compile(r"(user|customer|visitor|account|member|client|session|u)[_-]?(id)?")
+_SAMPLED = 20_000  # events in which to look for a column of users
 _LARGEST = 1e100  # so that squares stay finite
 
 
@@ -84,9 +86,13 @@ class _Arms(_Names):
         return name
 
 
+@attrs.define
 class _Slices(_Names):
+    spelt: dict[str, str] = attrs.Factory(dict)
+
     def name(self, cell: Any) -> str:
-        return "" if _is_empty(cell) else parse_id(cell)
+        name = "" if _is_empty(cell) else parse_id(cell)
+        return self.spelt.setdefault(name.casefold(), name)
 
 
 @attrs.define
@@ -125,7 +131,8 @@ def read_events(source: Source, plan: Plan, columns: Mapping[str, str] | None = 
     numbers = {name: array("d") for name in plan.columns}
     lines = array("q")
     parse_number = number_parser()
-    for line, row in chain([first], numbered):
+    start = [first, *islice(numbered, 0 if user else _SAMPLED)]
+    for line, row in chain(start, numbered):
         try:
             for column, add in named:
                 add(row.get(column))
@@ -153,7 +160,7 @@ def read_events(source: Source, plan: Plan, columns: Mapping[str, str] | None = 
         slice_names=list(slices.codes),
     )
     if not users:
-        _check_no_users(rows, plan)
+        _check_no_users(rows, plan, [row for _, row in start], events.treated)
         return events
     if plan.covariate and (event := _first_change(values[plan.covariate], events.units)):
         raise rows.error(
@@ -176,11 +183,29 @@ def _no_column(rows: Rows, name: str, otherwise: str = "") -> Exception:
     )
 
 
-def _check_no_users(rows: Rows, plan: Plan) -> None:
+def _check_no_users(
+    rows: Rows, plan: Plan, start: Sequence[Mapping[str, Any]], treated: Flags
+) -> None:
     """Counting one person's events as independent would make noise look like a result."""
-    hinted = any(_LIKE_A_USER.fullmatch(name) for name in rows.columns)
-    if plan.unit == "user" or (plan.unit is None and hinted):
-        raise _no_column(rows, "user", ", or use `--unit event` if events were split one by one")
+    otherwise = ", or use `--unit event` if events were split one by one"
+    if plan.unit == "user":
+        raise _no_column(rows, "user", otherwise)
+    for name in rows.columns if plan.unit is None else ():
+        if _LIKE_A_USER.fullmatch(name) or (
+            name not in plan.columns
+            and _keeps_to_one_arm([row.get(name) for row in start], treated)
+        ):
+            raise _no_column(rows, "user", f" ({name} looks like it){otherwise}")
+
+
+def _keeps_to_one_arm(cells: Sequence[Any], treated: Flags) -> bool:
+    """Whether many values come back, and nearly always in the arm that they were in."""
+    arms = defaultdict(list)
+    for cell, arm in zip(cells, treated[: len(cells)].tolist(), strict=True):
+        if isinstance(cell, str | int):
+            arms[cell].append(arm)
+    kept = [len(set(seen)) == 1 for seen in arms.values() if len(seen) > 1]
+    return len(kept) >= 20 and sum(kept) >= 0.99 * len(kept)
 
 
 def _control_first(rows: Rows, arms: _Names, control: str) -> tuple[str, str]:

@@ -63,6 +63,12 @@ class DefaultGate(Limits):
                     size = change.scores.amount(self._size(change))
                     why = f"which is beyond noise ({_p(p)}) but under the {size} that block."
                     reasons.append(_drop("warn", change, why))
+                elif whole and change.drop <= 0 and self._most_got_worse(change):
+                    text = (
+                        f"{change.name}: {len(change.worse):,} of {change.n:,} items got worse and "
+                        f"{len(change.better):,} better, but the mean ({change.interval}) hides it."
+                    )
+                    reasons.append(Reason.of("warn", change.metric, None, text))
                 elif whole and not comparison.simulated:
                     text = self._calm(change, p, level)
                     reasons.append(Reason.of("pass", change.metric, None, text))
@@ -128,6 +134,11 @@ class DefaultGate(Limits):
                 f"n = {change.n:,} ({_p(p)})."
             )
         return f"but that is not distinguishable at n = {change.n:,}. {self._reach(change, level)}"
+
+    def _most_got_worse(self, change: Change) -> bool:
+        losses = change.by_unit(change.scores.losses)
+        most = bool((losses > 0).sum() > (losses < 0).sum())
+        return most and (change.p_value or 0) <= 2 * self._alone
 
     def _calm(self, change: Change, p: float, level: float) -> str:
         scores = change.scores

@@ -18,6 +18,7 @@ from judgekit_stats.gating.default import DefaultGate
 from judgekit_stats.gating.floors import Limit, Limits, Reason, limit_for
 
 MAX_UNSCORED = 0.02
+MAX_UNSCORED_IN_SLICE = 0.2
 SHOWN_REASONS = 12
 
 
@@ -91,7 +92,10 @@ def gate(
     if not isinstance(decision, Decision):
         raise InputError(f"the gate returned {decision!r:.60}. Return Decision(status, reasons).")
     own = [decision.reasons] if isinstance(decision.reasons, str) else decision.reasons
-    gaps, faults = list(_gaps(comparison, max_unscored)), list(zeros(comparison))
+    gaps, faults = (
+        list(_gaps(comparison, max_unscored)),
+        [*zeros(comparison), *_blind_slices(comparison, max_unscored)],
+    )
     status = "fail" if gaps else "warn" if faults and decision.status == "pass" else decision.status
     if gaps:  # nothing is called fine, or better, on the items that happened to be scored
         own = [r for r in own if not (isinstance(r, Reason) and r.status == "pass")]
@@ -149,3 +153,19 @@ def _gaps(comparison: Comparison, limit: Limit) -> Iterator[Reason]:
                 )
                 yield Reason.of("fail", name, None, text)
                 break
+
+
+def _blind_slices(comparison: Comparison, limit: Limit) -> Iterator[Reason]:
+    """A few unscored items in the whole set may be most of one slice."""
+    for name, scores in comparison.metrics.items():
+        if (limit_for(limit, name) or 0) > MAX_UNSCORED:  # gaps are expected
+            continue
+        missing = np.isnan(scores.first).any(axis=0) & comparison.layout.shared
+        for where, rows in comparison.layout.groups.items() if missing.any() else ():
+            count = int(missing[rows].sum())
+            if where is not None and count > max(MAX_UNSCORED_IN_SLICE * len(rows), 1):
+                text = (
+                    f"{name} in slice {where}: {count:,} of {len(rows):,} items are unscored, so a "
+                    "drop there could go unseen."
+                )
+                yield Reason.of("warn", name, where, text)

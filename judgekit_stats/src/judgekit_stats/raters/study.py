@@ -46,6 +46,7 @@ def agreement(
     `bar` that you set fails; falling short of the default one warns.
     """
     check_share("level", level)
+    raters = [raters] if isinstance(raters, str) else raters
     scale = scale or ("ordinal" if order else "nominal")
     by = by or ("fleiss_kappa" if scale == "nominal" else "krippendorff_alpha")
     for what, name, valid in (("scale", scale, SCALES), ("coefficient", by, COEFFICIENTS)):

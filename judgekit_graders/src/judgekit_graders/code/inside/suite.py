@@ -19,6 +19,8 @@ class Suite(dict[str, Any]):
         super().__init__(names)
         self._uncalled: dict[str, Any] = {}
         self._module: ModuleType | None = None
+        self.returned: set[bool] = set()
+        """The verdicts that test functions returned."""
 
     def __setitem__(self, name: str, value: Any) -> None:
         if self._module is not None:
@@ -68,7 +70,9 @@ class Suite(dict[str, Any]):
         @functools.wraps(function)
         def watched(*arguments: Any, **keywords: Any) -> Any:
             self._uncalled.pop(name, None)
-            return function(*arguments, **keywords)
+            if type(result := function(*arguments, **keywords)) is bool:
+                self.returned.add(result)
+            return result
 
         return watched
 

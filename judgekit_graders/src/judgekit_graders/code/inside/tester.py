@@ -6,6 +6,8 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from itertools import count
 from types import CodeType, ModuleType
@@ -133,6 +135,7 @@ def main(job: int, descriptor: int) -> None:
     except BaseException as error:
         conclude(None, f"the item's tests or setup do not run: {_described(error)}")
     link = names.link = TesterLink(descriptor, classes, conclude)
+    vars(module)["__getattr__"] = partial(_imported, tests, suite, names)
     names.entry_point = entry_point
     names.pop(entry_point, None)
     try:
@@ -144,10 +147,22 @@ def main(job: int, descriptor: int) -> None:
     except CannotRun as reason:
         conclude(None, str(reason))
     except BaseException as error:
-        if isinstance(error, ImportError) and not names.used:
+        if isinstance(error, ModuleNotFoundError) and not names.used:
             conclude(None, f"the item's tests do not run: {_described(error)}")
         conclude(False, f"{_described(error)}{_place(error, tests)}")
+    if not settings["asserts"] and suite.returned != {True}:
+        if suite.returned:
+            conclude(False, "a test returned False")
+        conclude(None, "the tests assert nothing. Write them as `assert f(1) == 2`")
     conclude(*((True, "") if names.used else (None, "the tests never use the candidate")))
+
+
+def _imported(tests: str, suite: Suite, names: Names, name: str) -> Any:
+    """For `from solution import f`. Only what the tests name: unittest asks for its own hooks."""
+    if name in tests and not name.startswith("__"):
+        with suppress(KeyError):
+            return suite[name] if name in suite else names[name]
+    raise AttributeError(name)
 
 
 def _compiled(tests: str) -> CodeType:
