@@ -151,7 +151,7 @@ def read_labels(
 
 
 def differ(a: object, b: object) -> bool:
-    """Whether two outputs are both known and in other words. A sheet may change spaces and marks."""
+    """Whether two known outputs have other words. A sheet may change spaces and marks."""
     return isinstance(a, str) and isinstance(b, str) and _WORD.findall(a) != _WORD.findall(b)
 
 
