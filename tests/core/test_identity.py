@@ -1,10 +1,12 @@
 """Whatever can change a plugin's results changes its identity, and its working state does not."""
 
 import importlib
+import logging
 import sys
 from pathlib import Path
 
 import attrs
+import openai
 import pytest
 
 from judgekit_core import identify
@@ -89,3 +91,16 @@ def test_a_counter_is_no_setting():
     used = Private("a")
     used.judge("An output", None)
     assert identify(used) == identify(Private("a"))
+
+
+def test_a_private_value_is_not_shown():
+    assert "made-up" not in str(identify(Private("made-up-credential")))
+
+
+def test_an_sdk_client_counts_by_its_address_and_stays_small():
+    def holding(port, key):
+        client = openai.OpenAI(api_key=key, base_url=f"http://127.0.0.1:{port}/v1")
+        return identify(Slotted([client, logging.getLogger("judge")]))
+
+    assert holding(1, "one key") == holding(1, "another") != holding(2, "one key")
+    assert len(str(holding(1, "one key"))) < 300

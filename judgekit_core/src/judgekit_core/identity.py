@@ -4,13 +4,14 @@ import dataclasses
 import functools
 import inspect
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
 import importlib_metadata
 
-from judgekit_core.codec import plain
+from judgekit_core.codec import digest, plain
 from judgekit_core.secrets import is_secret
 
 Identity = Mapping[str, Any]
@@ -75,23 +76,25 @@ def _state(component: Any) -> Mapping[Any, Any]:
     elif dataclasses.is_dataclass(component):
         names = [field.name for field in dataclasses.fields(component) if field.compare]
     else:
-        names = _attributes(component)
+        return dict(_attributes(component))
     return {name: getattr(component, name) for name in names}
 
 
-def _attributes(component: Any) -> list[str]:
-    """A plain object's public attributes, and the private constants that it was made with."""
+def _attributes(component: Any) -> Iterator[tuple[str, Any]]:
+    """A plain object's public attributes, and a hash of each private constant that it was made
+    with, which may be a credential under any name."""
     from judgekit_core.source import reassigned
 
     kind: type = type(component)
     slots = [name for name, _ in inspect.getmembers(kind, inspect.ismemberdescriptor)]
-    return [
-        name
-        for name in [*getattr(component, "__dict__", ()), *slots]
-        if hasattr(component, name) and not name.startswith("__")
-        if not name.startswith("_")
-        or (isinstance(getattr(component, name), _CONSTANTS) and name not in reassigned(kind))
-    ]
+    for name in [*getattr(component, "__dict__", ()), *slots]:
+        value = getattr(component, name, None)
+        if not name.startswith("_"):
+            yield name, value
+        elif isinstance(value, _CONSTANTS) and not (
+            name.startswith("__") or name in reassigned(kind) or is_secret(name, value)
+        ):
+            yield name, digest(_value(value, _DEEPEST))[:8]
 
 
 def _settings(state: Mapping[Any, Any], depth: int) -> dict[str, Any]:
@@ -121,8 +124,33 @@ def _value(value: Any, depth: int) -> Any:
             return [value.pattern, getattr(value, "flags", 0)]
         if isinstance(value, type):
             return value.__qualname__
-        return _identify(value, depth)
+        if inspect.ismodule(value):
+            return value.__name__
+        return _outline(value) if _is_a_librarys(value) else _identify(value, depth)
     return str(value)  # paths, decimals, dates, addresses
+
+
+def _is_a_librarys(value: Any) -> bool:
+    """An object such as an SDK's client, from which the whole interpreter can be reached."""
+    kind = type(value)
+    is_record = attrs.has(kind) or dataclasses.is_dataclass(kind) or hasattr(kind, "identity")
+    if is_record or inspect.isroutine(value) or isinstance(value, functools.partial):
+        return False
+    package = kind.__module__.partition(".")[0]
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
+    is_installed = package in sys.stdlib_module_names or "-packages" in file
+    return is_installed and not _plugins(package)
+
+
+def _outline(value: Any) -> Identity:
+    """Its class, and a hash of its plain public attributes and of where it connects to."""
+    public = {
+        name: part
+        for name, part in getattr(value, "__dict__", {}).items()
+        if not name.startswith("_") and isinstance(part, _CONSTANTS)
+    }
+    address = str(getattr(value, "base_url", ""))
+    return {"use": type(value).__name__, "state": digest(_settings(public, _DEEPEST), address)[:8]}
 
 
 def _version(definition: Any) -> str:

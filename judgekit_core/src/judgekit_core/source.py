@@ -11,6 +11,7 @@ from types import FunctionType
 from typing import Any
 
 from judgekit_core.codec import digest
+from judgekit_core.secrets import is_secret
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "__attrs_post_init__")
 
@@ -23,6 +24,7 @@ def source_hash(definition: Any) -> str:
         for function in _functions(definition)
         for name in function.__code__.co_names
         if name.isupper() and isinstance(value := function.__globals__.get(name), str)
+        if not is_secret(name, value)
     }
     return digest(_source(definition), texts)[:12]
 
