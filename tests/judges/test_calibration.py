@@ -29,7 +29,7 @@ from judgekit_judges import (
 )
 from judgekit_judges.calibration.configured import configured
 from judgekit_judges.judges import pointwise
-from mock_provider import MockProvider, Reply, Status, verdict
+from mock_provider import Reply, Status, verdict
 
 RUBRIC = Rubric("right", "1", "The output is right.")
 JUDGE = Pointwise(RUBRIC, Scripted(fail_if="WRONG"))
@@ -62,13 +62,6 @@ def project(write_jsonl):
 
     write()
     return write
-
-
-@pytest.fixture
-def mock(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
-    with MockProvider() as provider:
-        yield provider
 
 
 def run():

@@ -8,18 +8,11 @@ import pytest
 
 from judgekit_core import CannotFinish, InputError, JudgeNotCalibrated, load_config
 from judgekit_judges import calibrate_project
-from mock_provider import MockProvider, Reply, Status, verdict
+from mock_provider import Reply, Status, verdict
 
 LABELS = [
     {"id": n, "output": f"{n} {'fine' if n % 2 else 'WRONG'}", "human": n % 2} for n in range(30)
 ]
-
-
-@pytest.fixture
-def mock(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
-    with MockProvider() as provider:
-        yield provider
 
 
 @pytest.fixture(autouse=True)

@@ -39,6 +39,11 @@ def read_text(path: PathLike) -> str:
         raise InputError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
 
 
+def has_content(path: PathLike) -> bool:
+    """Whether writing there would lose anything."""
+    return Path(path).is_file() and Path(path).stat().st_size > 0
+
+
 def cannot_write(path: PathLike, error: OSError) -> CannotFinish:
     full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     remedy = "Free some space" if full else "Choose a place that you can write to"

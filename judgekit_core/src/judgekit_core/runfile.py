@@ -2,13 +2,12 @@
 
 import re
 from functools import partial
-from pathlib import Path
 
 import attrs
 import msgspec
 
 from judgekit_core.errors import InputError
-from judgekit_core.files import PathLike, check_format, reading
+from judgekit_core.files import PathLike, check_format, has_content, reading
 from judgekit_core.run import RUN_FORMAT, Header, Item, Run, RunBuilder
 
 MAX_LINE_BYTES = 256 * 2**20
@@ -22,7 +21,7 @@ def is_run_file(path: PathLike) -> bool:
 
 def check_replaceable(path: PathLike) -> None:
     """A slip in a path must not cost a dataset or people's labels."""
-    if not (Path(path).is_file() and Path(path).stat().st_size):
+    if not has_content(path):
         return
     if not is_run_file(path):
         raise InputError(f"{path}: not a run file, so it is not replaced. Choose another path.")

@@ -73,16 +73,15 @@ def construct(factory: Callable[..., Any], values: Mapping[str, Any], where: str
 def _converted(value: Any, annotation: Any, registry: "Registry") -> Any:
     union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
     options = typing.get_args(annotation) if union else (annotation,)
-    typed = isinstance(value, Typed)
-    if typed:
+    if isinstance(value, Typed):
         value = str(value)
         others = set(options) - {str, Path, types.NoneType}
         if not {str, Path} & set(options) or (others and value[:1] in "[{"):
             with contextlib.suppress(msgspec.DecodeError):
                 value = msgspec.json.decode(value)
-    several = {tuple[str, ...], list[str]} & set(options)
-    if typed and several and isinstance(value, str) and (value[:1] == "[" or "," in value):
-        raise msgspec.ValidationError("""write a list as JSON, as in '["a", "b, c"]'""")
+        takes_list = {tuple[str, ...], list[str]} & others
+        if takes_list and isinstance(value, str) and (value[:1] == "[" or "," in value):
+            raise msgspec.ValidationError("""write a list as JSON, as in '["a", "b, c"]'""")
     if isinstance(value, str) and annotation in (tuple[str, ...], list[str]):
         value = [value]
     if isinstance(value, str | Path) and Path in options:

@@ -55,6 +55,11 @@ def accepted_texts(example: Example) -> list[str]:
     return [text for text in texts if text]
 
 
+def without_thinking(output: str) -> str:
+    """What follows a leading `<think>` block, which is nothing if the block is never closed."""
+    return output.partition("</think>")[2] if output.lstrip().startswith("<think>") else output
+
+
 def missing(field: str = "expected") -> Unscored:
     return Unscored(f"the item has no usable `{field}`")
 

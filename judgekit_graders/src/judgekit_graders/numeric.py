@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from judgekit_core import Example, Grade, InputError, Unscored
-from judgekit_graders.base import PASS, TextGrader, clipped, fail, quoted
+from judgekit_graders.base import PASS, TextGrader, clipped, fail, quoted, without_thinking
 from judgekit_graders.numerals import ARITHMETIC, Numeral, check_locale, notation, shifted
 
 _NO_NUMBER = fail("the answer has no number")
@@ -40,9 +40,7 @@ class Numeric(TextGrader[list[Numeral]]):
 
     def check(self, answer: str, reference: list[Numeral]) -> Grade:
         written = notation(self.locale)
-        if answer.lstrip().startswith("<think>"):
-            answer = answer.partition("</think>")[2]
-        if not (last := deque(written.find(answer), maxlen=1)):
+        if not (last := deque(written.find(without_thinking(answer)), maxlen=1)):
             return _NO_NUMBER
         found = written.read(last[0])
         if found.value is None:

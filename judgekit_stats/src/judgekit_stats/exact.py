@@ -1,10 +1,17 @@
 """Small-sample formulas. They use the standard library alone, so a plain run imports no numpy."""
 
 import math
+from collections.abc import Iterable, Mapping
 from statistics import NormalDist
 
 from judgekit_core.errors import InputError
 from judgekit_core.records import Estimate
+
+
+def check_overlap(name: str, given: Mapping[str, object], ids: Iterable[str]) -> None:
+    """Slices or clusters that are keyed by something else would be ignored in silence."""
+    if given and given.keys().isdisjoint(ids):
+        raise InputError(f"{name} has none of the items' ids. Map each id to a name.")
 
 
 def check_share(name: str, value: float) -> None:

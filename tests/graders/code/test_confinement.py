@@ -55,7 +55,7 @@ def test_in_a_project_that_is_its_own_environment(tmp_path):
 import sys; sys.path += {sys.path}
 from judgekit_core import Example
 from judgekit_graders import Python
-grader = Python(tests="assert f() or True", hide=["{packages}/data"])
+grader = Python(tests="assert f() is None", hide=["{packages}/data"])
 for statement in ["import m", "open('{tmp_path}/data')", "open('{packages.parent}/data')",
                   "assert open('{packages}/data').read()", "open('{packages}/new', 'w')"]:
     print(grader.grade("def f(): " + statement, Example("1")).passed)

@@ -113,25 +113,17 @@ class Evaluator:
         return Try(output, scores, reasons, details or None, context)
 
     async def _answer(self, system: System, example: Example, session: Session) -> Answer:
+        if self._fingerprint is None:
+            return await _generated(system, example, session)
+        # An output with a secret in it is graded as it is, and so cannot be cached.
+        leaked: list[Answer] = []
+
         async def make() -> Answer:
-            if session.dry_run and not getattr(system, "runs_in_dry_run", False):
-                return _stand_in(example, session)
-            try:
-                result = await session.invoke(system.generate, example)
-            except Unscored:
-                if session.dry_run:
-                    return _stand_in(example, session)
-                raise
-            answer = result if isinstance(result, Answer) else Answer(result)
-            answer = Answer(_text(await _whole(answer.output, session)), answer.context)
+            answer = await _generated(system, example, session)
             if session.redact(answer.output) != answer.output:
                 leaked.append(answer)
             return answer
 
-        # An output with a secret in it is graded as it is, and so cannot be cached.
-        leaked: list[Answer] = []
-        if self._fingerprint is None:
-            return await make()
         key = session.key(system, self._fingerprint, attrs.evolve(example, output=None))
         answer, _ = await session.cached(key, Answer, make, lambda _: not leaked)
         return leaked[0] if leaked else answer
@@ -153,15 +145,26 @@ def _hash(value: Any) -> str:
     return digest(int(value) if isinstance(value, bool) else value)[:8]
 
 
-async def _whole(output: Any, session: Session) -> Any:
-    """A stream of text, joined."""
-
-    async def joined() -> str:
-        return "".join([piece async for piece in output])
-
+async def _generated(system: System, example: Example, session: Session) -> Answer:
+    if session.dry_run and not getattr(system, "runs_in_dry_run", False):
+        return _stand_in(example, session)
+    try:
+        result = await session.invoke(system.generate, example)
+    except Unscored:
+        if session.dry_run:
+            return _stand_in(example, session)
+        raise
+    answer = result if isinstance(result, Answer) else Answer(result)
+    output = answer.output
     if isinstance(output, Iterator):
-        return await session.timed("".join, output)
-    return await session.timed(joined) if isinstance(output, AsyncIterator) else output
+        output = await session.timed("".join, output)
+    elif isinstance(output, AsyncIterator):
+        output = await session.timed(_joined, output)
+    return Answer(_text(output), answer.context)
+
+
+async def _joined(stream: AsyncIterator[str]) -> str:
+    return "".join([piece async for piece in stream])
 
 
 def _text(output: Any) -> str:

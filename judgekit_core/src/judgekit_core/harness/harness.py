@@ -149,7 +149,8 @@ class Harness:
             for name, grader in self.metrics.items()
         }
         header = self._header(data, under_test, graders, len(repeats))
-        if (masked := session.redact.json(encode(header))) != encode(header):  # as in `forbidden`
+        encoded = encode(header)  # a setting such as `forbidden` may hold a key
+        if (masked := session.redact.json(encoded)) != encoded:
             header = msgspec.json.decode(masked, type=Header)
         builder = RunBuilder(graders)
         watched = announce and (self.log or self.registry.plugins.hook.item_graded.get_hookimpls())

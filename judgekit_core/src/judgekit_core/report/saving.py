@@ -1,9 +1,7 @@
 """Writes a report to a file, and never over anything but an earlier report."""
 
-from pathlib import Path
-
 from judgekit_core.errors import InputError
-from judgekit_core.files import PathLike, reading, write_text
+from judgekit_core.files import PathLike, has_content, reading, write_text
 from judgekit_core.secrets import Redactor
 
 MARKDOWN_FOOTER = "\n\nWritten by judgekit.\n"
@@ -12,7 +10,7 @@ _OPENINGS = (b'<meta name="generator" content="judgekit">', b'<testsuites name="
 
 def check_replaceable(path: PathLike) -> None:
     """A slip in a path must not cost a rubric, a dataset or a run."""
-    if not (Path(path).is_file() and Path(path).stat().st_size):
+    if not has_content(path):
         return
     with reading(path) as file:
         start = file.read(2**16)  # all of a Markdown report

@@ -4,6 +4,8 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from judgekit_graders.base import without_thinking
+
 _FENCE = re.compile(r"([ \t]*)(`{3,}|~{3,})[ \t]*([^`\s]*)[^`]*")
 _DEFINES = re.compile(r"^(?:def|class|async def) ", re.MULTILINE)
 _ONLY_PREPARES = re.compile(r"import \w|from [\w.]+ import |\w+ = |#|$")
@@ -13,9 +15,7 @@ _PYTHON = ("", "py", "py3", "python", "python3")
 
 def readings(output: str, setup: str, entry_point: str | None) -> list[str]:
     """The programs that a reply may mean, likeliest first. The first that compiles is run."""
-    text = output.removeprefix("\ufeff").replace("\r\n", "\n")
-    if text.lstrip().startswith("<think>"):
-        text = text.partition("</think>")[2]
+    text = without_thinking(output.removeprefix("\ufeff").replace("\r\n", "\n"))
     before, blocks = _split(text)
     # Code that comes before the first fence has the fence in a string, or is closed by it.
     in_code = not blocks or _STARTS_AS_CODE.match(before) or before[:1].isspace()

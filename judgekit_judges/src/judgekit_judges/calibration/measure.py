@@ -24,6 +24,7 @@ from judgekit_judges.calibration.procedure import Heard, Kind, Measurement
 from judgekit_judges.calibration.sample import Sample, labels_for, select
 from judgekit_judges.judges.pairwise import is_pairwise
 from judgekit_stats.backends.default import Default
+from judgekit_stats.exact import check_overlap
 from judgekit_stats.labels import Labels, read_labels
 from judgekit_stats.raters.pairs import human_kappa
 
@@ -53,9 +54,8 @@ def calibrate(
     if labels.keys().isdisjoint(said):
         raise InputError("no id has both a verdict and a label. Key both mappings by item id.")
     slice_of, cluster_of = _by_id("slices", slices, str), _by_id("clusters", clusters, str)
-    for name, given in (("slices", slice_of), ("clusters", cluster_of)):
-        if given and labels.keys().isdisjoint(given):
-            raise InputError(f"{name} has none of the items' ids. Map each id to a name.")
+    check_overlap("slices", slice_of, labels)
+    check_overlap("clusters", cluster_of, labels)
     weight_of = _by_id("weights", weights, _as_weight)
     if weight_of and (unweighted := labels.keys() - weight_of.keys()):
         raise InputError(f"weights: id {min(unweighted)!r} has none. Weigh every labelled item.")

@@ -22,7 +22,8 @@ from judgekit_stats.exact import sign_test
 
 Rows = NDArray[np.intp]
 
-SMALL = 0.1
+SMALL_AMOUNT = 0.1
+"""Where lower is better, fractions that average under this are amounts and not rates."""
 TIE = 1e-9
 """Figures closer than this, in units of the metric's scale, differ only by rounding."""
 
@@ -74,10 +75,9 @@ class Paired:
 
     @cached_property
     def is_rate(self) -> bool:
-        """Small fractions that should fall are amounts, such as dollars for a call."""
         if self.lower_is_better:
             tries = np.array([self.baseline, self.candidate])
-            if ((tries > 0) & (tries < 1)).any() and np.nanmean(tries) < SMALL:
+            if ((tries > 0) & (tries < 1)).any() and np.nanmean(tries) < SMALL_AMOUNT:
                 return False
         return is_rate(self.first)
 

@@ -26,6 +26,7 @@ from judgekit_stats.comparing.scores import (
     read_scores,
     slice_names,
 )
+from judgekit_stats.exact import check_overlap
 
 LEAST_TRUSTED_FIRST: tuple[Trust, ...] = ("draft", "imported", "calibrated", "grader")
 
@@ -275,24 +276,26 @@ def _names(
     """Each item's slice or cluster: as given, or the candidate's, or else the baseline's."""
     if given:
         names = by_id(given, what)
-        if names.keys().isdisjoint(ids):
-            raise InputError(f"{what} has none of the items' ids. Map each id to a name.")
+        check_overlap(what, names, ids)
         values = map(names.get, ids)
         return slice_names(values) if what == "slices" else list(map(group, values))
     if own == baselines or not any(baselines):
         return own
     spelt = {name.casefold(): name for name in set(own) if name} if what == "slices" else {}
-    was = (baselines[row] if row >= 0 else None for row in positions.tolist())
+    was = _names_at(baselines, positions)
     return [
         now or (old and spelt.get(old.casefold(), old)) for now, old in zip(own, was, strict=True)
     ]
 
 
+def _names_at(names: Sequence[str | None], positions: Rows) -> list[str | None]:
+    return [names[row] if row >= 0 else None for row in positions.tolist()]
+
+
 def _moved(old: Scores, layout: Layout, positions: Rows) -> Iterator[str]:
     if old.slices == layout.slices or not any(old.slices):
         return
-    was = (old.slices[row] if row >= 0 else None for row in positions.tolist())
-    pairs = zip(was, layout.slices, strict=True)
+    pairs = zip(_names_at(old.slices, positions), layout.slices, strict=True)
     if moved := sum(1 for a, b in pairs if a and b and a.casefold() != b.casefold()):
         yield f"{moved:,} items were in another slice in the baseline. They count in the new one."
 

@@ -10,6 +10,7 @@ from judgekit_core.errors import InputError, unknown
 from judgekit_core.run import Run
 from judgekit_stats.backends.resampling import Floats
 from judgekit_stats.comparing.scores import PLAIN, Scores, by_id, slice_names
+from judgekit_stats.exact import check_overlap
 
 
 @attrs.frozen(eq=False)
@@ -36,8 +37,7 @@ class Judged:
         names = scores.slices
         if slices is not None:
             named = by_id(slices, "slices")
-            if named and named.keys().isdisjoint(scores.ids):
-                raise InputError("slices has none of the items' ids. Map each id to a name.")
+            check_overlap("slices", named, scores.ids)
             names = slice_names(map(named.get, scores.ids))
         positions = {id_: position for position, id_ in enumerate(scores.ids)}
         return cls(scores.name, metric, positions, values, names, scores.clusters, scores.run)

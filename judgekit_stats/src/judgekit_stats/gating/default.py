@@ -137,13 +137,16 @@ class DefaultGate(Limits):
 
     def _most_got_worse(self, change: Change) -> bool:
         losses = change.by_unit(change.scores.losses)
-        most = bool((losses > 0).sum() > (losses < 0).sum())
-        return most and (change.p_value or 0) <= 2 * self._alone
+        return bool((losses > 0).sum() > (losses < 0).sum()) and self._is_lopsided(change)
+
+    def _is_lopsided(self, change: Change) -> bool:
+        """Whether more items moved one way, either way, than noise would move."""
+        return (change.p_value or 0) <= 2 * self._alone
 
     def _calm(self, change: Change, p: float, level: float) -> str:
         scores = change.scores
         figures = f"{change.interval}{' points' * scores.is_rate}"
-        if change.drop < 0 and (change.p_value or 0) <= 2 * self._alone:
+        if change.drop < 0 and self._is_lopsided(change):
             return f"{change.name} got better: {figures} on {change.n:,} items."
         if p <= self._alone:
             size = scores.amount(self._size(change))

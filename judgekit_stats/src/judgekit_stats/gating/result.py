@@ -92,10 +92,8 @@ def gate(
     if not isinstance(decision, Decision):
         raise InputError(f"the gate returned {decision!r:.60}. Return Decision(status, reasons).")
     own = [decision.reasons] if isinstance(decision.reasons, str) else decision.reasons
-    gaps, faults = (
-        list(_gaps(comparison, max_unscored)),
-        [*zeros(comparison), *_blind_slices(comparison, max_unscored)],
-    )
+    gaps = list(_gaps(comparison, max_unscored))
+    faults = [*zeros(comparison), *_blind_slices(comparison, max_unscored)]
     status = "fail" if gaps else "warn" if faults and decision.status == "pass" else decision.status
     if gaps:  # nothing is called fine, or better, on the items that happened to be scored
         own = [r for r in own if not (isinstance(r, Reason) and r.status == "pass")]
