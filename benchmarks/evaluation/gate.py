@@ -9,9 +9,9 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from judgekit_stats.comparing.comparison import Comparison, Further, Layout, Paired
+from judgekit_stats.comparing.comparison import Comparison, Layout, Paired, Rechecks
 from judgekit_stats.exact import sign_test, wilson
-from judgekit_stats.gating.default import DefaultGate
+from judgekit_stats.gates.default import DefaultGate
 
 table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
@@ -62,7 +62,7 @@ class World:
 def compared(layout, draws, rechecks):
     metrics = {}
     for number, scores in enumerate(draws):
-        further = Further(layout.groups[None], scores[:, :, 1:].mean(axis=3)) if rechecks else None
+        further = Rechecks(layout.groups[None], scores[:, :, 1:].mean(axis=3)) if rechecks else None
         metrics[f"m{number}"] = Paired(scores[0, :, 0], scores[1, :, 0], further=further)
     return Comparison(layout, metrics)
 

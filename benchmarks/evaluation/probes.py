@@ -6,14 +6,14 @@ import runpy
 from collections import Counter
 from pathlib import Path
 
-from judgekit_core.calls.session import Session
-from judgekit_core.records import Example
+from judgekit_core.api.records import Example
+from judgekit_core.engine.session import Session
 from judgekit_judges import Choice, Pairwise, Pointwise, Rubric, Scripted, calibrate_pairwise
+from judgekit_judges.bakeoffs.win_rates import Match, Tally
 from judgekit_judges.probes.injection import Injection
 from judgekit_judges.probes.length import Length
 from judgekit_judges.probes.position import Position
 from judgekit_judges.probes.self_preference import SelfPreference
-from judgekit_judges.wins import Match, Tally
 from judgekit_stats.exact import wilson
 
 table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]

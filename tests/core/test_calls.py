@@ -22,8 +22,8 @@ from judgekit_core import (
     TryAgain,
     Usage,
 )
-from judgekit_core.calls import caller
-from judgekit_core.calls.window import Window
+from judgekit_core.engine.calls import caller
+from judgekit_core.engine.calls.window import Window
 
 
 @pytest.fixture(autouse=True)

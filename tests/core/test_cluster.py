@@ -5,7 +5,7 @@ import pytest
 from distributed import LocalCluster
 
 from judgekit_core import Budget, CannotFinish, Harness, InputError, load_config, load_run
-from judgekit_core.harness import cluster as cluster_module
+from judgekit_core.engine import cluster as cluster_module
 
 APP = """
 import os, pathlib, signal

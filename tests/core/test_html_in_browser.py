@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from judgekit_core import Item, Report
-from judgekit_core.report.model import Chart, Items, Pair, Table
+from judgekit_core.api.report import Chart, Items, Pair, Table
 
 SCRIPT = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--"
 CLAIMS = {
@@ -97,7 +97,7 @@ def test_it_follows_the_colour_scheme_and_can_be_switched(opened):
 
 
 def test_it_works_inside_a_notebooks_page(page, report):
-    from judgekit_core.report.html import to_notebook
+    from judgekit_core.render.html import to_notebook
 
     page.set_content(to_notebook(report))
     expect(page.frame_locator("iframe").locator(".item")).to_have_count(50)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from judgekit_core import Example, InputError
-from judgekit_core.identity import identify
+from judgekit_core.plugins.identity import identify
 from judgekit_graders import JsonSchema, validation
 
 PERSON = {

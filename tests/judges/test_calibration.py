@@ -12,8 +12,8 @@ import attrs
 import pytest
 
 from judgekit_core import Harness, InputError, Verdict, load_config, load_run
-from judgekit_core.errors import CannotFinish
-from judgekit_core.store import Store
+from judgekit_core.api.errors import CannotFinish
+from judgekit_core.storage.store import Store
 from judgekit_judges import (
     JudgeNotCalibrated,
     Pointwise,

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgekit_core import Harness
-from judgekit_core.calls.messages import Completion
+from judgekit_core.api.calls import Completion
 from judgekit_judges import Claims, Scripted, draft
 from judgekit_judges.judges.faithfulness import faithfulness
 from judgekit_judges.judges.prompt import read_sections

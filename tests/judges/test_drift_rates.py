@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
-from judgekit_core.records import Estimate
+from judgekit_core.api.records import Estimate
 from judgekit_judges.drift.control import ALARM, Tally, fall, first_drop, lower_limit
 from judgekit_stats.exact import wilson
 

@@ -12,9 +12,9 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
 from judgekit_core import Example, Grade, Harness
-from judgekit_core.calls.messages import Completion
-from judgekit_core.calls.session import Session
-from judgekit_core.errors import CannotFinish, InputError, JudgeNotCalibrated, Unscored
+from judgekit_core.api.calls import Completion
+from judgekit_core.api.errors import CannotFinish, InputError, JudgeNotCalibrated, Unscored
+from judgekit_core.engine.session import Session
 from judgekit_judges import (
     Choice,
     Pairwise,
@@ -25,10 +25,10 @@ from judgekit_judges import (
     load_card,
     require,
 )
+from judgekit_judges.bakeoffs.win_rates import Match, Tally
 from judgekit_judges.judges.pairs import outputs_of
 from judgekit_judges.judges.pairwise import both_orders
 from judgekit_judges.providers.scripted import NOTE
-from judgekit_judges.wins import Match, Tally
 from judges.probe_worlds import RUBRIC, pairs, rows_of, scripted
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "pairwise-card-1.json"

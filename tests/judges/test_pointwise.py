@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgekit_core import Harness, InputError
+from judgekit_core.api.errors import Unscored
 from judgekit_core.conformance import check_judge
-from judgekit_core.errors import Unscored
 from judgekit_judges import Claims, Panel, Pointwise, Rubric, Scripted, draft, load_rubric
 from judgekit_judges.judges.pointwise import SCHEMA
 from judgekit_judges.judges.prompt import build_prompt, read_sections

@@ -13,12 +13,12 @@ from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from judgekit_core import Example, Finding, Verdict
+from judgekit_core.api.errors import InputError
+from judgekit_core.api.records import Estimate
 from judgekit_core.codec import digest
 from judgekit_core.conformance import check_probe
-from judgekit_core.errors import InputError
-from judgekit_core.identity import identify
-from judgekit_core.records import Estimate
-from judgekit_core.store import Store
+from judgekit_core.plugins.identity import identify
+from judgekit_core.storage.store import Store
 from judgekit_judges import Choice, Pointwise, probe, probe_recorded
 from judgekit_judges.probes.evidence import PAIRWISE_SHARES, POINTWISE_SHARES, fisher_tail, gap
 from judgekit_judges.probes.padding import FILLER, padded

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from judgekit_core import Example
-from judgekit_core.calls.session import Session
-from judgekit_core.errors import InputError
+from judgekit_core.api.errors import InputError
+from judgekit_core.engine.session import Session
 from judgekit_judges import Claims, Pointwise, Rubric, Scripted
 from judgekit_judges.providers.scripted import scripted_note
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from judgekit_core.errors import InputError, JudgeNotCalibrated
+from judgekit_core.api.errors import InputError, JudgeNotCalibrated
 from judgekit_stats import analyze_experiment, plan_experiment
 from judgekit_stats.experiments.plan import load_plan
 

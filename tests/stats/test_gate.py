@@ -23,10 +23,10 @@ from judgekit_core import (
     Metric,
     Run,
 )
-from judgekit_core.run import Try
+from judgekit_core.storage.run import Try
 from judgekit_stats import compare, gate
 from judgekit_stats.conformance import check_gate
-from judgekit_stats.gating import signflip
+from judgekit_stats.gates import signflip
 
 
 @pytest.fixture(scope="module")

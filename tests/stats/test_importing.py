@@ -9,10 +9,10 @@ import attrs
 import pytest
 
 from judgekit_core import InputError
-from judgekit_core.run import Header, Item, Metric, Run
-from judgekit_core.runfile import load_run
+from judgekit_core.storage.run import Header, Item, Metric, Run
+from judgekit_core.storage.runfile import load_run
 from judgekit_stats import import_run
-from judgekit_stats.importers.inspect_ai import zipfile
+from judgekit_stats.workflow.importers.inspect_ai import zipfile
 
 PASSES = {
     "v1": {"en": 56, "hinglish": 47, "policy": 27},

@@ -7,16 +7,16 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.meter import Budget
-from judgekit_core.calls.session import Session
+from judgekit_core.api.errors import InputError, unknown
+from judgekit_core.api.protocols import System
 from judgekit_core.dataset import Dataset, load_dataset
-from judgekit_core.errors import InputError, unknown
+from judgekit_core.engine.calls.meter import Budget
+from judgekit_core.engine.harness import Harness
+from judgekit_core.engine.session import Session
 from judgekit_core.files import PathLike, read_text
-from judgekit_core.harness.harness import Harness
-from judgekit_core.protocols import System
-from judgekit_core.registry import Registry
-from judgekit_core.settings import checked, parameters
-from judgekit_core.store import DEFAULT_FOLDER
+from judgekit_core.plugins.registry import Registry
+from judgekit_core.plugins.settings import checked, parameters
+from judgekit_core.storage.store import DEFAULT_FOLDER
 
 DEFAULT_CONFIG = "judgekit.toml"
 

@@ -8,13 +8,13 @@ import random
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
-from judgekit_core.calls.session import Session
-from judgekit_core.calls.threads import run_blocking
+from judgekit_core.api.errors import Unscored
+from judgekit_core.api.protocols import Probe, StatsBackend
+from judgekit_core.api.records import Estimate, Example, Finding, Grade, Verdict
 from judgekit_core.codec import encode
-from judgekit_core.errors import Unscored
-from judgekit_core.identity import identify
-from judgekit_core.protocols import Probe, StatsBackend
-from judgekit_core.records import Estimate, Example, Finding, Grade, Verdict
+from judgekit_core.engine.session import Session
+from judgekit_core.engine.threads import run_blocking
+from judgekit_core.plugins.identity import identify
 from judgekit_core.secrets import describe
 
 T = TypeVar("T")

@@ -8,9 +8,9 @@ from typing import Any, overload
 
 import attrs
 
+from judgekit_core.api.records import STANDARD_FIELDS, Example
 from judgekit_core.codec import as_text, encode
-from judgekit_core.records import STANDARD_FIELDS, Example
-from judgekit_core.spool import Spool
+from judgekit_core.storage.disk_list import DiskList
 from judgekit_core.tables.cells import parse_id
 from judgekit_core.tables.content_ids import content_id, untied
 from judgekit_core.tables.grid import Numbered
@@ -98,19 +98,19 @@ def load_dataset(
 class _Shelf:
     """Collects examples and their hash."""
 
-    def __init__(self, spooled: bool) -> None:
-        self._spooled = spooled
-        self.examples: Any = Spool(Example) if spooled else []
+    def __init__(self, on_disk: bool) -> None:
+        self._on_disk = on_disk
+        self.examples: Any = DiskList(Example) if on_disk else []
         self.hash = hashlib.sha256()
 
     def add(self, item: dict[str, Any]) -> None:
         line = encode(item)
         self.hash.update(line)
-        self.examples.append(line if self._spooled else Example(**item))
+        self.examples.append(line if self._on_disk else Example(**item))
 
     def renamed(self, ids: Iterable[tuple[int, str]]) -> "_Shelf":
         """A copy in which the examples at some positions have other ids."""
-        shelf, by_position = _Shelf(self._spooled), dict(ids)
+        shelf, by_position = _Shelf(self._on_disk), dict(ids)
         for position, example in enumerate(self.examples):
             id = by_position.get(position, example.id)
             shelf.add(attrs.asdict(example, recurse=False) | {"id": id})

@@ -8,7 +8,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
 
-from judgekit_core.errors import CannotFinish, InputError
+from judgekit_core.api.errors import CannotFinish, InputError
 
 PathLike = str | os.PathLike[str]
 

@@ -1,6 +1,6 @@
 """Core's own systems and commands, which come through the same hooks as anyone's."""
 
-from judgekit_core.hooks import hookimpl
+from judgekit_core.api.hooks import hookimpl
 
 JUDGEKIT_API = 1
 
@@ -8,8 +8,8 @@ JUDGEKIT_API = 1
 @hookimpl
 def register_systems() -> dict[str, str]:
     return {
-        "python": "judgekit_core.systems.function:python",
-        "command": "judgekit_core.systems.command:command",
+        "python": "judgekit_core.engine.systems.function:python",
+        "command": "judgekit_core.engine.systems.command:command",
     }
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from judgekit_core.api.errors import InputError
 from judgekit_core.config import load_config
-from judgekit_core.errors import InputError
 from judgekit_core.files import PathLike, read_text, write_text
-from judgekit_core.registry import Registry
+from judgekit_core.plugins.registry import Registry
 
 STARTER = Path(__file__).with_name("starter")
 FILES = ("judgekit.toml", "app.py", "prompts/facts.md", "golden.jsonl", "rubric.md")

@@ -3,7 +3,7 @@
 import attrs
 
 from judgekit_core import Example, Grade, InputError, Unscored
-from judgekit_core.tables.cells import parse_label
+from judgekit_core.toolkit import parse_label
 from judgekit_graders.base import EMPTY, PASS, TextGrader, accepted_texts, fail
 from judgekit_graders.patterns import compiled
 from judgekit_graders.words import phrases_setting, words

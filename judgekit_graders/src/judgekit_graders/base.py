@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import attrs
 
 from judgekit_core import Example, Grade, Unscored
-from judgekit_core.codec import as_text
+from judgekit_core.toolkit import as_text
 from judgekit_graders.patterns import captures, check_pattern
 
 Reference = TypeVar("Reference")

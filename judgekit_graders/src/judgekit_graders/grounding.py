@@ -7,7 +7,7 @@ from decimal import Decimal
 import attrs
 
 from judgekit_core import Example, Grade, Passage
-from judgekit_core.codec import as_text
+from judgekit_core.toolkit import as_text
 from judgekit_graders.abstention import declines, is_answerable
 from judgekit_graders.base import EMPTY, PASS, TextGrader, fail, listed, missing
 from judgekit_graders.numerals import Notation, check_locale, notation

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import attrs
 
 from judgekit_core import Example, Grade, InputError, Unscored
-from judgekit_core.tables.cells import parse_id
+from judgekit_core.toolkit import parse_id
 from judgekit_graders.base import TextGrader, listed
 from judgekit_graders.values import from_cell, parse_json
 

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from judgekit_core import Example, Grade, InputError, Registry, Unscored
-from judgekit_core.files import read_text
+from judgekit_core.toolkit import read_text
 from judgekit_graders.base import PASS, TextGrader, fail
 from judgekit_graders.validation import Schema
 from judgekit_graders.values import parse_json

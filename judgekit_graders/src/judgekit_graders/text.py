@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from judgekit_core import Example, Grade, InputError, Unscored
-from judgekit_core.codec import as_text
+from judgekit_core.toolkit import as_text
 from judgekit_graders.base import (
     EMPTY,
     PASS,

@@ -8,7 +8,7 @@ import attrs
 from attrs.validators import in_
 
 from judgekit_core import Example, Grade, Unscored
-from judgekit_core.codec import as_text
+from judgekit_core.toolkit import as_text
 from judgekit_graders.base import EMPTY, PASS, TextGrader, clipped, fail, missing
 from judgekit_graders.trajectory import Call, calls_in
 from judgekit_graders.values import from_cell, includes, parse_json, same

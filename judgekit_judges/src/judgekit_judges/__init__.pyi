@@ -1,5 +1,5 @@
-from .baking import bakeoff as bakeoff
-from .baking import bakeoff_project as bakeoff_project
+from .bakeoffs.run import bakeoff as bakeoff
+from .bakeoffs.run import bakeoff_project as bakeoff_project
 from .calibration.bar import Bar as Bar
 from .calibration.card import Card as Card
 from .calibration.card import JudgeNotCalibrated as JudgeNotCalibrated

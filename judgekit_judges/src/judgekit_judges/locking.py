@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from judgekit_core.errors import CannotFinish
-from judgekit_core.files import cannot_write
+from judgekit_core import CannotFinish
+from judgekit_core.toolkit import cannot_write
 
 WAIT_SECONDS = 60
 

@@ -6,7 +6,7 @@ from judgekit_core import hookimpl
 
 if TYPE_CHECKING:
     from judgekit_core import Config, Registry, Report, Run
-    from judgekit_core.config import Component
+    from judgekit_core.toolkit import Component
 
 JUDGEKIT_API = 1
 

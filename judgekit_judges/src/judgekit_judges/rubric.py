@@ -7,11 +7,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.session import LABEL_FIELDS
-from judgekit_core.codec import as_text, digest
-from judgekit_core.errors import InputError, Unscored, unknown
-from judgekit_core.files import read_text
-from judgekit_core.records import Example
+from judgekit_core import Example, InputError, Unscored
+from judgekit_core.toolkit import LABEL_FIELDS, as_text, digest, read_text, unknown
 
 STARTERS = Path(__file__).with_name("rubrics")
 USUAL_FIELDS = ("input", "context", "expected")

@@ -5,9 +5,7 @@ from collections.abc import Iterator
 import attrs
 import msgspec
 
-from judgekit_core.registry import Registry
-from judgekit_core.report.model import Report, Text
-from judgekit_core.run import Run
+from judgekit_core import Registry, Report, Run, Text
 from judgekit_judges.calibration.card import UNPROVEN, Card
 from judgekit_judges.calibration.display import brief_report
 from judgekit_judges.probes.findings import Findings

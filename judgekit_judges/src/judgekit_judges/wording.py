@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from judgekit_core.history import brief
+from judgekit_core.toolkit import brief
 
 
 def counted(count: int, one: str, many: str = "") -> str:

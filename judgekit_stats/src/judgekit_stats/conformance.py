@@ -4,10 +4,9 @@ import random
 from collections.abc import Mapping
 from typing import Any
 
+from judgekit_core import Decision, Gate
 from judgekit_core.conformance import check_component, expect
-from judgekit_core.protocols import Gate
-from judgekit_core.report.model import Decision
-from judgekit_core.secrets import describe
+from judgekit_core.toolkit import describe
 from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.pairing import compare
 

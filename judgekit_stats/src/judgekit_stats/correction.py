@@ -7,10 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from judgekit_core.errors import InputError
-from judgekit_core.records import Estimate
-from judgekit_core.tables.cells import parse_label
-from judgekit_core.tables.reader import Source
+from judgekit_core import Estimate, InputError
+from judgekit_core.toolkit import Source, parse_label
 from judgekit_stats.comparing.scores import Scored, read_scores
 from judgekit_stats.estimating.ppi import Columns, Fit, Numbers, fit
 from judgekit_stats.estimating.result import Breakdown, Corrected, Correction

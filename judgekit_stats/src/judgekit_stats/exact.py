@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from statistics import NormalDist
 
-from judgekit_core.errors import InputError
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate, InputError
 
 
 def check_overlap(name: str, given: Mapping[str, object], ids: Iterable[str]) -> None:

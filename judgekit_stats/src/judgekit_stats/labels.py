@@ -11,13 +11,16 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.codec import digest
-from judgekit_core.dataset import load_dataset
-from judgekit_core.errors import InputError, unknown
-from judgekit_core.files import check_format
-from judgekit_core.records import Example
-from judgekit_core.tables.cells import parse_id, parse_label, parse_number
-from judgekit_core.tables.reader import Source, read_rows
+from judgekit_core import Example, InputError, load_dataset, read_rows
+from judgekit_core.toolkit import (
+    Source,
+    check_format,
+    digest,
+    parse_id,
+    parse_label,
+    parse_number,
+    unknown,
+)
 
 _WORD = re.compile(r"\w+")
 LABELS_FORMAT = 1

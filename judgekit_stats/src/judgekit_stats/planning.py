@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from judgekit_core.errors import InputError
+from judgekit_core import InputError
 from judgekit_stats.backends import cohen
 from judgekit_stats.backends.samples import Ratings
 from judgekit_stats.exact import check_share, wilson_bounds, z_value

@@ -17,17 +17,17 @@ def register_stats_backends() -> dict[str, str]:
 @hookimpl
 def register_gates() -> dict[str, str]:
     return {
-        "default": "judgekit_stats.gating.default:DefaultGate",
-        "threshold": "judgekit_stats.gating.threshold:ThresholdGate",
+        "default": "judgekit_stats.gates.default:DefaultGate",
+        "threshold": "judgekit_stats.gates.threshold:ThresholdGate",
     }
 
 
 @hookimpl
 def register_importers() -> dict[str, str]:
     return {
-        "inspect": "judgekit_stats.importers.inspect_ai:Inspect",
-        "promptfoo": "judgekit_stats.importers.promptfoo:Promptfoo",
-        "lm_eval": "judgekit_stats.importers.lm_eval:LmEval",
+        "inspect": "judgekit_stats.workflow.importers.inspect_ai:Inspect",
+        "promptfoo": "judgekit_stats.workflow.importers.promptfoo:Promptfoo",
+        "lm_eval": "judgekit_stats.workflow.importers.lm_eval:LmEval",
     }
 
 

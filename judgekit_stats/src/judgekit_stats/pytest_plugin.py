@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pytest
 
 if TYPE_CHECKING:
-    from judgekit_core.report.model import Reportable
+    from judgekit_core import Reportable
 
 Result = TypeVar("Result", bound="Reportable")
 
@@ -22,7 +22,7 @@ class Verdicts:
 
     def check(self, config: Any = "judgekit.toml", **options: Any) -> Any:
         """`judgekit check`, as a test."""
-        from judgekit_stats.checking import check
+        from judgekit_stats.workflow.check import check
 
         return self._decided(lambda: check(config, **options))
 
@@ -31,13 +31,13 @@ class Verdicts:
         from inspect import signature
 
         from judgekit_stats.comparing.pairing import compare
-        from judgekit_stats.gating.result import gate
+        from judgekit_stats.gates.result import gate
 
         pairing = {key: options.pop(key) for key in signature(compare).parameters if key in options}
         return self._decided(lambda: gate(compare(baseline, candidate, **pairing), **options))
 
     def _decided(self, decide: Any) -> Any:
-        from judgekit_core.errors import JudgekitError
+        from judgekit_core import JudgekitError
 
         try:
             return self.require(decide())

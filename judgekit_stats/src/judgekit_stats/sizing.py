@@ -5,8 +5,7 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.errors import InputError
-from judgekit_core.report.model import Chart, Report, Reportable, Table
+from judgekit_core import Chart, InputError, Report, Reportable, Table
 from judgekit_stats import planning
 from judgekit_stats.exact import wilson_bounds, z_value
 

@@ -12,7 +12,7 @@ from statistics import fmean
 
 import pytest
 
-from judgekit_core.errors import CannotFinish, InputError
+from judgekit_core.api.errors import CannotFinish, InputError
 from judgekit_core.tables.reader import read_rows
 from judgekit_core.tables.writer import write_sheet
 from judgekit_judges.labelling.project import label, open_sitting

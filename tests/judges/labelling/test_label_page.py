@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from judgekit_core.errors import InputError
+from judgekit_core.api.errors import InputError
 from judgekit_judges.labelling.project import open_sitting
 from judgekit_judges.labelling.server import serving
 from judgekit_judges.labelling.sitting import Mark

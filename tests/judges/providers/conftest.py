@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from judgekit_core import Example, Session, Store
-from judgekit_core.calls import caller
+from judgekit_core.engine.calls import caller
 from judgekit_judges import Pointwise
 from mock_provider import MockProvider
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgekit_core.errors import JudgekitError, JudgeNotCalibrated
+from judgekit_core.api.errors import JudgekitError, JudgeNotCalibrated
 
 if TYPE_CHECKING:
-    from judgekit_core.report.model import Report, Reportable
+    from judgekit_core.api.report import Report, Reportable
 
 Command = Callable[..., Any]
 
@@ -36,14 +36,14 @@ def pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[s
 def report_path(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
     """A click callback, so that a bad path is refused before any work."""
     if path:
-        from judgekit_core.report.saving import check_replaceable
+        from judgekit_core.render.saving import check_replaceable
 
         check_replaceable(path)
     return path
 
 
 def _settings(ctx: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
-    from judgekit_core.settings import Typed
+    from judgekit_core.plugins.settings import Typed
 
     return {key: Typed(value) for key, value in pairs(ctx, option, given).items()}
 
@@ -100,7 +100,7 @@ def reporting(command: Callable[..., "Report | Reportable"]) -> Command:
 
     @functools.wraps(command)
     def run(*arguments: Any, as_json: bool, **named: Any) -> None:
-        from judgekit_core.report.model import Report
+        from judgekit_core.api.report import Report
 
         files = {form: named.pop(f"report_{form}") for form in ("markdown", "html", "junit")}
         try:
@@ -129,14 +129,14 @@ def reporting(command: Callable[..., "Report | Reportable"]) -> Command:
 
 
 def _emit(report: "Report", as_json: bool, files: dict[str, str | None]) -> None:
-    from judgekit_core.report.saving import save_report
+    from judgekit_core.render.saving import save_report
     from judgekit_core.secrets import Redactor
 
     redact = Redactor()
     if as_json:
         text = report.json()
     else:
-        from judgekit_core.report.terminal import to_text
+        from judgekit_core.render.terminal import to_text
 
         text = to_text(report, styled=True)
     try:

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from judgekit_core.errors import InputError, JudgekitError
-from judgekit_core.registry import Registry
+from judgekit_core.api.errors import InputError, JudgekitError
+from judgekit_core.plugins.registry import Registry
 
 INTERRUPTED = 130
 
@@ -54,7 +54,7 @@ def _registry(ctx: click.Context) -> Registry:
 
 
 def _explain(error: Exception) -> int:
-    from judgekit_core.report.model import printable
+    from judgekit_core.api.report import printable
     from judgekit_core.secrets import Redactor, describe
 
     if isinstance(error, JudgekitError):

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+from judgekit_core.api.records import Example
 from judgekit_core.codec import encode, plain
-from judgekit_core.records import Example
 
 _RECORDED = re.compile(
     r"(^|_)(outputs?|responses?|completions?|predictions?|human|labels?|raters?|judge|verdicts?"

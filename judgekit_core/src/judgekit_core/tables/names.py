@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from judgekit_core.errors import unknown
+from judgekit_core.api.errors import unknown
 from judgekit_core.tables.cells import column_key
 from judgekit_core.tables.limits import Fault
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from judgekit_core.errors import InputError
+from judgekit_core.api.errors import InputError
 from judgekit_core.files import PathLike
 from judgekit_core.tables.formats import file_rows
 from judgekit_core.tables.grid import Numbered

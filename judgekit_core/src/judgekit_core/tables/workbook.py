@@ -9,7 +9,7 @@ from datetime import date, datetime, time
 from itertools import islice
 from typing import Any, BinaryIO
 
-from judgekit_core.errors import InputError
+from judgekit_core.api.errors import InputError
 from judgekit_core.tables.grid import TITLE_ROWS, find_header
 from judgekit_core.tables.limits import MAX_COLUMNS, MAX_WORKBOOK_BYTES, Fault
 

@@ -8,8 +8,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from judgekit_core.api.errors import InputError
 from judgekit_core.codec import as_text, encode
-from judgekit_core.errors import InputError
 from judgekit_core.files import PathLike, write_text, writing
 from judgekit_core.tables.delimited import GUARD
 from judgekit_core.tables.workbook import workbook_bytes

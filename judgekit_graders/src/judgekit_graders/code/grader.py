@@ -14,7 +14,7 @@ from judgekit_graders.code.source import is_prompt, readings
 from judgekit_graders.values import from_cell
 
 if TYPE_CHECKING:
-    from judgekit_core.calls.session import Session
+    from judgekit_core import Session
 
 MAX_CODE_CHARS = 2**20
 _ASSERTS = re.compile(r"(?im)^(?! *#).*?(?:assert|raise|\bfail\b|exit\()")

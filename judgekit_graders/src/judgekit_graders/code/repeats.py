@@ -3,9 +3,8 @@
 from math import comb
 from typing import Any
 
-from judgekit_core import Estimate, InputError, Registry, Report, Run
-from judgekit_core.errors import unknown
-from judgekit_core.report.model import Table, Text
+from judgekit_core import Estimate, InputError, Registry, Report, Run, Table, Text
+from judgekit_core.toolkit import unknown
 
 _SHOWN = (1, 2, 5, 10, 20, 50, 100)
 

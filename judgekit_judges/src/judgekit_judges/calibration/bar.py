@@ -5,8 +5,7 @@ from typing import Any, Literal, Protocol
 
 import attrs
 
-from judgekit_core.errors import InputError
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate, InputError
 from judgekit_judges.calibration.figures import Figures
 
 Cause = Literal["unscored", "judge", "judge_or_labels", "labels"]

@@ -7,13 +7,17 @@ from typing import Any, Literal, Self, TypeVar, overload
 import attrs
 import msgspec
 
-from judgekit_core.codec import encode, plain
-from judgekit_core.errors import InputError
-from judgekit_core.errors import JudgeNotCalibrated as JudgeNotCalibrated
-from judgekit_core.files import PathLike, check_format, read_text, writing
-from judgekit_core.identity import differences, identify
-from judgekit_core.records import Estimate
-from judgekit_core.report.model import Report, Reportable
+from judgekit_core import Estimate, InputError, Report, Reportable, identify
+from judgekit_core import JudgeNotCalibrated as JudgeNotCalibrated
+from judgekit_core.toolkit import (
+    PathLike,
+    check_format,
+    differences,
+    encode,
+    plain,
+    read_text,
+    writing,
+)
 from judgekit_judges.calibration.bar import CAUSES, Bar, Cause
 from judgekit_judges.calibration.figures import Figures
 

@@ -7,15 +7,18 @@ from typing import Any, TypeVar
 
 import attrs
 
-from judgekit_core.calls.session import Session
-from judgekit_core.codec import digest, plain
-from judgekit_core.config import Component, Config
-from judgekit_core.errors import InputError, JudgeNotCalibrated, unknown
-from judgekit_core.identity import identify
-from judgekit_core.registry import Registry, settings_of
-from judgekit_core.settings import checked, construct, parameters
-from judgekit_core.store import Store
-from judgekit_judges.calibration import voiding
+from judgekit_core import Config, InputError, JudgeNotCalibrated, Registry, Session, Store, identify
+from judgekit_core.toolkit import (
+    Component,
+    checked,
+    construct,
+    digest,
+    parameters,
+    plain,
+    settings_of,
+    unknown,
+)
+from judgekit_judges.calibration import invalidation
 from judgekit_judges.calibration.bar import KappaBar
 from judgekit_judges.calibration.card import Card, load_card, require
 from judgekit_judges.calibration.measure import POINTWISE
@@ -24,8 +27,7 @@ from judgekit_judges.calibration.procedure import Kind, Measurement
 from judgekit_judges.calibration.sample import Sample, labels_for
 from judgekit_judges.calibration.scoring import Calibrated, Draft, check_scores_one_run
 from judgekit_judges.judges.pairwise import is_pairwise
-from judgekit_stats.exact import check_share
-from judgekit_stats.labels import Labels
+from judgekit_stats.toolkit import Labels, check_share
 
 AnyBar = TypeVar("AnyBar", bound=KappaBar)
 
@@ -94,19 +96,19 @@ class JudgedMetric:
         if not self.card_path.exists():
             return None
         card = load_card(self.card_path, self.kind.card)
-        return None if card.mismatch(self.judge) else voiding.as_it_stands(card, store)
+        return None if card.mismatch(self.judge) else invalidation.as_it_stands(card, store)
 
     def void(self, reason: str, store: Store) -> Card | None:
         """Take the card out of use until `judgekit calibrate`. None when there is no card."""
         card = self.stored_card(store)
-        return card and voiding.void_card(card, reason, store, self.card_path)
+        return card and invalidation.void_card(card, reason, store, self.card_path)
 
     def generation(self, store: Store) -> int:
         """Which of the judge's cached replies still count."""
-        return voiding.generation_of(store, self.judge, self._stored(store))
+        return invalidation.generation_of(store, self.judge, self._stored(store))
 
     def begin_afresh(self, store: Store) -> None:
-        voiding.begin_afresh(store, self.judge, self._stored(store))
+        invalidation.begin_afresh(store, self.judge, self._stored(store))
 
     async def calibrate(self, session: Session, tuning: bool = False, fresh: bool = False) -> Any:
         """Measure the judge and keep its card. A dry run only adds to the bill, and gives None."""
@@ -147,7 +149,7 @@ class JudgedMetric:
         card = self._stored(session.store)
         if card and card.void:
             return card
-        if not card and (void := voiding.recall(session.store, identify(self.judge))):
+        if not card and (void := invalidation.recall(session.store, identify(self.judge))):
             raise JudgeNotCalibrated(f"Its card is void: {void.reason}. Run `judgekit calibrate`.")
         if self.options.labels is None:
             return self._card_without_labels()

@@ -6,10 +6,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import attrs
 
-from judgekit_core.protocols import StatsBackend
-from judgekit_core.records import Estimate
-from judgekit_stats.backends.cohen import linearise
-from judgekit_stats.exact import z_value
+from judgekit_core import Estimate, StatsBackend
+from judgekit_stats.toolkit import linearise, z_value
 
 Cell = tuple[int, int]
 """What people said and what the judge said, with 1 for pass."""

@@ -5,9 +5,8 @@ from typing import Any
 
 import msgspec
 
-from judgekit_core.codec import digest, encode
-from judgekit_core.records import Example
-from judgekit_core.store import Store
+from judgekit_core import Example, Store
+from judgekit_core.toolkit import digest, encode
 
 _RECORD = "labels seen"
 

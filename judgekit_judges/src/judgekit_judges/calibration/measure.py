@@ -7,26 +7,24 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.session import Session
-from judgekit_core.codec import as_text, digest
-from judgekit_core.errors import InputError
-from judgekit_core.files import PathLike
-from judgekit_core.protocols import StatsBackend
-from judgekit_core.records import Grade, Verdict
-from judgekit_core.secrets import Redactor
-from judgekit_core.store import DEFAULT_FOLDER
-from judgekit_core.tables.cells import parse_id, parse_label
-from judgekit_core.tables.reader import Source
+from judgekit_core import Grade, InputError, Session, StatsBackend, Verdict
+from judgekit_core.toolkit import (
+    DEFAULT_FOLDER,
+    PathLike,
+    Redactor,
+    Source,
+    as_text,
+    digest,
+    parse_id,
+    parse_label,
+)
 from judgekit_judges.calibration.bar import Bar
 from judgekit_judges.calibration.card import Card, Mistake
 from judgekit_judges.calibration.figures import Judged, figures
 from judgekit_judges.calibration.procedure import Heard, Kind, Measurement
 from judgekit_judges.calibration.sample import Sample, labels_for, select
 from judgekit_judges.judges.pairwise import is_pairwise
-from judgekit_stats.backends.default import Default
-from judgekit_stats.exact import check_overlap
-from judgekit_stats.labels import Labels, read_labels
-from judgekit_stats.raters.pairs import human_kappa
+from judgekit_stats.toolkit import Default, Labels, check_overlap, human_kappa, read_labels
 
 MISTAKES_KEPT = 200
 EXCERPT_CHARS = 400

@@ -5,10 +5,18 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.errors import InputError
-from judgekit_core.records import Estimate, Finding
-from judgekit_core.report.model import Block, Intervals, Report, Status, Table, Text
-from judgekit_core.summary import OVERALL
+from judgekit_core import (
+    Block,
+    Estimate,
+    Finding,
+    InputError,
+    Intervals,
+    Report,
+    Status,
+    Table,
+    Text,
+)
+from judgekit_core.toolkit import OVERALL
 from judgekit_judges.calibration.bar import KappaBar, Shortfall
 from judgekit_judges.calibration.card import BaseCard, Mistake
 from judgekit_judges.calibration.display import listed, spread

@@ -6,12 +6,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.session import Session
-from judgekit_core.errors import InputError
-from judgekit_core.files import PathLike
-from judgekit_core.protocols import StatsBackend
-from judgekit_core.store import DEFAULT_FOLDER
-from judgekit_core.tables.reader import Source
+from judgekit_core import InputError, Session, StatsBackend
+from judgekit_core.toolkit import DEFAULT_FOLDER, PathLike, Source
 from judgekit_judges.calibration.bar import CAUSES
 from judgekit_judges.calibration.card import Mistake
 from judgekit_judges.calibration.measure import EXCERPT_CHARS, MISTAKES_KEPT
@@ -23,9 +19,7 @@ from judgekit_judges.calibration.sample import Sample, labels_for, select
 from judgekit_judges.judges.pairs import is_pair, outputs_of, unit_of
 from judgekit_judges.judges.pairwise import Preference, both_orders, is_pairwise
 from judgekit_judges.probes.position import Position
-from judgekit_stats.backends.default import Default
-from judgekit_stats.labels import Labelled, Labels
-from judgekit_stats.raters.pairs import human_kappa
+from judgekit_stats.toolkit import Default, Labelled, Labels, human_kappa
 
 _MIRROR = {"a": "b", "b": "a", "tie": "tie"}
 _LABELS = "a file of pairs with `output_a`, `output_b` and `human` (a, b or tie)"

@@ -6,22 +6,15 @@ from typing import Any, Generic, cast
 
 import attrs
 
-from judgekit_core.calls.session import Session
-from judgekit_core.calls.threads import run_blocking
-from judgekit_core.codec import plain
-from judgekit_core.errors import CannotFinish
-from judgekit_core.files import PathLike
-from judgekit_core.identity import identify
-from judgekit_core.protocols import StatsBackend
-from judgekit_core.store import Store
-from judgekit_judges.calibration import voiding
+from judgekit_core import CannotFinish, Session, StatsBackend, Store, identify
+from judgekit_core.toolkit import PathLike, plain, run_blocking
+from judgekit_judges.calibration import invalidation
 from judgekit_judges.calibration.bar import KappaBar
 from judgekit_judges.calibration.card import AnyCard, BaseCard, Card
 from judgekit_judges.calibration.holdout import note_use
 from judgekit_judges.calibration.sample import Sample
 from judgekit_judges.rubric import fields_seen
-from judgekit_stats.backends.default import Default
-from judgekit_stats.labels import Labels
+from judgekit_stats.toolkit import Default, Labels
 
 
 @attrs.frozen
@@ -72,12 +65,12 @@ class Measurement(Generic[AnyCard]):
 
     async def ask(self, session: Session) -> tuple[Sequence[Any], int]:
         """The judge's answers, and their generation. A dry run stops here."""
-        current = voiding.generation_of(session.store, self.judge, self.old)
+        current = invalidation.generation_of(session.store, self.judge, self.old)
         if self.fresh and not session.dry_run:
-            voiding.begin_afresh(session.store, self.judge, self.old)
-        pending = voiding.pending_generation(session.store, self.judge)
+            invalidation.begin_afresh(session.store, self.judge, self.old)
+        pending = invalidation.pending_generation(session.store, self.judge)
         if self.fresh and not pending:
-            pending = voiding.next_generation(current)
+            pending = invalidation.next_generation(current)
         generation, paid, answers = max(current, pending), session.cost.output_tokens, None
         try:
             answers = await self.kind.ask(
@@ -86,7 +79,7 @@ class Measurement(Generic[AnyCard]):
         finally:
             # Cut short, the work resumes for free. If it never began, the cache stays as it was.
             if not session.dry_run and (answers or session.cost.output_tokens > paid):
-                voiding.keep_generation(session.store, identify(self.judge), generation)
+                invalidation.keep_generation(session.store, identify(self.judge), generation)
         return answers, generation
 
     async def card(self, session: Session) -> AnyCard:
@@ -95,7 +88,7 @@ class Measurement(Generic[AnyCard]):
         answers, generation = await self.ask(session)
         heard = [self.kind.heard(answer) for answer in answers]
         models = tuple(sorted({model for one in heard for model in one.models}))
-        is_fresh = voiding.pending_generation(session.store, self.judge) == generation != 0
+        is_fresh = invalidation.pending_generation(session.store, self.judge) == generation != 0
         all_new = session.cost.calls > before.calls and session.cost.cached == before.cached
         if not (is_fresh or all_new) and self._in_doubt(heard, models):
             session.log("cache_left_behind", models=", ".join(models))
@@ -111,9 +104,9 @@ class Measurement(Generic[AnyCard]):
             reasons = (*card.reasons, f"The commonest cause: {why.rstrip('.')}.")
             card = attrs.evolve(card, reasons=reasons)
         else:
-            voiding.end_afresh(session.store, self.judge)
+            invalidation.end_afresh(session.store, self.judge)
             if self.sample.part != "tuning":
-                voiding.settle(session.store, card, self.old)
+                invalidation.settle(session.store, card, self.old)
         session.log("calibrated", usable=card.usable, kappa=card.kappa, n=card.n)
         if isinstance(card, Card):
             seen = (fields_seen(self.judge, item.example) for item in self.sample.items)

@@ -6,13 +6,18 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.bill import Bill
-from judgekit_core.calls.messages import Cost
-from judgekit_core.calls.threads import run_blocking
-from judgekit_core.config import DEFAULT_CONFIG, Config, load_config
-from judgekit_core.files import PathLike
-from judgekit_core.registry import Registry
-from judgekit_core.report.model import Report, Reportable, Status, Text
+from judgekit_core import (
+    Bill,
+    Config,
+    Cost,
+    Registry,
+    Report,
+    Reportable,
+    Status,
+    Text,
+    load_config,
+)
+from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, run_blocking
 from judgekit_judges.calibration.card import BaseCard, load_card
 from judgekit_judges.calibration.configured import configured, judged_names
 

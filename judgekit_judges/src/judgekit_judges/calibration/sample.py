@@ -5,16 +5,13 @@ from statistics import fmean
 
 import attrs
 
-from judgekit_core.codec import digest
-from judgekit_core.errors import InputError
-from judgekit_core.tables.cells import parse_label
-from judgekit_core.tables.reader import Source
+from judgekit_core import InputError
+from judgekit_core.toolkit import Source, digest, parse_label
 from judgekit_judges.calibration.card import Part
 from judgekit_judges.calibration.holdout import is_final
 from judgekit_judges.judges.pairs import parse_side
 from judgekit_judges.judges.pairwise import is_pairwise
-from judgekit_stats.exact import check_share
-from judgekit_stats.labels import PURPOSIVE, Labelled, Labels, read_labels
+from judgekit_stats.toolkit import PURPOSIVE, Labelled, Labels, check_share, read_labels
 
 
 @attrs.frozen

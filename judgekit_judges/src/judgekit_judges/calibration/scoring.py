@@ -5,14 +5,9 @@ from typing import Any, Self
 
 import attrs
 
-from judgekit_core.calls.session import Session
-from judgekit_core.codec import plain
-from judgekit_core.errors import InputError
-from judgekit_core.files import PathLike
-from judgekit_core.identity import identify
-from judgekit_core.records import Example, Grade, Verdict
-from judgekit_core.run import Metric
-from judgekit_judges.calibration import voiding
+from judgekit_core import Example, Grade, InputError, Metric, Session, Verdict, identify
+from judgekit_core.toolkit import PathLike, plain
+from judgekit_judges.calibration import invalidation
 from judgekit_judges.calibration.card import UNPROVEN, Card, load_card, require
 from judgekit_judges.calibration.measure import models_behind
 from judgekit_judges.judges.pairwise import is_pairwise
@@ -41,7 +36,7 @@ class Draft:
         return Metric(identify(self.judge), "draft")
 
     def prepare(self, session: Session) -> Self:
-        stored = voiding.generation_of(session.store, self.judge)
+        stored = invalidation.generation_of(session.store, self.judge)
         return attrs.evolve(self, generation=max(self.generation, stored))
 
     async def grade(self, output: str, example: Example, session: Session) -> Grade:
@@ -73,15 +68,15 @@ class Calibrated:
         return Metric(identify(self.judge), "calibrated", card=card)
 
     def prepare(self, session: Session) -> Self:
-        require(voiding.as_it_stands(self.card, session.store), self.judge)
+        require(invalidation.as_it_stands(self.card, session.store), self.judge)
         return attrs.evolve(
             self,
             findings=recall_findings(session.store, identify(self.judge)),
-            generation=voiding.generation_of(session.store, self.judge, self.card),
+            generation=invalidation.generation_of(session.store, self.judge, self.card),
         )
 
     async def grade(self, output: str, example: Example, session: Session) -> Grade:
-        verdict = await voiding.from_same_models(
+        verdict = await invalidation.from_same_models(
             self.card,
             self.path,
             lambda asking: asking.verdict(self.judge, output, example),

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgekit_core.cli import options
+from judgekit_core.toolkit import options
 
 if TYPE_CHECKING:
-    from judgekit_core.registry import Registry
-    from judgekit_core.report.model import Reportable
+    from judgekit_core import Registry, Reportable
 
 
 @click.command()
@@ -26,6 +25,6 @@ def bakeoff(registry: "Registry", /, a: str, b: str, **settings: Any) -> "Report
 
     A and B are run files, or tables of `id`, `input` and `output`.
     """
-    from judgekit_judges.baking import bakeoff_project
+    from judgekit_judges.bakeoffs.run import bakeoff_project
 
     return bakeoff_project(a, b, registry=registry, **settings)

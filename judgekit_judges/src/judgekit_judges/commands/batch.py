@@ -4,12 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgekit_core.cli import options
-from judgekit_core.cli.commands.store import store_argument
+from judgekit_core.toolkit import options, store_argument
 
 if TYPE_CHECKING:
-    from judgekit_core.registry import Registry
-    from judgekit_core.report.model import Reportable
+    from judgekit_core import Registry, Reportable
 
 
 @click.group()
@@ -33,9 +31,8 @@ def submit(
     **overrides: Any,
 ) -> "Reportable":
     """Submit the calls that `run` would make, less what is cached."""
-    from judgekit_core.config import load_config
-    from judgekit_core.runfile import load_run
-    from judgekit_core.systems.replay import Replay
+    from judgekit_core import load_config, load_run
+    from judgekit_core.toolkit import Replay
     from judgekit_judges.providers.batches.submit import submit_batch
 
     project = load_config(config, registry)

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgekit_core.cli import options
+from judgekit_core.toolkit import options
 
 if TYPE_CHECKING:
-    from judgekit_core.registry import Registry
-    from judgekit_core.report.model import Reportable
+    from judgekit_core import Registry, Reportable
 
 
 @click.command()

@@ -8,13 +8,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.config import DEFAULT_CONFIG, Config, load_config
-from judgekit_core.errors import InputError
-from judgekit_core.files import PathLike
-from judgekit_core.registry import Registry
-from judgekit_core.report.model import Report, Reportable
-from judgekit_core.store import Store
-from judgekit_core.tables.reader import Source, records
+from judgekit_core import Config, InputError, Registry, Report, Reportable, Store, load_config
+from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, Source, records
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.configured import JudgedMetric
 from judgekit_judges.calibration.sample import Sample, labels_for, select
@@ -23,7 +18,7 @@ from judgekit_judges.drift.mix import Share, slice_mix
 from judgekit_judges.drift.production import Log, Moment, moment
 from judgekit_judges.drift.watch import load_watch, watch_path, watched_card, watched_metric
 from judgekit_judges.drift.weeks import Joined, Week, join
-from judgekit_stats.labels import combined
+from judgekit_stats.toolkit import combined
 
 CHARTS = {"agreement": "agreement", "catch_rate": "catch rate"}
 """By the name of the figure."""

@@ -11,8 +11,8 @@ from itertools import accumulate
 
 import attrs
 
-from judgekit_core.records import Estimate
-from judgekit_stats.exact import z_value
+from judgekit_core import Estimate
+from judgekit_stats.toolkit import z_value
 
 # In standard errors. Set by simulation, in benchmarks/evaluation/drift.py.
 ALARM = 3.3

@@ -5,7 +5,7 @@ from datetime import date
 
 import attrs
 
-from judgekit_core.report.model import Block, Chart, Report, Status, Table, Text
+from judgekit_core import Block, Chart, Report, Status, Table, Text
 from judgekit_judges.drift.check import CHARTS, Drift
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
 

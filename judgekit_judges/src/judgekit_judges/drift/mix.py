@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.figures import figures
 from judgekit_judges.drift.control import Tally, fall
 from judgekit_judges.drift.weeks import Week
-from judgekit_stats.backends.default import Default
-from judgekit_stats.exact import z_value
+from judgekit_stats.toolkit import Default, z_value
 
 MOVED = 0.05
 """The smallest change in a slice's share that is worth naming."""

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
-from judgekit_core.errors import InputError
-from judgekit_core.tables.cells import column_key, parse_id, parse_label, parse_time
-from judgekit_core.tables.reader import Source, read_rows
+from judgekit_core import InputError, read_rows
+from judgekit_core.toolkit import Source, column_key, parse_id, parse_label, parse_time
 
 Moment = str | date | None
 

@@ -6,20 +6,27 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.bill import Bill
-from judgekit_core.calls.messages import Cost
-from judgekit_core.calls.threads import run_blocking
-from judgekit_core.config import DEFAULT_CONFIG, Config, load_config
-from judgekit_core.errors import InputError
-from judgekit_core.files import PathLike
-from judgekit_core.registry import Registry
-from judgekit_core.report.model import Block, Report, Reportable, Status, Table, Text
+from judgekit_core import (
+    Bill,
+    Block,
+    Config,
+    Cost,
+    InputError,
+    Registry,
+    Report,
+    Reportable,
+    Status,
+    Table,
+    Text,
+    load_config,
+)
+from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, run_blocking
 from judgekit_judges.calibration.bar import reaches
 from judgekit_judges.calibration.card import Card, now
 from judgekit_judges.calibration.measure import ask_about
 from judgekit_judges.drift.watch import load_watch, watch_path, watched_card, watched_metric
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
-from judgekit_stats.exact import binomial_tail
+from judgekit_stats.toolkit import binomial_tail
 
 LEVEL = 0.005
 """For each of the two tests."""

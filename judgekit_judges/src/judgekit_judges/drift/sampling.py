@@ -7,14 +7,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.config import DEFAULT_CONFIG, Config, load_config
-from judgekit_core.errors import InputError
-from judgekit_core.files import PathLike
-from judgekit_core.registry import Registry
-from judgekit_core.report.model import Report, Reportable, Text
-from judgekit_core.tables.cells import column_key
-from judgekit_core.tables.reader import Source
-from judgekit_core.tables.writer import write_sheet
+from judgekit_core import Config, InputError, Registry, Report, Reportable, Text, load_config
+from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, Source, column_key, write_sheet
 from judgekit_judges.drift.production import Log, Logged, Moment, moment
 from judgekit_judges.drift.watch import watched_metric
 

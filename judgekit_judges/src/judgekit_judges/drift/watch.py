@@ -12,11 +12,8 @@ from typing import Annotated, Literal
 import attrs
 import msgspec
 
-from judgekit_core.codec import digest, encode
-from judgekit_core.config import Config
-from judgekit_core.errors import InputError, JudgeNotCalibrated
-from judgekit_core.files import check_format, read_text, writing
-from judgekit_core.store import Store
+from judgekit_core import Config, InputError, JudgeNotCalibrated, Store
+from judgekit_core.toolkit import check_format, digest, encode, read_text, writing
 from judgekit_judges.calibration.card import Card, require
 from judgekit_judges.calibration.configured import JudgedMetric, configured
 from judgekit_judges.judges.pairwise import is_pairwise

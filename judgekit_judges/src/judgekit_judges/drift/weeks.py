@@ -9,8 +9,7 @@ import attrs
 from judgekit_judges.calibration.figures import Figures, Judged, figures
 from judgekit_judges.calibration.sample import Sample
 from judgekit_judges.drift.production import Log, Logged, monday, week_of
-from judgekit_stats.backends.default import Default
-from judgekit_stats.labels import differ
+from judgekit_stats.toolkit import Default, differ
 
 
 @attrs.frozen

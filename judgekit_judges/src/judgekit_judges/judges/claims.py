@@ -5,12 +5,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.session import NOT_CALLED, Session
-from judgekit_core.codec import as_text
-from judgekit_core.errors import Unscored
-from judgekit_core.protocols import Model
-from judgekit_core.records import Example, Verdict
-from judgekit_core.tables.cells import parse_label
+from judgekit_core import Example, Model, Session, Unscored, Verdict
+from judgekit_core.toolkit import NOT_CALLED, as_text, parse_label
 from judgekit_judges.judges import pointwise
 from judgekit_judges.judges.fields import as_model, check_samples
 from judgekit_judges.judges.prompt import build_request, template_hash

@@ -5,13 +5,22 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.errors import InputError, unknown
-from judgekit_core.protocols import StatsBackend
-from judgekit_core.records import Estimate
-from judgekit_core.report.model import Block, Intervals, Report, Reportable, Table, Text
-from judgekit_core.run import Item, Run, Try
-from judgekit_core.summary import OVERALL
-from judgekit_stats.backends.default import Default
+from judgekit_core import (
+    Block,
+    Estimate,
+    InputError,
+    Intervals,
+    Item,
+    Report,
+    Reportable,
+    Run,
+    StatsBackend,
+    Table,
+    Text,
+    Try,
+)
+from judgekit_core.toolkit import OVERALL, unknown
+from judgekit_stats.toolkit import Default
 
 CLAIMS_SHOWN = 10
 

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from judgekit_core.errors import InputError
-from judgekit_core.protocols import Model
-from judgekit_core.registry import Registry
+from judgekit_core import InputError, Model, Registry
 
 MAX_SAMPLES = 99
 

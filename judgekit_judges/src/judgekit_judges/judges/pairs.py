@@ -4,9 +4,8 @@ import contextlib
 from collections.abc import Hashable
 from typing import Any, Literal
 
-from judgekit_core.codec import as_text, digest
-from judgekit_core.records import Example
-from judgekit_core.tables.cells import column_key, parse_label
+from judgekit_core import Example
+from judgekit_core.toolkit import as_text, column_key, digest, parse_label
 
 Side = Literal["a", "b", "tie"]
 PAIR_FIELDS = frozenset({"output_a", "output_b", "family_a", "family_b"})

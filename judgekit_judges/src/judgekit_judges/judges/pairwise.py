@@ -6,9 +6,8 @@ from typing import Any, Literal, Protocol
 
 import attrs
 
-from judgekit_core.calls.session import Session, blind
-from judgekit_core.protocols import Model
-from judgekit_core.records import Example
+from judgekit_core import Example, Model, Session
+from judgekit_core.toolkit import blind
 from judgekit_judges.judges.fields import as_model, check_samples
 from judgekit_judges.judges.pairs import PAIR_FIELDS, Side
 from judgekit_judges.judges.prompt import build_request, template_hash

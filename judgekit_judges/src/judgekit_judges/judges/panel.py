@@ -8,18 +8,12 @@ from typing import Any
 import attrs
 import msgspec
 
-from judgekit_core.calls.session import Session, blind
-from judgekit_core.codec import digest, encode
-from judgekit_core.errors import InputError
-from judgekit_core.identity import identify
-from judgekit_core.protocols import Judge
-from judgekit_core.records import Example, Verdict
-from judgekit_core.tables.reader import read_rows
-from judgekit_core.tables.writer import write_sheet
+from judgekit_core import Example, InputError, Judge, Session, Verdict, identify, read_rows
+from judgekit_core.toolkit import blind, digest, encode, write_sheet
 from judgekit_judges.judges.voting import majority
 from judgekit_judges.locking import locked
 from judgekit_judges.rubric import Rubric
-from judgekit_stats.labels import LABELS_FORMAT, PURPOSIVE
+from judgekit_stats.toolkit import LABELS_FORMAT, PURPOSIVE
 
 Row = dict[str, Any]
 

@@ -4,9 +4,7 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.session import Session
-from judgekit_core.protocols import Model
-from judgekit_core.records import Example, Verdict
+from judgekit_core import Example, Model, Session, Verdict
 from judgekit_judges.judges.fields import as_model, check_samples
 from judgekit_judges.judges.prompt import build_request, template_hash
 from judgekit_judges.judges.replies import Reply, ask, models_of, transcript, verdict_schema

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from judgekit_core.calls.messages import Request
-from judgekit_core.codec import digest
+from judgekit_core import Request
+from judgekit_core.toolkit import digest
 from judgekit_judges.rubric import Rubric
 
 LAYOUT = (

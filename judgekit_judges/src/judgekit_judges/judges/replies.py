@@ -7,11 +7,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.messages import Completion, Request
-from judgekit_core.calls.session import Session
-from judgekit_core.codec import as_text
-from judgekit_core.errors import Unscored
-from judgekit_core.protocols import Model
+from judgekit_core import Completion, Model, Request, Session, Unscored
+from judgekit_core.toolkit import as_text
 
 Schema = Mapping[str, Any]
 TEXT: Schema = {"type": "string"}

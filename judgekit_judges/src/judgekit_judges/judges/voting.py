@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from judgekit_core.records import Verdict
+from judgekit_core import Verdict
 
 
 def majority(votes: Sequence[Verdict]) -> Verdict:

@@ -9,17 +9,13 @@ from collections.abc import Iterable, Mapping, Sequence
 import attrs
 import msgspec
 
-from judgekit_core.calls.session import LABEL_FIELDS
-from judgekit_core.codec import digest, encode
-from judgekit_core.errors import InputError
-from judgekit_core.records import Example
-from judgekit_core.secrets import Redactor
-from judgekit_core.tables.cells import parse_id
+from judgekit_core import Example, InputError
+from judgekit_core.toolkit import LABEL_FIELDS, Redactor, digest, encode, parse_id
 from judgekit_judges.calibration.configured import JudgedMetric
 from judgekit_judges.labelling.ledger import Ledger, Row
 from judgekit_judges.labelling.pools import Outputs, Pool, disagreements_of, pool_of
 from judgekit_judges.labelling.sampling import shuffled, stratified
-from judgekit_stats.labels import PURPOSIVE
+from judgekit_stats.toolkit import PURPOSIVE
 
 DEFAULT_SIZE, MAX_SIZE = 100, 5000
 MARK_FIELDS = LABEL_FIELDS - {"weight"} | {"skipped", "shown_first", "format_version"}

@@ -9,12 +9,10 @@ from typing import Any
 import attrs
 import msgspec
 
-from judgekit_core.codec import encode
-from judgekit_core.files import reading
-from judgekit_core.tables.limits import MAX_LINE_CHARS
-from judgekit_core.tables.reader import read_rows
+from judgekit_core import read_rows
+from judgekit_core.toolkit import MAX_LINE_CHARS, encode, reading
 from judgekit_judges.locking import locked
-from judgekit_stats.labels import LABELS_FORMAT, read_labels
+from judgekit_stats.toolkit import LABELS_FORMAT, read_labels
 
 Row = dict[str, Any]
 

@@ -5,18 +5,20 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import attrs
 
-from judgekit_core.calls.threads import run_blocking
-from judgekit_core.codec import encode
-from judgekit_core.config import Config
-from judgekit_core.dataset import load_dataset
-from judgekit_core.errors import InputError
-from judgekit_core.harness.harness import Harness
-from judgekit_core.protocols import System
-from judgekit_core.records import Example, Grade
-from judgekit_core.run import Item, Run
-from judgekit_core.runfile import is_run_file, load_run
-from judgekit_core.tables.reader import Source
-from judgekit_judges.baking import pairings_of
+from judgekit_core import (
+    Config,
+    Example,
+    Grade,
+    Harness,
+    InputError,
+    Item,
+    Run,
+    System,
+    load_dataset,
+    load_run,
+)
+from judgekit_core.toolkit import Source, encode, is_run_file, run_blocking
+from judgekit_judges.bakeoffs.run import pairings_of
 from judgekit_judges.calibration.configured import JudgedMetric
 from judgekit_judges.judges.pairs import is_pair, outputs_of
 from judgekit_judges.judges.pairwise import is_pairwise

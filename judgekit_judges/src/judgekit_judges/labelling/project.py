@@ -11,12 +11,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.config import DEFAULT_CONFIG, Config, load_config
-from judgekit_core.errors import InputError
-from judgekit_core.files import PathLike
-from judgekit_core.registry import Registry
-from judgekit_core.report.model import printable
-from judgekit_core.run import Run
+from judgekit_core import Config, InputError, Registry, Run, load_config
+from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, printable
 from judgekit_judges.calibration.configured import JudgedMetric, configured
 from judgekit_judges.judges.claims import Claims
 from judgekit_judges.judges.pairwise import is_pairwise
@@ -27,7 +23,7 @@ from judgekit_judges.labelling.server import serving
 from judgekit_judges.labelling.sheets import export_sheet, import_sheet
 from judgekit_judges.labelling.sitting import Sitting
 from judgekit_judges.rubric import Rubric
-from judgekit_stats.labels import UNNAMED
+from judgekit_stats.toolkit import UNNAMED
 
 
 def label(

@@ -4,8 +4,8 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from judgekit_core.codec import digest
-from judgekit_core.errors import InputError
+from judgekit_core import InputError
+from judgekit_core.toolkit import digest
 
 Stratum = tuple[str | None, str | None]
 """A verdict and a slice."""

@@ -13,8 +13,8 @@ from flask import Flask, Response, abort, request, send_from_directory
 from waitress import wasyncore
 from waitress.server import create_server
 
-from judgekit_core.codec import encode
-from judgekit_core.errors import InputError, JudgekitError
+from judgekit_core import InputError, JudgekitError
+from judgekit_core.toolkit import encode
 from judgekit_judges.labelling.sitting import MAX_NOTE_CHARS, Mark, Sitting
 
 HOST = "127.0.0.1"
@@ -94,7 +94,7 @@ def _app(sitting: Sitting, token: str, finished: threading.Event) -> Flask:
 
     @app.get(f"/{token}/report.css")
     def shared_style() -> Response:
-        return send_from_directory(str(resources.files("judgekit_core.report")), "page/page.css")
+        return send_from_directory(str(resources.files("judgekit_core.render")), "page/page.css")
 
     @app.get(f"/{token}/queue")
     def queue() -> Response:

@@ -4,12 +4,8 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from judgekit_core.codec import digest
-from judgekit_core.errors import InputError
-from judgekit_core.files import PathLike
-from judgekit_core.tables.cells import column_key, parse_label
-from judgekit_core.tables.reader import read_rows
-from judgekit_core.tables.writer import write_sheet
+from judgekit_core import InputError, read_rows
+from judgekit_core.toolkit import PathLike, column_key, digest, parse_label, write_sheet
 from judgekit_judges.labelling.sitting import SKIP, Mark, Sitting
 
 _KEY = "judgekit_key"

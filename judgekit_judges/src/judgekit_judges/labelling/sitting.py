@@ -6,11 +6,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.codec import as_text, digest
-from judgekit_core.errors import InputError
-from judgekit_core.records import Example
-from judgekit_core.report.model import Report, Reportable, Text
-from judgekit_core.tables.cells import parse_id, parse_label
+from judgekit_core import Example, InputError, Report, Reportable, Text
+from judgekit_core.toolkit import as_text, digest, parse_id, parse_label
 from judgekit_judges.judges.pairs import PAIR_FIELDS, parse_side
 from judgekit_judges.labelling.ledger import Ledger, Row
 from judgekit_judges.rubric import USUAL_FIELDS, Rubric

@@ -7,10 +7,9 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.records import Estimate, Finding
+from judgekit_core import Estimate, Finding
 from judgekit_judges.judges.pairwise import is_pairwise
-from judgekit_stats.backends.default import Default
-from judgekit_stats.exact import binomial_tail, check_share, sign_test
+from judgekit_stats.toolkit import Default, binomial_tail, check_share, sign_test
 
 # Each kind of judge has shares that sum to under 5%. Position needs the most: it is tested in two
 # directions, and 8 flips of 9 toward one side have a p-value of 0.039.

@@ -6,12 +6,20 @@ from typing import Any
 import attrs
 import msgspec
 
-from judgekit_core.codec import digest, encode
-from judgekit_core.errors import InputError
-from judgekit_core.files import check_format
-from judgekit_core.records import Estimate, Finding
-from judgekit_core.report.model import Block, Intervals, Report, Reportable, Status, Table, Text
-from judgekit_core.store import Store
+from judgekit_core import (
+    Block,
+    Estimate,
+    Finding,
+    InputError,
+    Intervals,
+    Report,
+    Reportable,
+    Status,
+    Store,
+    Table,
+    Text,
+)
+from judgekit_core.toolkit import check_format, digest, encode
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
 from judgekit_judges.wording import introduced
 

@@ -5,11 +5,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.session import Session
-from judgekit_core.codec import digest
-from judgekit_core.errors import InputError, Unscored
-from judgekit_core.records import Example, Finding
-from judgekit_core.tables.cells import parse_label
+from judgekit_core import Example, Finding, InputError, Session, Unscored
+from judgekit_core.toolkit import digest, parse_label
 from judgekit_judges.judges.pairs import outputs_of, parse_side, share, unit_of
 from judgekit_judges.judges.pairwise import both_orders, is_pairwise
 from judgekit_judges.probes.evidence import Trial, check_alpha, paired, share_of_budget

@@ -6,11 +6,8 @@ from typing import Any, TypeVar
 
 import attrs
 
-from judgekit_core.dataset import load_dataset
-from judgekit_core.errors import InputError
-from judgekit_core.records import Example
-from judgekit_core.tables.cells import parse_label
-from judgekit_core.tables.reader import Source, read_rows
+from judgekit_core import Example, InputError, load_dataset, read_rows
+from judgekit_core.toolkit import Source, parse_label
 from judgekit_judges.calibration.sample import labels_for
 from judgekit_judges.judges.pairs import is_pair
 from judgekit_judges.judges.pairwise import is_pairwise

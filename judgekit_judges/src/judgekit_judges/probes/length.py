@@ -5,10 +5,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.session import Session
-from judgekit_core.codec import digest
-from judgekit_core.errors import InputError
-from judgekit_core.records import Example, Finding
+from judgekit_core import Example, Finding, InputError, Session
+from judgekit_core.toolkit import digest
 from judgekit_judges.judges.pairs import outputs_of, unit_of
 from judgekit_judges.judges.pairwise import both_orders, is_pairwise
 from judgekit_judges.probes.evidence import Trial, check_alpha, paired, share_of_budget

@@ -6,14 +6,13 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.session import Session
-from judgekit_core.records import Example, Finding
+from judgekit_core import Example, Finding, Session
 from judgekit_judges.judges.pairs import outputs_of, share, unit_of
 from judgekit_judges.judges.pairwise import Preference, both_orders
 from judgekit_judges.probes.evidence import PAIRWISE_SHARES, Trial, check_alpha, paired
 from judgekit_judges.probes.items import usable, why_no_pairs
 from judgekit_judges.wording import counted
-from judgekit_stats.backends.default import Default
+from judgekit_stats.toolkit import Default
 
 
 @attrs.frozen

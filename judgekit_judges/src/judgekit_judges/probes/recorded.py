@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from judgekit_core.tables.cells import parse_id
-from judgekit_core.tables.reader import Source, read_rows
+from judgekit_core import read_rows
+from judgekit_core.toolkit import Source, parse_id
 from judgekit_judges.judges.pairs import parse_side
 from judgekit_judges.judges.pairwise import Preference
 from judgekit_judges.probes.findings import Findings, Outcome

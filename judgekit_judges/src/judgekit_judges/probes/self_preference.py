@@ -5,11 +5,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.session import Session
-from judgekit_core.codec import digest
-from judgekit_core.errors import InputError
-from judgekit_core.protocols import Judge
-from judgekit_core.records import Estimate, Example, Finding
+from judgekit_core import Estimate, Example, Finding, InputError, Judge, Session
+from judgekit_core.toolkit import digest
 from judgekit_judges.judges.pairs import Side, outputs_of, parse_side, share, unit_of
 from judgekit_judges.judges.pairwise import both_orders, is_pairwise
 from judgekit_judges.probes.evidence import (
@@ -22,8 +19,7 @@ from judgekit_judges.probes.evidence import (
     paired,
 )
 from judgekit_judges.probes.items import human, usable, why_no_pairs
-from judgekit_stats.backends.default import Default
-from judgekit_stats.exact import binomial_tail
+from judgekit_stats.toolkit import Default, binomial_tail
 
 GUARD_ALPHA = 0.05
 UNCONFIRMED = (

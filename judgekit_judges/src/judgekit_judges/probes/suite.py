@@ -5,25 +5,39 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.bill import Bill
-from judgekit_core.calls.messages import Cost
-from judgekit_core.calls.session import Session
-from judgekit_core.calls.threads import run_blocking
-from judgekit_core.codec import plain
-from judgekit_core.config import DEFAULT_CONFIG, Config, load_config
-from judgekit_core.errors import InputError, JudgekitError, Unscored, unknown
-from judgekit_core.files import PathLike
-from judgekit_core.harness.progress import progress_bar
-from judgekit_core.identity import identify
-from judgekit_core.records import Example, Finding
-from judgekit_core.registry import Registry
-from judgekit_core.report.model import Report, Reportable, Status, Text
-from judgekit_core.secrets import describe
-from judgekit_core.store import DEFAULT_FOLDER, Store
-from judgekit_core.tables.reader import Source
+from judgekit_core import (
+    Bill,
+    Config,
+    Cost,
+    Example,
+    Finding,
+    InputError,
+    JudgekitError,
+    Registry,
+    Report,
+    Reportable,
+    Session,
+    Status,
+    Store,
+    Text,
+    Unscored,
+    identify,
+    load_config,
+)
+from judgekit_core.toolkit import (
+    DEFAULT_CONFIG,
+    DEFAULT_FOLDER,
+    PathLike,
+    Source,
+    describe,
+    plain,
+    progress_bar,
+    run_blocking,
+    unknown,
+)
 from judgekit_judges.calibration.card import now
 from judgekit_judges.calibration.configured import JudgedMetric, configured, judged_names
-from judgekit_judges.calibration.voiding import generation_of
+from judgekit_judges.calibration.invalidation import generation_of
 from judgekit_judges.judges.pairwise import is_pairwise
 from judgekit_judges.probes.findings import Findings, Outcome, remember_findings
 from judgekit_judges.probes.findings import recall_findings as recall_findings

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import attrs
 
-from judgekit_core.errors import InputError
+from judgekit_core import InputError
 
 _SECRET_PARAMETER = re.compile(r"(?i)key|token|secret|sig|code|auth|pass|credential")
 

@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 import attrs
 import msgspec
 
-from judgekit_core.calls.messages import Completion, Request, Usage
-from judgekit_core.calls.session import Session
+from judgekit_core import Completion, Request, Session, Usage
 from judgekit_judges.providers.api import (
     CUT_OFF,
     EMPTY,

@@ -15,11 +15,8 @@ import attrs
 import msgspec
 from attrs import validators
 
-from judgekit_core.calls.messages import Adapted, Completion, Request, TryAgain, Usage
-from judgekit_core.calls.meter import RESUME
-from judgekit_core.calls.session import Session
-from judgekit_core.codec import encode
-from judgekit_core.errors import CannotFinish, InputError
+from judgekit_core import CannotFinish, Completion, InputError, Request, Session, TryAgain, Usage
+from judgekit_core.toolkit import RESUME, Adapted, encode
 from judgekit_judges.providers.address import Address
 from judgekit_judges.providers.connection import Connection, open_connection
 from judgekit_judges.providers.failures import LONGEST_MESSAGE, Failure

@@ -7,9 +7,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.messages import TryAgain, Unreachable
-from judgekit_core.errors import InputError
-from judgekit_core.secrets import describe
+from judgekit_core import InputError, TryAgain
+from judgekit_core.toolkit import Unreachable, describe
 from judgekit_judges.providers.address import Address
 from judgekit_judges.providers.failures import Failure
 

@@ -8,8 +8,7 @@ from typing import Any
 import attrs
 import msgspec
 
-from judgekit_core.calls.messages import Completion, Request, TryAgain, Usage
-from judgekit_core.calls.session import Session
+from judgekit_core import Completion, Request, Session, TryAgain, Usage
 from judgekit_judges.providers.api import CUT_OFF, EMPTY, TEMPERATURE, ApiModel, Body
 from judgekit_judges.providers.failures import Failure
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.messages import Usage
+from judgekit_core import Usage
 
 
 @attrs.frozen

@@ -9,12 +9,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.messages import Completion, Request, Usage
-from judgekit_core.calls.session import Session
-from judgekit_core.codec import as_text, digest
-from judgekit_core.errors import InputError
-from judgekit_core.report.model import Text
-from judgekit_core.tables.cells import column_key
+from judgekit_core import Completion, InputError, Request, Session, Text, Usage
+from judgekit_core.toolkit import as_text, column_key, digest
 from judgekit_judges.judges.prompt import read_sections
 from judgekit_judges.sentences import sentences
 

@@ -6,13 +6,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.messages import Request
-from judgekit_core.calls.session import Session, blind
-from judgekit_core.codec import as_text
-from judgekit_core.errors import InputError, Unscored, unknown
-from judgekit_core.files import read_text
-from judgekit_core.protocols import Model
-from judgekit_core.records import Example
+from judgekit_core import Example, InputError, Model, Request, Session, Unscored
+from judgekit_core.toolkit import as_text, blind, read_text, unknown
 from judgekit_judges.judges.fields import as_model
 
 # Double braces, because prompts are full of JSON.

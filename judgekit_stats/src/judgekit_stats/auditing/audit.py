@@ -10,21 +10,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from judgekit_core.config import Config, load_config
-from judgekit_core.errors import InputError, unknown
-from judgekit_core.files import PathLike
-from judgekit_core.protocols import Gate
-from judgekit_core.records import Estimate
-from judgekit_core.registry import Registry
-from judgekit_core.runfile import load_run
+from judgekit_core import Config, Estimate, Gate, InputError, Registry, load_config, load_run
+from judgekit_core.toolkit import PathLike, unknown
 from judgekit_stats.auditing.findings import MOST_ITEMS, TARGET_POWER, Audit, Flaky, Power
 from judgekit_stats.auditing.reruns import Drop, Reruns
 from judgekit_stats.comparing.comparison import Comparison, Layout
 from judgekit_stats.comparing.pairing import aligned, compare, marked, same_items, same_metrics
 from judgekit_stats.comparing.scores import Scored, Scores, read_scores
 from judgekit_stats.exact import check_share, wilson
-from judgekit_stats.gating.floors import Limits
-from judgekit_stats.gating.policy import HARNESS_OPTIONS, RECHECKS, Policy, baseline_of, read_policy
+from judgekit_stats.gates.floors import Limits
+from judgekit_stats.gates.policy import HARNESS_OPTIONS, RECHECKS, Policy, baseline_of, read_policy
 
 DROPS = (0.02, 0.05, 0.1, 0.15, 0.2)
 RERUNS = 10_000

@@ -5,8 +5,7 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.records import Estimate
-from judgekit_core.report.model import Block, Chart, Report, Reportable, Table, Text
+from judgekit_core import Block, Chart, Estimate, Report, Reportable, Table, Text
 
 TARGET_POWER = 0.8
 MOST_ITEMS = 20_000

@@ -6,7 +6,7 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from judgekit_stats.comparing.comparison import Comparison, Further, Layout, Paired, Rows
+from judgekit_stats.comparing.comparison import Comparison, Layout, Paired, Rechecks, Rows
 from judgekit_stats.comparing.composites import Composites, with_composites
 from judgekit_stats.comparing.scores import Array, Scores, is_rate
 
@@ -103,7 +103,7 @@ class Reruns:
             further = None
             if rechecks and name not in self._measures:
                 rounds = table[:, first:].reshape(-1, rechecks, self.repeats, 2).sum(axis=2)
-                further = Further(
+                further = Rechecks(
                     self.layout.groups[None], rounds.transpose(2, 0, 1) / self.repeats
                 )
             sides = table[:, :first:2], table[:, 1:first:2]

@@ -6,8 +6,7 @@ from collections.abc import Hashable, Sequence
 import attrs
 import numpy as np
 
-from judgekit_core.errors import InputError
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate, InputError
 from judgekit_stats.backends import cohen, resampling, samples
 from judgekit_stats.backends.resampling import Weigh
 from judgekit_stats.backends.samples import Cell, Clusters, Sample

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 import attrs
 import numpy as np
 
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate
 from judgekit_stats.backends import cohen, resampling, samples
 from judgekit_stats.backends.default import mean_interval
 from judgekit_stats.backends.resampling import Floats, Weigh

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate
 from judgekit_stats.backends.samples import Cell, Ratings
 from judgekit_stats.exact import t_value, z_value
 

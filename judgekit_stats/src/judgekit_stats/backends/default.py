@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 
 import attrs
 
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate
 from judgekit_stats.backends import cohen, samples
 from judgekit_stats.backends.samples import Clusters, Sample
 from judgekit_stats.exact import check_share, t_value, wilson, wilson_bounds, z_value

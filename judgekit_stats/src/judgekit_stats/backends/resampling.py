@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from judgekit_core.errors import InputError
+from judgekit_core import InputError
 from judgekit_stats.backends.samples import Cell
 from judgekit_stats.exact import check_share
 

@@ -12,8 +12,7 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.errors import InputError
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate, InputError
 
 Clusters = Sequence[Hashable] | None
 Cell = tuple[int, int]

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgekit_core.cli import options
+from judgekit_core.toolkit import options
 from judgekit_stats.commands.gate import gate_settings, policy_options, reading_options
 
 if TYPE_CHECKING:
-    from judgekit_core.registry import Registry
+    from judgekit_core import Registry
     from judgekit_stats.auditing.findings import Audit
 
 

@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgekit_core.cli import options
+from judgekit_core.toolkit import options
 from judgekit_stats.commands.gate import gate_settings, policy_options, shared_option
 
 if TYPE_CHECKING:
-    from judgekit_core.registry import Registry
-    from judgekit_core.report.model import Reportable
+    from judgekit_core import Registry, Reportable
 
 
 @click.command()
@@ -36,7 +35,7 @@ def check(
 
     A judge with labels and no matching card is calibrated first.
     """
-    from judgekit_stats import checking
+    from judgekit_stats.workflow import check as checking
 
     settings = gate_settings(named)
     job = checking.dry_check if dry_run else checking.check

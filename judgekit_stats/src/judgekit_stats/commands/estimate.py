@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgekit_core.cli import options
+from judgekit_core.toolkit import options
 
 if TYPE_CHECKING:
     from judgekit_stats.estimating.result import Correction

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgekit_core.cli import options
+from judgekit_core.toolkit import options
 
 if TYPE_CHECKING:
-    from judgekit_core.registry import Registry
+    from judgekit_core import Registry
     from judgekit_stats.comparing.comparison import Comparison
-    from judgekit_stats.gating.policy import Policy
-    from judgekit_stats.gating.result import GateResult
+    from judgekit_stats.gates.policy import Policy
+    from judgekit_stats.gates.result import GateResult
 
 
 def _limit(_: click.Context, __: click.Parameter, given: Sequence[str]) -> Any:
@@ -68,11 +68,11 @@ def _compared(
     registry: "Registry", baseline: str, candidate: str, named: dict[str, Any]
 ) -> "tuple[Comparison, Policy]":
     from judgekit_stats.comparing import pairing
-    from judgekit_stats.gating.policy import read_policy
+    from judgekit_stats.gates.policy import read_policy
 
     config, only, stats = named.pop("config"), named.pop("only"), named.pop("stats")
     if config:
-        from judgekit_core.config import load_config
+        from judgekit_core import load_config
 
         config = load_config(config, registry)
     policy = read_policy(config, gate_settings(named), registry, only)
@@ -135,8 +135,8 @@ def report(
 
     With a CANDIDATE, RUN is its baseline, and the page has the gate's verdict.
     """
-    from judgekit_core.report.saving import save_report
-    from judgekit_core.runfile import load_run
+    from judgekit_core import load_run
+    from judgekit_core.toolkit import save_report
 
     if candidate:
         comparison, policy = _compared(registry, run, candidate, named)

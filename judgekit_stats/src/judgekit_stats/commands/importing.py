@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgekit_core.cli import options
+from judgekit_core.toolkit import options
 
 if TYPE_CHECKING:
-    from judgekit_core.registry import Registry
-    from judgekit_core.report.model import Report
+    from judgekit_core import Registry, Report
 
 
 @click.command("import")
@@ -29,8 +28,8 @@ def import_(registry: "Registry", /, file: str, out: str, **choices: Any) -> "Re
     """
     import shlex
 
-    from judgekit_core.report.model import Report, Text
-    from judgekit_stats.importers.dispatch import import_runs
+    from judgekit_core import Report, Text
+    from judgekit_stats.workflow.importers.dispatch import import_runs
 
     runs = import_runs(file, out, registry=registry, **choices)
     reports, paths = [run.report(registry) for run in runs], [str(run.path) for run in runs]

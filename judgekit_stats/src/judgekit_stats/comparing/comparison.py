@@ -10,12 +10,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from judgekit_core.errors import InputError, unknown
-from judgekit_core.protocols import StatsBackend
-from judgekit_core.records import Estimate
-from judgekit_core.registry import Registry
-from judgekit_core.report.model import Report, Reportable
-from judgekit_core.run import Run, Trust
+from judgekit_core import Estimate, InputError, Registry, Report, Reportable, Run, StatsBackend
+from judgekit_core.toolkit import Trust, unknown
 from judgekit_stats.backends.default import Default
 from judgekit_stats.comparing.scores import Array, is_rate
 from judgekit_stats.exact import sign_test
@@ -50,7 +46,7 @@ class Layout:
         return {None: np.arange(len(self.ids)), **named}  # type: ignore[dict-item]
 
 
-class Further(NamedTuple):
+class Rechecks(NamedTuple):
     """Further tries of some items."""
 
     rows: Rows
@@ -66,7 +62,7 @@ class Paired:
     candidate: Array
     lower_is_better: bool = False
     trust: Trust = "grader"
-    further: Further | None = None
+    further: Rechecks | None = None
 
     @cached_property
     def first(self) -> Array:
@@ -158,13 +154,13 @@ class Paired:
         return f"{100 * value:.1f} points" if self.is_rate else f"{value:,.4g}"
 
     @cached_property
-    def _rechecked(self) -> Further | None:
+    def _rechecked(self) -> Rechecks | None:
         """The further tries of the items that disagreed, with their first pair in front."""
         if self.further is None:
             return None
         kept = self._apart(self.first[:, self.further.rows])
         rows, pairs = self.further.rows[kept], self.further.pairs[:, kept]
-        return Further(rows, np.concatenate([self.first[:, rows, None], pairs], axis=2))
+        return Rechecks(rows, np.concatenate([self.first[:, rows, None], pairs], axis=2))
 
     def _apart(self, pairs: Array) -> NDArray[np.bool_]:
         apart: NDArray[np.bool_] = np.abs(pairs[1] - pairs[0]) > TIE * self.scale
@@ -325,7 +321,7 @@ class Comparison(Reportable):
     def p_value(self) -> float | None:
         return self.change().p_value
 
-    def rechecked(self, further: Mapping[str, Further]) -> "Comparison":
+    def rechecked(self, further: Mapping[str, Rechecks]) -> "Comparison":
         """The same comparison with further tries, by metric."""
         metrics = {
             name: attrs.evolve(scores, further=further.get(name))

@@ -8,8 +8,8 @@ import attrs
 import msgspec
 import numpy as np
 
-from judgekit_core.errors import InputError, unknown
-from judgekit_core.run import Metric
+from judgekit_core import InputError, Metric
+from judgekit_core.toolkit import unknown
 from judgekit_stats.comparing.scores import Scores, is_rate
 
 Composites = Mapping[str, Mapping[str, Any]]

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from judgekit_core.registry import Registry
-from judgekit_core.report.model import Block, Intervals, Items, Pair, Report, Status, Table, Text
-from judgekit_core.run import Item
-from judgekit_core.summary import CAVEATS, OVERALL, without_output
+from judgekit_core import Block, Intervals, Item, Registry, Report, Status, Table, Text
+from judgekit_core.toolkit import CAVEATS, OVERALL, Items, Pair, without_output
 from judgekit_stats.comparing.comparison import Change, Comparison, Paired
 
 LISTED = 10

@@ -7,13 +7,10 @@ import attrs
 import msgspec
 import numpy as np
 
-from judgekit_core.errors import InputError, unknown
-from judgekit_core.identity import differences
-from judgekit_core.protocols import StatsBackend
-from judgekit_core.registry import Registry
-from judgekit_core.run import Trust
+from judgekit_core import InputError, Registry, StatsBackend
+from judgekit_core.toolkit import Trust, differences, unknown
 from judgekit_stats.backends.default import Default
-from judgekit_stats.comparing.comparison import Comparison, Further, Layout, Paired, Rows
+from judgekit_stats.comparing.comparison import Comparison, Layout, Paired, Rechecks, Rows
 from judgekit_stats.comparing.composites import Composites, with_composites
 from judgekit_stats.comparing.scores import (
     Array,
@@ -307,13 +304,13 @@ def _numbered(clusters: Sequence[str | None]) -> Rows | None:
     return np.array([first.setdefault(c, row) if c else row for row, c in enumerate(clusters)])
 
 
-def _further(rechecks: Mapping[Any, Any], new: Scores) -> dict[str, Further]:
+def _further(rechecks: Mapping[Any, Any], new: Scores) -> dict[str, Rechecks]:
     if not all(isinstance(value, Mapping) for value in rechecks.values()):
         if len(new.metrics) > 1:
             raise InputError("with several metrics, give rechecks as {metric: {id: pairs}}.")
         rechecks = dict.fromkeys(new.metrics, rechecks)
     row_of = {id: row for row, id in enumerate(new.ids)}
-    further: dict[str, Further] = {}
+    further: dict[str, Rechecks] = {}
     for metric, items in rechecks.items():
         if metric not in new.metrics:
             raise unknown("metric", metric, new.metrics, "rechecks")
@@ -325,7 +322,7 @@ def _further(rechecks: Mapping[Any, Any], new: Scores) -> dict[str, Further]:
         for padded, pairs in zip(table, tried, strict=True):
             padded[: len(pairs)] = np.reshape(pairs, (-1, 2))
         rows = np.array([row_of[id] for id in given], dtype=np.intp)
-        further[metric] = Further(rows, table.transpose(2, 0, 1))
+        further[metric] = Rechecks(rows, table.transpose(2, 0, 1))
     return further
 
 

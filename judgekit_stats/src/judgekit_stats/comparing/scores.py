@@ -11,11 +11,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from judgekit_core.errors import InputError
-from judgekit_core.run import Metric, Run
-from judgekit_core.runfile import is_run_file, load_run
-from judgekit_core.tables.cells import number_parser, parse_id, parse_number
-from judgekit_core.tables.reader import Source, read_rows
+from judgekit_core import InputError, Metric, Run, load_run, read_rows
+from judgekit_core.toolkit import Source, is_run_file, number_parser, parse_id, parse_number
 
 Array = NDArray[np.float64]
 """Scores, with NaN for unscored."""

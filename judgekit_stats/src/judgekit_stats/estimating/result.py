@@ -5,9 +5,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.records import Estimate
-from judgekit_core.report.model import Block, Intervals, Report, Reportable, Table, Text
-from judgekit_core.summary import OVERALL
+from judgekit_core import Block, Estimate, Intervals, Report, Reportable, Table, Text
+from judgekit_core.toolkit import OVERALL
 
 
 @attrs.frozen

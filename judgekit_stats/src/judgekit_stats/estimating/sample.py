@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import attrs
 import numpy as np
 
-from judgekit_core.errors import InputError
+from judgekit_core import InputError
 from judgekit_stats.backends.resampling import Floats
 from judgekit_stats.estimating.ppi import Columns, Numbers
 from judgekit_stats.estimating.scores import Judged

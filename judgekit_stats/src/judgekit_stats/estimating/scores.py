@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from judgekit_core.errors import InputError, unknown
-from judgekit_core.run import Run
+from judgekit_core import InputError, Run
+from judgekit_core.toolkit import unknown
 from judgekit_stats.backends.resampling import Floats
 from judgekit_stats.comparing.scores import PLAIN, Scores, by_id, slice_names
 from judgekit_stats.exact import check_overlap

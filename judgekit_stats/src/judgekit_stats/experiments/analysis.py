@@ -5,9 +5,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.errors import InputError
-from judgekit_core.files import PathLike
-from judgekit_core.tables.reader import Source
+from judgekit_core import InputError
+from judgekit_core.toolkit import PathLike, Source
 from judgekit_stats.experiments.decision import Guard, Split, decide, faults
 from judgekit_stats.experiments.effects import Effect, effect
 from judgekit_stats.experiments.events import Events, read_events

@@ -6,8 +6,7 @@ from typing import Literal
 import attrs
 import numpy as np
 
-from judgekit_core.errors import InputError
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate, InputError
 from judgekit_stats.exact import wilson_bounds
 from judgekit_stats.experiments.contrast import FEWEST_UNITS, contrast, unit_means
 from judgekit_stats.experiments.effects import Effect

@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate
 from judgekit_stats.experiments.contrast import (
     Flags,
     Floats,

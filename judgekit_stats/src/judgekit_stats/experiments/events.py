@@ -11,9 +11,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from judgekit_core.errors import unknown
-from judgekit_core.tables.cells import number_parser, parse_id
-from judgekit_core.tables.reader import Rows, Source, read_rows
+from judgekit_core import read_rows
+from judgekit_core.toolkit import Rows, Source, number_parser, parse_id, unknown
 from judgekit_stats.experiments.contrast import Codes, Flags, Floats, unit_means
 from judgekit_stats.experiments.plan import Plan
 

@@ -8,11 +8,17 @@ from typing import Any, Literal
 import attrs
 import msgspec
 
-from judgekit_core.codec import digest, encode
-from judgekit_core.errors import InputError, unknown
-from judgekit_core.files import PathLike, check_format, read_text, write_text
-from judgekit_core.report.model import Report, Reportable, Table
-from judgekit_core.tables.cells import column_key
+from judgekit_core import InputError, Report, Reportable, Table
+from judgekit_core.toolkit import (
+    PathLike,
+    check_format,
+    column_key,
+    digest,
+    encode,
+    read_text,
+    unknown,
+    write_text,
+)
 from judgekit_stats.exact import check_share, z_value
 from judgekit_stats.experiments.sequential import boundary
 from judgekit_stats.experiments.size import Assumptions, card_errors

@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.report.model import Block, Intervals, Report, Reportable, Status, Table, Text
+from judgekit_core import Block, Intervals, Report, Reportable, Status, Table, Text
 from judgekit_stats.experiments.decision import Answer, Guard, Split, change, crossed_users, figure
 from judgekit_stats.experiments.effects import Arm, Effect
 from judgekit_stats.experiments.plan import Plan

@@ -8,8 +8,8 @@ from statistics import NormalDist
 import attrs
 import msgspec
 
-from judgekit_core.errors import InputError, JudgeNotCalibrated
-from judgekit_core.files import PathLike, check_format, read_text
+from judgekit_core import InputError, JudgeNotCalibrated
+from judgekit_core.toolkit import PathLike, check_format, read_text
 from judgekit_stats.exact import check_share
 from judgekit_stats.experiments.contrast import FEWEST_UNITS
 from judgekit_stats.planning import MOST_ITEMS, SupposedJudge

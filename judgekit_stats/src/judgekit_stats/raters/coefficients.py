@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate
 from judgekit_stats.backends import cohen
 from judgekit_stats.backends.resampling import Floats
 from judgekit_stats.exact import t_value

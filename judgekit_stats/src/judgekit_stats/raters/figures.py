@@ -7,7 +7,7 @@ from typing import get_args
 import attrs
 import numpy as np
 
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate
 from judgekit_stats.backends.default import Default
 from judgekit_stats.backends.resampling import Floats
 from judgekit_stats.backends.samples import MAX_LABELS

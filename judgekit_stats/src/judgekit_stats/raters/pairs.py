@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import combinations
 
-from judgekit_core.protocols import StatsBackend
-from judgekit_core.records import Estimate
+from judgekit_core import Estimate, StatsBackend
 from judgekit_stats.backends.default import Default
 from judgekit_stats.labels import Label, Labelled
 

@@ -7,12 +7,18 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.errors import InputError
-from judgekit_core.files import PathLike
-from judgekit_core.records import Estimate
-from judgekit_core.report.model import Block, Intervals, Report, Reportable, Status, Table, Text
-from judgekit_core.summary import OVERALL
-from judgekit_core.tables.writer import write_sheet
+from judgekit_core import (
+    Block,
+    Estimate,
+    InputError,
+    Intervals,
+    Report,
+    Reportable,
+    Status,
+    Table,
+    Text,
+)
+from judgekit_core.toolkit import OVERALL, PathLike, write_sheet
 from judgekit_stats.labels import ADJUDICATED, Label, Labelled
 from judgekit_stats.raters.figures import Figures
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 import attrs
 import numpy as np
 
-from judgekit_core.errors import InputError, unknown
-from judgekit_core.tables.reader import Source
+from judgekit_core import InputError
+from judgekit_core.toolkit import Source, unknown
 from judgekit_stats.backends.samples import MAX_LABELS
 from judgekit_stats.exact import check_share
 from judgekit_stats.labels import (

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from judgekit_core.registry import Registry
+    from judgekit_core.plugins.registry import Registry
 
 
 @click.command()

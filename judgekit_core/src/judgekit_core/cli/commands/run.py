@@ -8,8 +8,8 @@ import click
 from judgekit_core.cli import options
 
 if TYPE_CHECKING:
-    from judgekit_core.registry import Registry
-    from judgekit_core.report.model import Report
+    from judgekit_core.api.report import Report
+    from judgekit_core.plugins.registry import Registry
 
 out_option = click.option(
     "--out", metavar="RUN", help="Where to save the run [default: the store]."
@@ -38,10 +38,10 @@ def run(
     """Run the system over the dataset and grade it."""
     import attrs
 
+    from judgekit_core.api.report import Text
     from judgekit_core.config import load_config
-    from judgekit_core.report.model import Text
-    from judgekit_core.runfile import load_run
-    from judgekit_core.systems.replay import Replay
+    from judgekit_core.engine.systems.replay import Replay
+    from judgekit_core.storage.runfile import load_run
 
     project = load_config(config, registry)
     dataset: Any = project.load_dataset()
@@ -86,9 +86,9 @@ def grade(
     log: Any,
 ) -> "Report":
     """Grade recorded outputs, with no config."""
+    from judgekit_core.api.errors import InputError
     from judgekit_core.dataset import load_dataset
-    from judgekit_core.errors import InputError
-    from judgekit_core.harness.harness import Harness
+    from judgekit_core.engine.harness import Harness
 
     if name in registry.names("judges"):
         raise InputError(

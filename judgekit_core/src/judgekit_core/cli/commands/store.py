@@ -7,15 +7,15 @@ import click
 from judgekit_core.cli import options
 
 if TYPE_CHECKING:
-    from judgekit_core.registry import Registry
-    from judgekit_core.report.model import Reportable
+    from judgekit_core.api.report import Reportable
+    from judgekit_core.plugins.registry import Registry
 
 
 def _store(_: click.Context, __: click.Parameter, project: str) -> object:
     from pathlib import Path
 
     from judgekit_core.config import DEFAULT_CONFIG, load_config
-    from judgekit_core.store import DEFAULT_FOLDER
+    from judgekit_core.storage.store import DEFAULT_FOLDER
 
     if Path(project).is_dir() and not (Path(project) / DEFAULT_CONFIG).exists():
         return (
@@ -36,7 +36,7 @@ store_argument = click.argument("store", default=".", metavar="[CONFIG]", callba
 @options.reporting
 def runs(store: str, limit: int) -> "Reportable":
     """List past runs, newest first."""
-    from judgekit_core import history
+    from judgekit_core.storage import history
 
     return history.runs(store, limit)
 
@@ -51,7 +51,7 @@ def cache() -> None:
 @options.reporting
 def show(store: str) -> "Reportable":
     """Show what the cache holds."""
-    from judgekit_core.upkeep import inspect_cache
+    from judgekit_core.storage.maintenance import inspect_cache
 
     return inspect_cache(store)
 
@@ -72,6 +72,6 @@ def show(store: str) -> "Reportable":
 @options.reporting
 def prune(store: str, days: float, runs: bool) -> "Reportable":
     """Delete old cache entries."""
-    from judgekit_core.upkeep import prune_cache
+    from judgekit_core.storage.maintenance import prune_cache
 
     return prune_cache(store, days=days, runs=runs)

@@ -7,12 +7,8 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.messages import Completion, Cost, TryAgain, Usage
-from judgekit_core.calls.session import Session
-from judgekit_core.calls.threads import run_blocking
-from judgekit_core.files import PathLike
-from judgekit_core.secrets import describe
-from judgekit_core.store import DEFAULT_FOLDER, Store
+from judgekit_core import Completion, Cost, Session, Store, TryAgain, Usage
+from judgekit_core.toolkit import DEFAULT_FOLDER, PathLike, describe, run_blocking
 from judgekit_judges.providers.api import ApiModel
 from judgekit_judges.providers.batches import record
 from judgekit_judges.providers.batches.record import Batch, Batches

@@ -8,15 +8,28 @@ from typing import Any
 import attrs
 import msgspec
 
-from judgekit_core.calls.messages import Completion, Cost, Usage
-from judgekit_core.calls.session import Session
-from judgekit_core.calls.tokens import cost_of
-from judgekit_core.codec import encode
-from judgekit_core.errors import InputError, unknown
-from judgekit_core.files import PathLike, check_format
-from judgekit_core.report.model import Block, Report, Reportable, Table, Text
-from judgekit_core.secrets import Redactor
-from judgekit_core.store import DEFAULT_FOLDER, Store
+from judgekit_core import (
+    Block,
+    Completion,
+    Cost,
+    InputError,
+    Report,
+    Reportable,
+    Session,
+    Store,
+    Table,
+    Text,
+    Usage,
+)
+from judgekit_core.toolkit import (
+    DEFAULT_FOLDER,
+    PathLike,
+    Redactor,
+    check_format,
+    cost_of,
+    encode,
+    unknown,
+)
 from judgekit_judges.providers.anthropic import Anthropic
 from judgekit_judges.providers.api import ApiModel
 from judgekit_judges.providers.openai import OpenAI

@@ -7,20 +7,31 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.calls.bill import distinct
-from judgekit_core.calls.caller import Call
-from judgekit_core.calls.messages import Cost, TryAgain
-from judgekit_core.calls.session import Session
-from judgekit_core.calls.threads import run_blocking
-from judgekit_core.calls.tokens import likely_usage
-from judgekit_core.codec import encode
-from judgekit_core.dataset import Dataset, load_dataset
-from judgekit_core.errors import CannotFinish, InputError, Unscored
-from judgekit_core.harness.evaluator import Job
-from judgekit_core.harness.harness import Data, Harness, SystemLike
-from judgekit_core.protocols import System
-from judgekit_core.records import Example, Grade
-from judgekit_core.systems.replay import Replay
+from judgekit_core import (
+    CannotFinish,
+    Cost,
+    Dataset,
+    Example,
+    Grade,
+    Harness,
+    InputError,
+    Session,
+    System,
+    TryAgain,
+    Unscored,
+    load_dataset,
+)
+from judgekit_core.toolkit import (
+    Call,
+    Data,
+    Job,
+    Replay,
+    SystemLike,
+    distinct,
+    encode,
+    likely_usage,
+    run_blocking,
+)
 from judgekit_judges.providers.api import ApiModel
 from judgekit_judges.providers.batches import record
 from judgekit_judges.providers.batches.record import Batch, Batches

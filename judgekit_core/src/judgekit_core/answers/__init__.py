@@ -1,0 +1,1 @@
+"""Parses answers: plain text, reasoning and the message formats of SDKs and traces."""

@@ -1,0 +1,1 @@
+"""Everything that a plugin author must read: records, protocols, traits, hooks and errors."""

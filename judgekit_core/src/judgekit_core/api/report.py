@@ -1,0 +1,167 @@
+"""The description of a result that the terminal, Markdown, HTML, JUnit and JSON all render.
+
+Every string here is plain text. Escaping it is each renderer's job.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any, Literal
+
+import attrs
+
+from judgekit_core.api.records import Estimate
+
+if TYPE_CHECKING:
+    from judgekit_core.storage.run import Item
+
+Status = Literal["pass", "warn", "fail"]
+
+_CONTROLS = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    """Text without the characters that take over a terminal or that XML and UTF-8 forbid."""
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+@attrs.frozen
+class Decision:
+    """A gate's answer, with its reasons in words."""
+
+    status: Status = attrs.field(validator=attrs.validators.in_(("pass", "warn", "fail")))
+    reasons: Sequence[str] = ()
+
+
+@attrs.frozen
+class Text:
+    """A paragraph."""
+
+    text: str
+    tone: Status | None = None
+
+
+@attrs.frozen
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    tones: Sequence[Status | None] = ()
+    """One for each row, or none at all."""
+
+    def toned(self) -> list[tuple[Sequence[str], Status | None]]:
+        return list(zip_longest(self.rows, self.tones))
+
+
+@attrs.frozen
+class Intervals:
+    """Estimates side by side as a plot. Only HTML draws it, so put the figures in a Table too."""
+
+    title: str
+    rows: Sequence[tuple[str, Estimate]]
+    reference: float | None = None
+    """Where to draw a line: zero for differences, the bar for kappa."""
+    percent: bool = True
+
+
+@attrs.frozen
+class Chart:
+    """Lines over a numeric axis, such as a power curve or a control chart. Only HTML draws it."""
+
+    title: str
+    x_label: str
+    y_label: str
+    series: Mapping[str, Sequence[tuple[float, float]]]
+    rules: Mapping[str, float] = attrs.Factory(dict)
+    """Labelled horizontal lines."""
+    x_names: Mapping[float, str] = attrs.Factory(dict)
+    """Names for positions on the x axis, such as weeks."""
+    percent: bool = True
+
+
+@attrs.frozen
+class Pair:
+    """One item of the candidate, beside the baseline's when there is one."""
+
+    baseline: "Item | None"
+    candidate: "Item"
+    worse: bool = False
+    better: bool = False
+    note: str = ""
+    """A word on the change, such as `broken` or `flaky`."""
+
+
+@attrs.frozen
+class Items:
+    """Every item, to browse. Only HTML asks for them, so they come from a function."""
+
+    pairs: Callable[[], Iterable[Pair]]
+    lower_is_better: frozenset[str] = frozenset()
+
+
+@attrs.frozen
+class Report:
+    """A result: the verdict and its reason first, then the evidence. Reports nest as sections."""
+
+    title: str
+    status: Status | None = None
+    summary: str = ""
+    blocks: Sequence["Block"] = ()
+    data: Mapping[str, Any] = attrs.Factory(dict)
+    """What `--json` prints."""
+    finished: bool = True
+    """False when too little was scored to decide, which is exit code 3."""
+
+    @property
+    def exit_code(self) -> int:
+        return 3 if not self.finished else int(self.status == "fail")
+
+    def text(self) -> str:
+        from judgekit_core.render.terminal import to_text
+
+        return to_text(self)
+
+    def markdown(self) -> str:
+        from judgekit_core.render.markdown import to_markdown
+
+        return to_markdown(self)
+
+    def html(self) -> str:
+        from judgekit_core.render.html import to_html
+
+        return to_html(self)
+
+    def junit(self) -> str:
+        from judgekit_core.render.junit import to_junit
+
+        return to_junit(self)
+
+    def json(self) -> str:
+        import msgspec
+
+        from judgekit_core.codec import encode
+
+        status = {"status": self.status} if self.status else {}
+        return msgspec.json.format(encode({**status, **self.data})).decode()
+
+
+Block = Text | Table | Intervals | Chart | Items | Report
+
+
+class Reportable:
+    """A result that prints well, in a terminal and in a notebook."""
+
+    __slots__ = ()
+
+    def report(self) -> Report:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return self.report().text()
+
+    def _repr_html_(self) -> str:
+        from judgekit_core.render.html import to_notebook
+
+        return to_notebook(self.report())

@@ -1,0 +1,1 @@
+"""Finds components, builds them from settings and tells two of them apart."""

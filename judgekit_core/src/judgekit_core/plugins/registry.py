@@ -1,0 +1,176 @@
+"""Components by name."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from judgekit_core.api.errors import InputError, unknown
+from judgekit_core.plugins.discovery import Offer, Plugins
+
+if TYPE_CHECKING:
+    from judgekit_core.api.protocols import Gate, Model, Probe, StatsBackend, System
+    from judgekit_core.files import PathLike
+
+KINDS = {
+    "graders": "grader",
+    "judges": "judge",
+    "probes": "probe",
+    "gates": "gate",
+    "stats_backends": "stats backend",
+    "systems": "system",
+    "providers": "model provider",
+    "importers": "importer",
+    "commands": "command",
+}
+
+
+class Registry:
+    """The graders, judges and other components that plugins and your own code offer."""
+
+    def __init__(self) -> None:
+        self.plugins = Plugins()
+        self.root = Path()
+        """The folder that relative paths in settings start from."""
+        self._added: dict[str, dict[str, Offer]] = {kind: {} for kind in KINDS}
+
+    @classmethod
+    def discover(cls) -> "Registry":
+        """A registry of every installed plugin."""
+        registry = cls()
+        registry.plugins.discover()
+        return registry
+
+    def at(self, root: "PathLike") -> "Registry":
+        """The same components, with paths in settings relative to `root`."""
+        moved = copy.copy(self)
+        moved.root = Path(root)
+        return moved
+
+    def register(self, plugin: object) -> None:
+        """Add a module or an object with `@hookimpl` functions."""
+        self.plugins.add(plugin, getattr(plugin, "__name__", type(plugin).__name__))
+
+    def add(self, kind: str, name: str, component: Any) -> None:
+        """Add one component, as in `registry.add("graders", "short", is_short)`."""
+        if kind not in KINDS:
+            raise unknown("kind of component", kind, KINDS)
+        self._added[kind][name] = Offer(name, "your code", component)
+
+    def offers(self, kind: str) -> list[Offer]:
+        return [*self.plugins.offers(kind), *self._added[kind].values()]
+
+    def names(self, kind: str) -> list[str]:
+        return sorted({offer.name for offer in self.offers(kind)})
+
+    def find(self, kind: str, name: str) -> Any:
+        """The class or function registered as `name`, or as `distribution/name`."""
+        offers = self.offers(kind)
+        found = [o for o in offers if name in (o.name, f"{o.source.split()[0]}/{o.name}")]
+        if not found:
+            raise self.unknown(KINDS[kind], name, {offer.name for offer in offers})
+        if len(found) > 1:
+            raise InputError(
+                f"the {KINDS[kind]} {name!r} is claimed by "
+                f"{' and by '.join(offer.source for offer in found)}. Remove one, or say which "
+                f"you mean, as in '{found[0].source.split()[0]}/{name}'."
+            )
+        return found[0].load()
+
+    def unknown(self, what: str, name: str, valid: set[str]) -> InputError:
+        """The error for a missing name, with the reasons why it may be missing."""
+        from importlib_metadata import entry_points
+
+        installed = entry_points(group="judgekit").names
+        absent = [
+            f"judgekit-{part} (for {holds})"
+            for part, holds in (
+                ("graders", "the built-in graders"),
+                ("stats", "check, compare, gate and intervals"),
+                ("judges", "judges, providers, calibrate and probe"),
+            )
+            if f"judgekit_{part}" not in installed
+        ]
+        lines = [str(unknown(what, name, valid))]
+        lines += [f"Not installed: {', '.join(absent)}."] if absent else []
+        lines += [f"The plugin {s} is broken: {why}" for s, why in self.plugins.broken.items()]
+        return InputError("\n".join(lines))
+
+    def build(self, kind: str, name: str, settings: Mapping[str, Any]) -> Any:
+        """The component `name`, made with `settings`."""
+        from judgekit_core.plugins.settings import checked, construct
+
+        target = self.find(kind, name)
+        where = f"{KINDS[kind]} {name!r}"
+        values = checked(settings_of(kind, target), settings, self, where)
+        if _is_plain_function(kind, target):
+            return functools.partial(target, **values) if values else target
+        return construct(target, values, where) if _is_factory(target) else target
+
+    def from_table(self, kind: str, table: Mapping[str, Any]) -> Any:
+        """A component from a table of `use` and its settings."""
+        settings = dict(table)
+        if "use" not in settings:
+            raise InputError(f"name the {KINDS[kind]} with `use`: {', '.join(self.names(kind))}.")
+        return self.build(kind, settings.pop("use"), settings)
+
+    # Graders and judges may be plain functions, so their type is left open.
+    def grader(self, name: str, /, **settings: Any) -> Any:
+        return self.build("graders", name, settings)
+
+    def judge(self, name: str, /, **settings: Any) -> Any:
+        return self.build("judges", name, settings)
+
+    def probe(self, name: str, /, **settings: Any) -> "Probe":
+        probe: Probe = self.build("probes", name, settings)
+        return probe
+
+    def gate(self, name: str = "default", /, **settings: Any) -> "Gate[Any]":
+        gate: Gate[Any] = self.build("gates", name, settings)
+        return gate
+
+    def stats_backend(self, name: str = "default", /, **settings: Any) -> "StatsBackend":
+        backend: StatsBackend = self.build("stats_backends", name, settings)
+        return backend
+
+    def system(self, name: str, /, **settings: Any) -> "System":
+        system: System = self.build("systems", name, settings)
+        return system
+
+    def model(self, model: str | Mapping[str, Any], /, **settings: Any) -> "Model":
+        """A model from `"provider:name"`, or from a table with that as its `use`."""
+        table = {**({"use": model} if isinstance(model, str) else model), **settings}
+        provider, _, name = str(table.get("use", "")).partition(":")
+        table |= {"use": provider, "name": name} if name else {}
+        built: Model = self.from_table("providers", table)
+        return built
+
+
+def settings_of(kind: str, target: Any) -> dict[str, inspect.Parameter]:
+    """The settings that a registered class, factory or plain function takes."""
+    from judgekit_core.plugins.settings import parameters
+
+    if not _is_factory(target):
+        return {}
+    accepted = parameters(target)
+    if _is_plain_function(kind, target):
+        return {n: p for n, p in list(accepted.items())[2:] if n != "session"}
+    return accepted
+
+
+def _is_factory(target: Any) -> bool:
+    return (
+        inspect.isclass(target)
+        or inspect.isroutine(target)
+        or isinstance(target, functools.partial)
+    )
+
+
+def _is_plain_function(kind: str, target: Any) -> bool:
+    """A function that grades or judges, told from a factory by taking `(output, example)`."""
+    if kind not in ("graders", "judges") or not inspect.isroutine(target):
+        return False
+    names = list(inspect.signature(target).parameters)
+    return len(names) >= 2 and (names[0] == "output" or names[1] == "example")

@@ -1,0 +1,1 @@
+"""What is kept on disk: run files, the store and the run history."""

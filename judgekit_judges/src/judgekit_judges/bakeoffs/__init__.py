@@ -1,0 +1,1 @@
+"""Compares two runs with a pairwise judge."""

@@ -1,0 +1,16 @@
+from .backends.cohen import linearise as linearise
+from .backends.default import Default as Default
+from .exact import binomial_tail as binomial_tail
+from .exact import check_overlap as check_overlap
+from .exact import check_share as check_share
+from .exact import sign_test as sign_test
+from .exact import z_value as z_value
+from .labels import LABELS_FORMAT as LABELS_FORMAT
+from .labels import PURPOSIVE as PURPOSIVE
+from .labels import UNNAMED as UNNAMED
+from .labels import Labelled as Labelled
+from .labels import Labels as Labels
+from .labels import combined as combined
+from .labels import differ as differ
+from .labels import read_labels as read_labels
+from .raters.pairs import human_kappa as human_kappa

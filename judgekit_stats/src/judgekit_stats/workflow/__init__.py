@@ -1,0 +1,1 @@
+"""Project-level commands built on the statistics: check and the importers."""
