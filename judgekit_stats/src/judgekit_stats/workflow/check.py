@@ -1,11 +1,10 @@
 """The main job: run, calibrate, compare, recheck and gate."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
-import numpy as np
 
 from judgekit_core import (
     Bill,
@@ -20,19 +19,18 @@ from judgekit_core import (
     load_config,
 )
 from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, check_replaceable, run_blocking
-from judgekit_stats.comparing.comparison import Comparison, Rechecks
-from judgekit_stats.comparing.composites import with_composites
-from judgekit_stats.comparing.pairing import compare, same_metrics
+from judgekit_stats.comparing.comparison import Comparison
+from judgekit_stats.comparing.pairing import compare
 from judgekit_stats.comparing.scores import Scores, read_scores
 from judgekit_stats.gates.policy import (
     DEFAULT_BASELINE,
     HARNESS_OPTIONS,
-    RECHECKS,
     Policy,
     baseline_of,
     read_policy,
 )
 from judgekit_stats.gates.result import GateResult, refuse_drafts
+from judgekit_stats.workflow.rechecks import Rerun, baseline_repeats, gate_with_rechecks
 
 
 def check(config: PathLike | Config = DEFAULT_CONFIG, **options: Any) -> GateResult:
@@ -119,26 +117,23 @@ class _Plan:
             ran = await self.harness.evaluate(self.dataset, self.baseline_system, session, first)
             old = read_scores(ran, "the baseline system")
         comparison = self._compare(old, run)
-        result = self.policy.apply(comparison)
         if old is None:
             note = (
                 "There is no baseline yet, so only floors apply. Save this run as one with "
                 "`judgekit check --save-baseline`."
             )
-            return attrs.evolve(result, notes=[note])
-        if not result.finished:
-            return result
-        rechecked = await self._rechecked(comparison, old, session)
-        if rechecked is not comparison:
-            return self.policy.apply(rechecked)
-        tries = min(old.repeats, self.harness.repeats)
-        if result.status == "warn" and self.policy.rechecks != 0 and len(_disputed(comparison)):
-            note = (
-                "Rechecks would tell broken items from flaky ones. They need a baseline saved with "
-                f"`--save-baseline --repeats {tries * (1 + RECHECKS)}`, or a [baseline_system]."
-            )
-            return attrs.evolve(result, notes=[note])
-        return result
+            return attrs.evolve(self.policy.apply(comparison), notes=[note])
+
+        def rerun(system: System | None) -> Rerun:
+            async def again(ids: Sequence[str], tries: range) -> Scores:
+                chosen = set(ids)
+                items = [example for example in self.dataset if example.id in chosen]
+                return read_scores(await self.harness.evaluate(items, system, session, tries), "")
+
+            return again
+
+        baseline = rerun(self.baseline_system) if self.baseline_system else None
+        return await gate_with_rechecks(comparison, old, self.policy, rerun(self.system), baseline)
 
     def _compare(self, old: Scores | None, run: Run) -> Comparison:
         return compare(
@@ -151,51 +146,9 @@ class _Plan:
             registry=self.config.registry,
         )
 
-    async def _rechecked(self, comparison: Comparison, old: Scores, session: Session) -> Comparison:
-        """Run the items on which the two sides disagree again, in rounds as long as the first."""
-        tries = min(old.repeats, self.harness.repeats)
-        wanted = RECHECKS if self.policy.rechecks is None else self.policy.rechecks
-        stored = old.repeats // tries - 1
-        rounds = wanted if self.baseline_system else min(wanted, stored)
-        rows = _disputed(comparison)
-        if not rounds or not rows:
-            return comparison
-        ids = [comparison.layout.ids[row] for row in rows]
-        chosen = set(ids)
-        items = [example for example in self.dataset if example.id in chosen]
-        further = range(tries, tries * (1 + rounds))
-
-        async def again(system: System | None) -> Scores:
-            return read_scores(await self.harness.evaluate(items, system, session, further), "")
-
-        new = await again(self.system)
-        if stored >= rounds:
-            position = {id: row for row, id in enumerate(old.ids)}
-            picked = np.ix_([position[id] for id in ids], further)
-            old = attrs.evolve(old, tries={m: table[picked] for m, table in old.tries.items()})
-        else:
-            old = await again(self.baseline_system)
-        sides = [
-            with_composites(side, self.policy.composites)
-            for side in same_metrics(old, new, self.harness.metrics)
-        ]
-
-        def tried(metric: str) -> Rechecks:
-            tables = np.array([side.tries[metric] for side in sides])
-            return Rechecks(np.array(rows), tables.reshape(2, -1, rounds, tries).mean(axis=3))
-
-        rates = [name for name, scores in comparison.metrics.items() if scores.is_rate]
-        return comparison.rechecked({name: tried(name) for name in rates})
-
     def _relative(self) -> str:
         folder, path = self.config.path.parent.resolve(), self.baseline_path.resolve()
         return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
-
-
-def _disputed(comparison: Comparison) -> list[int]:
-    """A measure such as a length differs on nearly every item, and so calls for no recheck."""
-    rates = [scores for scores in comparison.metrics.values() if scores.is_rate]
-    return sorted({row for scores in rates for row in scores.disagreements.tolist()})
 
 
 def _plan(
@@ -216,8 +169,8 @@ def _plan(
     path = named or project.path.parent / DEFAULT_BASELINE
     if save:
         _check_saving(path, metrics, project)
-        if policy.rechecks and not project.baseline_system and not overrides["repeats"]:
-            overrides["repeats"] = project.repeats * (1 + policy.rechecks)
+        if not project.baseline_system and not overrides["repeats"]:
+            overrides["repeats"] = baseline_repeats(policy, project.repeats)
     elif named and not named.exists():
         raise InputError(
             f"{named}: the baseline is missing. Restore it, or save one from the version that you "
