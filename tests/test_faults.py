@@ -175,7 +175,7 @@ def test_a_damaged_cache_entry_is_made_again(mock, judgekit_cli):
         (lambda text: text.replace(b'"id":"3"', b'"id":"4"'), "twice"),
         (lambda text: text.replace(b'\n{"id":"3"', b'\n<<<<<<< HEAD\n{"id":"3"'), "line 5"),
         (lambda text: text.replace(b'"exact":1.0', b'"exact":"yes"'), "line 2: damaged"),
-        (lambda text: text.replace(b'"format_version":1', b'"format_version":2'), "Upgrade"),
+        (lambda text: text.replace(b'"format_version":2', b'"format_version":3'), "Upgrade"),
         (lambda text: text[:100], "line 1: damaged"),
     ],
 )

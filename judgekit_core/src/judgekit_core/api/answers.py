@@ -4,7 +4,15 @@ from typing import Any, Literal
 
 import attrs
 
-from judgekit_core.api.calls import Usage
+
+@attrs.frozen
+class Usage:
+    """Tokens. `input` includes those read from and written to the provider's prompt cache."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
 
 
 @attrs.frozen

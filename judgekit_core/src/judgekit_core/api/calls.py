@@ -5,10 +5,15 @@ from typing import Any
 
 import attrs
 
+from judgekit_core.api.answers import Message, ToolCall
+from judgekit_core.api.answers import Usage as Usage
+
 
 @attrs.frozen
 class Request:
-    prompt: str
+    """One call to a model: the `system` prompt, then `messages`, then `prompt` as a user turn."""
+
+    prompt: str = ""
     system: str = ""
     schema: Mapping[str, Any] | None = None
     """A JSON Schema for the reply, used where the provider can enforce one."""
@@ -16,20 +21,16 @@ class Request:
     """Tells apart the votes on one prompt. It is in the cache key, and is not sent."""
     stand_in: bool = False
     """Made up in a dry run, to bill a call that depends on another's reply. Never to be sent."""
-
-
-@attrs.frozen
-class Usage:
-    """Tokens. `input` includes those read from and written to the provider's prompt cache."""
-
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
+    messages: tuple[Message, ...] = ()
+    """The conversation so far. With messages, an empty `prompt` is not sent."""
+    tools: tuple[Mapping[str, Any], ...] = ()
+    """The tools that the model may call, each as `{"name", "description", "parameters"}`."""
 
 
 @attrs.frozen
 class Completion:
+    """A model's reply to one `Request`."""
+
     text: str = ""
     model: str = ""
     """The model that answered, as the provider named it."""
@@ -38,10 +39,13 @@ class Completion:
     """Why the reply is unusable: cut off, refused, empty, or the call failed. Never cached."""
     sent: Mapping[str, Any] = attrs.Factory(dict)
     """The parameters that were really sent, apart from the messages."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    reasoning: str = ""
+    """The model's thinking, where the provider returns it apart from the text."""
 
 
 class TryAgain(Exception):
-    """A call failed in a way that may pass."""
+    """Raised by a model or a system for a transient error. The call is retried."""
 
     def __init__(
         self, cause: str, after: float | None = None, throttled: bool = False, free: bool = False

@@ -85,7 +85,7 @@ async def stream_on_cluster(
         sent = client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
 
         async def work(chunk: list[Example]) -> Sequence[Item]:
-            found = await _entries_for(job, chunk, session.store, limits)
+            found = {} if session.fresh else await _entries_for(job, chunk, session.store, limits)
             # As bytes, so that Dask does not search the items for tasks of its own.
             payload = cloudpickle.dumps((chunk, found, limits))
             try:

@@ -58,6 +58,7 @@ class Evaluator:
             name for grader in job.graders.values() for name in getattr(grader, "references", ())
         }
         self._lower_is_better = job.lower_is_better
+        self.reused = 0
         self._sessions = [session.view(repeat=repeat) for repeat in job.repeats]
 
     async def evaluate(self, example: Example) -> Item:
@@ -126,7 +127,8 @@ class Evaluator:
             return answer
 
         key = session.key(system, self._fingerprint, attrs.evolve(example, output=None))
-        answer, _ = await session.cached(key, Answer, make, lambda _: not leaked)
+        answer, hit = await session.cached(key, Answer, make, lambda _: not leaked)
+        self.reused += hit
         return leaked[0] if leaked else answer
 
     def _without_output(self, reason: str, score: float | None) -> Try:

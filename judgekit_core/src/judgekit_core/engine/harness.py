@@ -20,6 +20,7 @@ from judgekit_core.engine.progress import progress_bar
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.threads import run_blocking
 from judgekit_core.files import PathLike
+from judgekit_core.plugins.adapt import traits_of
 from judgekit_core.plugins.identity import identify
 from judgekit_core.plugins.registry import Registry
 from judgekit_core.storage import history
@@ -52,6 +53,8 @@ class Harness:
     budget: Budget = attrs.field(factory=Budget, kw_only=True)
     store: PathLike | None = attrs.field(default=DEFAULT_FOLDER, kw_only=True)
     """The folder for the cache and the history. With None, nothing is kept."""
+    fresh: bool = attrs.field(default=False, kw_only=True)
+    """Reuse no output, verdict or model reply from an earlier run."""
     cluster: str | None = attrs.field(default=None, kw_only=True)
     """The address of a Dask scheduler to do the work on."""
     progress: bool | None = attrs.field(default=None, kw_only=True)
@@ -87,6 +90,7 @@ class Harness:
             timeout=self.timeout,
             seed=self.seed,
             dry_run=dry_run,
+            fresh=self.fresh,
             log=self.log,
         )
 
@@ -167,14 +171,16 @@ class Harness:
                     session.log("item_graded", run=header.id, item=item.id, scores=item.scores)
                     self._notify(session, "item_graded", item=item)
 
-            job = Job(under_test, fingerprint, graders, frozenset(self.lower_is_better), repeats)
+            lower = {name for name, metric in header.metrics.items() if metric.lower_is_better}
+            job = Job(under_test, fingerprint, graders, lower, repeats)
+            evaluator = Evaluator(job, session)
             if self.cluster and not session.dry_run:
                 from judgekit_core.engine.cluster import stream_on_cluster
 
                 await stream_on_cluster(self.cluster, job, data, session, take)
             else:
-                await session.stream(Evaluator(job, session).evaluate, data, take)
-        return builder.build(attrs.evolve(header, cost=session.cost))
+                await session.stream(evaluator.evaluate, data, take)
+        return builder.build(attrs.evolve(header, cost=session.cost, reused=evaluator.reused))
 
     def _system(self, system: SystemLike) -> System | None:
         if system is None or isinstance(system, System):
@@ -197,7 +203,9 @@ class Harness:
                     grader.metric()
                     if callable(getattr(grader, "metric", None))
                     else Metric(identify(grader)),
-                    lower_is_better=name in self.lower_is_better,
+                    lower_is_better=name in self.lower_is_better
+                    or traits_of(grader).lower_is_better,
+                    scale=traits_of(grader).scale,
                 )
                 for name, grader in graders.items()
             },

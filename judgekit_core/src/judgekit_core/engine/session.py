@@ -43,6 +43,7 @@ class Session:
         timeout: float = 120,
         seed: int = 0,
         dry_run: bool = False,
+        fresh: bool = False,
         log: Any = None,
     ) -> None:
         self.store = store or Store(None)
@@ -51,6 +52,8 @@ class Session:
         """Seconds for one output, one grade or one attempt at a model call."""
         self.seed = seed
         self.dry_run = dry_run
+        self.fresh = fresh
+        """Whether to ignore what earlier sessions cached. New results replace the old ones."""
         self.repeat = 0
         self.generation: int | str = 0
         """Cache entries count only within their generation."""
@@ -63,6 +66,7 @@ class Session:
         self._exits = AsyncExitStack()
         self._resources: dict[Hashable, asyncio.Future[Any]] = {}
         self._in_flight: dict[str, asyncio.Event] = {}
+        self._made: set[str] = set()
         self._known: dict[int, tuple[object, str]] = {}
 
     async def __aenter__(self) -> Self:
@@ -159,7 +163,7 @@ class Session:
         """The value under `key`, made and stored if need be, and whether it was a hit."""
         while key in self._in_flight:  # two items that ask the same thing pay once
             await self._in_flight[key].wait()
-        if stored := self.store.get(key):
+        if (not self.fresh or key in self._made) and (stored := self.store.get(key)):
             with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a damaged entry is a miss
                 if keep(value := msgspec.json.decode(stored, type=kind)):
                     return value, True
@@ -170,6 +174,8 @@ class Session:
             value = msgspec.json.decode(encoded, type=kind)
             if keep(value) and not self.dry_run:
                 self.store.put(key, kind.__name__.lower(), encoded)
+                if self.fresh:
+                    self._made.add(key)
             return value, False
         finally:
             self._in_flight.pop(key).set()
@@ -178,7 +184,7 @@ class Session:
         self, model: Model, request: Request, accept: Callable[[str], object] = bool
     ) -> Completion:
         """Call a model, or find its answer in the cache. Only replies that `accept` are cached."""
-        call = Call(self.key(model, request), model, request)
+        call = Call(self.key(model, _keyed(request)), model, request)
 
         async def make() -> Completion:
             if not self.dry_run:
@@ -186,9 +192,10 @@ class Session:
             self.pending.append(call)
             return Completion(problem=NOT_CALLED)
 
-        completion, hit = await self.cached(
-            call.key, Completion, make, lambda c: c.problem is None and bool(accept(c.text))
-        )
+        def usable(reply: Completion) -> bool:
+            return reply.problem is None and bool(reply.tool_calls or accept(reply.text))
+
+        completion, hit = await self.cached(call.key, Completion, make, usable)
         if hit:
             self.caller.meter.hit()
         return completion
@@ -258,6 +265,12 @@ class Session:
         else:
             answer, _ = await self.cached(self.key(judge, *arguments), kind, make, decided)
         return answer
+
+
+def _keyed(request: Request) -> dict[str, Any]:
+    """A request's part of its cache key. Unused `messages` and `tools` are left out of it."""
+    fields = attrs.asdict(request, recurse=False)
+    return {name: v for name, v in fields.items() if v or name not in ("messages", "tools")}
 
 
 def _checked(verdict: Any) -> Verdict | None:

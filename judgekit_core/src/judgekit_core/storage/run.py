@@ -17,7 +17,7 @@ from judgekit_core.storage.disk_list import DiskList
 if TYPE_CHECKING:
     from judgekit_core.plugins.registry import Registry
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 
 Trust = Literal["grader", "calibrated", "draft", "imported"]
 """Where scores came from: a grader, a judge with a usable card or without one, or another
@@ -76,6 +76,8 @@ class Try:
     seconds: float | None = None
     usage: Usage | None = None
     cost: float | None = None
+    outage: bool = False
+    """Whether a transient error, such as HTTP 503, outlasted the retries and left no output."""
 
 
 @attrs.frozen
@@ -102,6 +104,8 @@ class Item:
     seconds: float | None = None
     usage: Usage | None = None
     cost: float | None = None
+    outage: bool = False
+    """Whether any try was lost to an outage."""
 
     @classmethod
     def of(cls, example: Example, tries: Sequence[Try]) -> "Item":
@@ -121,6 +125,13 @@ class Item:
             first.error,
             tuple(tries) if len(tries) > 1 else (),
             first.masked,
+            None,
+            first.reasoning,
+            first.messages,
+            first.seconds,
+            first.usage,
+            first.cost,
+            first.outage or any(t.outage for t in tries[1:]),
         )
 
 
@@ -148,6 +159,8 @@ class Columns:
     clusters: list[str | None] = attrs.Factory(list)
     errors: list[int] = attrs.Factory(list)
     """The positions of the items for which a try gave no output."""
+    outages: list[int] = attrs.Factory(list)
+    """The positions, among `errors`, of the items that lost a try to an outage."""
 
 
 class RunBuilder:
@@ -163,6 +176,8 @@ class RunBuilder:
         columns = self._columns
         if item.error or (item.tries and any(t.error for t in item.tries)):
             columns.errors.append(len(columns.ids))
+            if item.outage:
+                columns.outages.append(len(columns.ids))
         self._items.append(line)
         columns.ids.append(item.id)
         columns.slices.append(self._slices.setdefault(item.slice, item.slice))
@@ -174,6 +189,12 @@ class RunBuilder:
         return Run(attrs.evolve(header, items=len(self._items)), self._items, self._columns)
 
 
+_OPTIONAL = (
+    *("input", "expected", "cluster", "details", "context", "error", "references"),
+    *("reasoning", "seconds", "usage", "cost"),
+)
+
+
 def encode_item(item: Item) -> bytes:
     """An item's line. Fields that it does not use are left out."""
     line: dict[str, Any] = {
@@ -183,11 +204,15 @@ def encode_item(item: Item) -> bytes:
         "scores": item.scores,
         "reasons": item.reasons,
     }
-    for name in ("input", "expected", "cluster", "details", "context", "error", "references"):
+    for name in _OPTIONAL:
         if (value := getattr(item, name)) is not None:
             line[name] = value
     if item.masked:
         line["masked"] = True
+    if item.outage:
+        line["outage"] = True
+    if item.messages:
+        line["messages"] = item.messages
     if item.tries:
         line["tries"] = item.tries
     return encode(line)

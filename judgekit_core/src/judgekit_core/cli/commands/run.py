@@ -22,6 +22,7 @@ out_option = click.option(
 @options.metrics_option
 @options.dry_run_option
 @click.option("--regrade", metavar="RUN", help="Grade that run's stored outputs, not the system's.")
+@click.option("--fresh", is_flag=True, help="Reuse no output and no verdict.")
 @options.harness_options
 @options.reporting
 @click.pass_obj

@@ -40,4 +40,5 @@ def worst_price(model: Model, request: Request) -> float | None:
 
 def _size(request: Request) -> int:
     text = (request.system + request.prompt).encode(errors="replace")
-    return len(text) + (len(encode(request.schema)) if request.schema else 0)
+    parts = (request.schema, request.messages, request.tools)
+    return len(text) + sum(len(encode(part)) for part in parts if part)
