@@ -3,18 +3,19 @@
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import attrs
 
 from judgekit_core.api.errors import InputError, unknown
 from judgekit_core.api.protocols import System
+from judgekit_core.api.traits import Scale, ScoreKind
 from judgekit_core.dataset import Dataset, load_dataset
 from judgekit_core.engine.calls.meter import Budget
 from judgekit_core.engine.harness import Harness
 from judgekit_core.engine.session import Session
 from judgekit_core.files import PathLike, read_text
-from judgekit_core.plugins.registry import Registry
+from judgekit_core.plugins.registry import Registry, settings_of
 from judgekit_core.plugins.settings import checked, parameters
 from judgekit_core.storage.store import DEFAULT_FOLDER
 
@@ -71,7 +72,28 @@ class Config:
         settings = {k: v for k, v in self.metrics[name].items() if k != "lower_is_better"}
         if not isinstance(use := settings.pop("use", None), str):
             raise InputError(f'{self.path}, [metrics.{name}]: add `use`, as in use = "exact".')
-        return Component(use, settings)
+        declared = self._scale_keys(use, settings)
+        return Component(use, {k: v for k, v in settings.items() if k not in declared})
+
+    def scale(self, name: str) -> Scale | None:
+        """The scale that a metric declares with `kind`, `unit`, `bounds` or `percentile`."""
+        keys = self._scale_keys(self.metric(name).use, self.metrics[name])
+        if not (declared := {key: self.metrics[name][key] for key in keys}):
+            return None
+        where = f"{self.path}, [metrics.{name}]"
+        kind = declared.setdefault("kind", "rating" if "bounds" in declared else "quantity")
+        if kind not in get_args(ScoreKind):
+            raise unknown("kind", kind, get_args(ScoreKind), where)
+        return Scale(**checked(parameters(Scale), declared, self.registry, where))
+
+    def _scale_keys(self, use: str, table: Mapping[str, Any]) -> set[str]:
+        """The keys that declare a scale. A grader's own setting of the same name comes first."""
+        keys = table.keys() & attrs.fields_dict(Scale)
+        if not keys or use.rpartition("/")[2] in self.registry.names("judges"):
+            return set()
+        accepted = settings_of("graders", self.registry.find("graders", use))
+        open_ended = any(p.kind is p.VAR_KEYWORD for p in accepted.values())
+        return set() if open_ended else keys - accepted.keys()
 
     def is_judged(self, name: str) -> bool:
         return self.metric(name).use.rpartition("/")[2] in self.registry.names("judges")

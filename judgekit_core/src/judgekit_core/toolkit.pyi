@@ -1,6 +1,8 @@
 from .api.calls import Adapted as Adapted
 from .api.calls import Unreachable as Unreachable
 from .api.errors import unknown as unknown
+from .api.protocols import GraderLike as GraderLike
+from .api.protocols import JudgeLike as JudgeLike
 from .api.report import Items as Items
 from .api.report import Pair as Pair
 from .api.report import printable as printable
@@ -33,6 +35,14 @@ from .files import read_text as read_text
 from .files import reading as reading
 from .files import write_text as write_text
 from .files import writing as writing
+from .plugins.adapt import Adapter as Adapter
+from .plugins.adapt import adapt as adapt
+from .plugins.adapt import adapt_grader as adapt_grader
+from .plugins.adapt import adapt_judge as adapt_judge
+from .plugins.adapt import adapt_model as adapt_model
+from .plugins.adapt import adapt_probe as adapt_probe
+from .plugins.adapt import adapt_system as adapt_system
+from .plugins.adapt import as_grade as as_grade
 from .plugins.adapt import traits_of as traits_of
 from .plugins.identity import differences as differences
 from .plugins.registry import settings_of as settings_of

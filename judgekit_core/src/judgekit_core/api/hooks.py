@@ -35,6 +35,11 @@ def register_judges() -> Mapping[str, Any]:
 
 
 @hookspec
+def register_judge_kinds() -> Mapping[str, Any]:
+    """Kinds of judge, by the name that a judge gives in `Traits.kind`."""
+
+
+@hookspec
 def register_probes() -> Mapping[str, Any]:
     """Bias probes, by name."""
 

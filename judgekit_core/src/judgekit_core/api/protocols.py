@@ -4,9 +4,9 @@ The working method of a grader, judge, probe or system may be `async`, and may t
 parameter called `session`, through which model calls are cached, budgeted and retried.
 """
 
-from collections.abc import Awaitable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Concatenate, Protocol, TypeVar, runtime_checkable
 
 from judgekit_core.api.calls import Completion, Request
 from judgekit_core.api.records import Estimate, Example, Finding, Grade, Verdict
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from judgekit_core.engine.session import Session
     from judgekit_core.storage.run import Run
 
+GradeLike = Grade | bool | float
+"""What a grader may return."""
 Comparison_contra = TypeVar("Comparison_contra", contravariant=True)
 
 
@@ -28,14 +30,26 @@ class Grader(Protocol):
     the item's fields beside `expected` that must be the same in two runs that are compared.
     """
 
-    def grade(self, output: str, example: Example) -> Grade | Awaitable[Grade]: ...
+    def grade(
+        self, output: str, example: Example, /, *args: Any, **kwargs: Any
+    ) -> GradeLike | Awaitable[GradeLike]: ...
 
 
 @runtime_checkable
 class Judge(Protocol):
     """Gives an opinion on one output. It scores only once it has a usable card."""
 
-    def judge(self, output: str, example: Example) -> Verdict | Awaitable[Verdict]: ...
+    def judge(
+        self, output: str, example: Example, /, *args: Any, **kwargs: Any
+    ) -> Verdict | Awaitable[Verdict]: ...
+
+
+GraderLike = Grader | Callable[Concatenate[str, Example, ...], GradeLike | Awaitable[GradeLike]]
+"""A grader, or a plain function of `(output, example)`."""
+JudgeLike = (
+    Judge | Callable[Concatenate[str, Example, ...], Verdict | bool | Awaitable[Verdict | bool]]
+)
+"""A judge, or a plain function of `(output, example)`."""
 
 
 @runtime_checkable
@@ -63,7 +77,7 @@ class System(Protocol):
     free, because it spends only through the session.
     """
 
-    def generate(self, example: Example) -> Any: ...
+    def generate(self, example: Example, /, *args: Any, **kwargs: Any) -> Any: ...
 
 
 @runtime_checkable

@@ -52,11 +52,19 @@ class Traits:
     workers: int = 0
     """The number of threads to call a blocking `grade` from."""
     references: tuple[str, ...] = ()
-    """The item's fields, beside `expected`, that it holds the output to."""
+    """The item's fields, beside `expected`, that it compares the output with."""
+    metric: Callable[[], Any] | None = None
+    """Returns the `Metric` that a run records for it, in place of one made from its identity."""
 
     # Judges
     kind: str = "pass_fail"
     """The registered kind of judge, which defines its labels and its figures."""
+    rubric: object = None
+    """The rubric that it judges by, which human raters are shown too."""
+
+    # Probes
+    why_skipped: Callable[..., str | None] | None = None
+    """Takes the judge and the examples, and returns why the probe does not apply, or None."""
 
     # Models
     name: str | None = None

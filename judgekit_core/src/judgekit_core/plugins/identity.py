@@ -12,6 +12,7 @@ import attrs
 import importlib_metadata
 
 from judgekit_core.codec import digest, plain
+from judgekit_core.plugins.adapt import traits_of
 from judgekit_core.secrets import is_secret
 
 Identity = Mapping[str, Any]
@@ -43,7 +44,9 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
 
 
 def _identify(component: Any, depth: int) -> Identity:
-    component = getattr(component, "wraps", component)
+    traits = traits_of(component)
+    if traits.wraps is not None:
+        return _identify(traits.wraps, depth)
     if isinstance(component, functools.partial):
         inner = _identify(component.func, depth + 1)
         bound = _settings({**dict(enumerate(component.args)), **component.keywords}, depth)
@@ -51,14 +54,12 @@ def _identify(component: Any, depth: int) -> Identity:
     definition: Any = component if inspect.isroutine(component) else type(component)
     return {
         "use": re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])", "_", definition.__name__).lower(),
-        "version": str(getattr(definition, "revision", None) or _version(definition)),
-        "settings": _settings(_state(component), depth),
+        "version": str(traits.revision or _version(definition)),
+        "settings": _settings(traits.identity() if traits.identity else _state(component), depth),
     }
 
 
 def _state(component: Any) -> Mapping[Any, Any]:
-    if callable(getattr(component, "identity", None)):
-        return dict(component.identity())
     if inspect.ismethod(component):
         return {"self": component.__self__}
     if inspect.isfunction(component):
@@ -133,7 +134,7 @@ def _value(value: Any, depth: int) -> Any:
 def _is_a_librarys(value: Any) -> bool:
     """An object such as an SDK's client, from which the whole interpreter can be reached."""
     kind = type(value)
-    is_record = attrs.has(kind) or dataclasses.is_dataclass(kind) or hasattr(kind, "identity")
+    is_record = attrs.has(kind) or dataclasses.is_dataclass(kind) or traits_of(value).identity
     if is_record or inspect.isroutine(value) or isinstance(value, functools.partial):
         return False
     package = kind.__module__.partition(".")[0]

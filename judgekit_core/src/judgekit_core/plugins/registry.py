@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 KINDS = {
     "graders": "grader",
     "judges": "judge",
+    "judge_kinds": "kind of judge",
     "probes": "probe",
     "gates": "gate",
     "stats_backends": "stats backend",
