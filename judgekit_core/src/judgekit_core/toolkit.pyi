@@ -3,6 +3,7 @@ from .api.calls import Unreachable as Unreachable
 from .api.errors import unknown as unknown
 from .api.protocols import GraderLike as GraderLike
 from .api.protocols import JudgeLike as JudgeLike
+from .api.records import Graded as Graded
 from .api.report import Items as Items
 from .api.report import Pair as Pair
 from .api.report import printable as printable

@@ -102,6 +102,18 @@ class Verdict:
     models: tuple[str, ...] = ()
     """The models that answered, as their provider named them."""
     details: Mapping[str, Any] | None = None
+    confidence: float | None = None
+    """The judge's own probability that the verdict is right, if it has one."""
+
+
+@attrs.frozen
+class Graded:
+    """One output of a finished run with its grade, as `Traits.review` receives it."""
+
+    output: str
+    example: Example
+    grade: Grade
+    repeat: int = 0
 
 
 @attrs.frozen

@@ -55,10 +55,18 @@ class Traits:
     """The item's fields, beside `expected`, that it compares the output with."""
     metric: Callable[[], Any] | None = None
     """Returns the `Metric` that a run records for it, in place of one made from its identity."""
+    review: Callable[..., Any] | None = None
+    """Awaited after a run's last item with its `Graded` outputs and the session. Returns the
+    grades to replace, by position."""
 
     # Judges
     kind: str = "pass_fail"
     """The registered kind of judge, which defines its labels and its figures."""
+    trained_on: Callable[[Any], bool] | None = None
+    """Whether the judge was trained on an example, which then never counts towards its card."""
+    fit: Callable[..., Any] | None = None
+    """Awaited before calibration with the labelled examples and the session. Returns settings,
+    which the card keeps and which are laid over the judge's own."""
     rubric: object = None
     """The rubric that it judges by, which human raters are shown too."""
 
