@@ -95,8 +95,8 @@ class Grade:
 class Verdict:
     """A judge's opinion. Only a usable card turns it into a Grade."""
 
-    passed: bool | None
-    """None when the judge gave no usable answer; `reason` then says why."""
+    passed: bool | None = None
+    """With neither this nor `label`, the judge gave no usable answer and `reason` says why."""
     reason: str = ""
     evidence: str = ""
     models: tuple[str, ...] = ()
@@ -104,6 +104,15 @@ class Verdict:
     details: Mapping[str, Any] | None = None
     confidence: float | None = None
     """The judge's own probability that the verdict is right, if it has one."""
+    label: str | int | float | None = None
+    """The answer of a judge that does not pass or fail, such as a rating."""
+    failed: bool = False
+    """A call failed, so the missing answer says nothing about the judge's quality."""
+
+    @property
+    def value(self) -> bool | str | float | None:
+        """The answer, whatever the kind of judge, or None when there is none."""
+        return self.passed if self.label is None else self.label
 
 
 @attrs.frozen
