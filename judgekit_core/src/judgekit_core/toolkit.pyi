@@ -1,3 +1,12 @@
+from .answers.parse import StreamReader as StreamReader
+from .answers.parse import fold_stream as fold_stream
+from .answers.parse import is_messages as is_messages
+from .answers.parse import parse_answer as parse_answer
+from .answers.parse import parse_messages as parse_messages
+from .answers.parse import stream_of as stream_of
+from .answers.turns import as_chat as as_chat
+from .answers.turns import as_turns as as_turns
+from .answers.usage import parse_usage as parse_usage
 from .api.calls import Adapted as Adapted
 from .api.calls import Unreachable as Unreachable
 from .api.errors import unknown as unknown
