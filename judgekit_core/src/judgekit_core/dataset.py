@@ -10,6 +10,7 @@ import attrs
 
 from judgekit_core.api.records import STANDARD_FIELDS, Example
 from judgekit_core.codec import as_text, encode
+from judgekit_core.slices import slice_key
 from judgekit_core.storage.disk_list import DiskList
 from judgekit_core.tables.cells import parse_id
 from judgekit_core.tables.content_ids import content_id, untied
@@ -69,8 +70,8 @@ def load_dataset(
                 )
             else:
                 lines[id] = line
-            if name := item["slice"]:  # `Policy` and `policy` apart would each hide a regression
-                item["slice"] = slices.setdefault(name.casefold(), name)
+            if name := item["slice"]:
+                item["slice"] = slices.setdefault(slice_key(name), name)
             shelf.add(item)
         except ValueError as error:
             raise rows.error(line, str(error)) from None

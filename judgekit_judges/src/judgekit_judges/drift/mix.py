@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import attrs
 
 from judgekit_core import Estimate
+from judgekit_core.toolkit import slice_key
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.figures import figures
 from judgekit_judges.drift.control import Tally, fall
@@ -37,9 +38,9 @@ def slice_mix(card: Card, before: Sequence[Week], recent: Sequence[Week]) -> lis
     then, now = _counts(before), _counts(recent)
     if not any(now):
         return []
-    spelling = {name.casefold(): name for name in (*then, *now) if name}
+    spelling = {slice_key(name): name for name in (*then, *now) if name}
     labelled: Counter[str | None] = Counter(
-        {spelling.get(name.casefold(), name): group.total for name, group in card.slices.items()}
+        {spelling.get(slice_key(name), name): group.total for name, group in card.slices.items()}
     )
     if labelled:
         labelled += Counter({None: card.overall.total - labelled.total()})

@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
 from judgekit_core import InputError, read_rows
-from judgekit_core.toolkit import Source, column_key, parse_id, parse_label, parse_time
+from judgekit_core.toolkit import Source, column_key, parse_id, parse_label, parse_time, slice_key
 
 Moment = str | date | None
 
@@ -49,7 +49,7 @@ class Log:
                 if "id" not in self.rows.columns:
                     raise self.missing("id") from None
                 raise self.rows.error(line, str(error)) from None
-            name = name and slices.setdefault(name.casefold(), name)
+            name = name and slices.setdefault(slice_key(name), name)
             yield Logged(line, id_, time, passed, name, row)
         if verdict_column is None:
             raise self.missing("verdict")

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from judgekit_core import read_rows
-from judgekit_core.toolkit import Rows, Source, number_parser, parse_id, unknown
+from judgekit_core.toolkit import Rows, Source, number_parser, parse_id, slice_key, unknown
 from judgekit_stats.experiments.contrast import Codes, Flags, Floats, unit_means
 from judgekit_stats.experiments.plan import Plan
 
@@ -91,7 +91,7 @@ class _Slices(_Names):
 
     def name(self, cell: Any) -> str:
         name = "" if _is_empty(cell) else parse_id(cell)
-        return self.spelt.setdefault(name.casefold(), name)
+        return self.spelt.setdefault(slice_key(name), name)
 
 
 @attrs.define
