@@ -15,3 +15,5 @@ from .workflow.check import acheck as acheck
 from .workflow.check import check as check
 from .workflow.importers.dispatch import import_run as import_run
 from .workflow.importers.dispatch import import_runs as import_runs
+from .workflow.saved_runs import compare_runs as compare_runs
+from .workflow.saved_runs import gate_runs as gate_runs

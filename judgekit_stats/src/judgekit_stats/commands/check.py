@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from judgekit_core.toolkit import options
-from judgekit_stats.commands.gate import gate_settings, policy_options, shared_option
+from judgekit_stats.commands.gate import gate_settings, policy_options
 
 if TYPE_CHECKING:
     from judgekit_core import Registry, Reportable
@@ -20,10 +20,11 @@ if TYPE_CHECKING:
 @click.option("--out", metavar="RUN", help="Where to save the run [default: the store].")
 @options.dry_run_option
 @click.option(
-    "--rechecks", type=int, help="Further tries where the two sides disagree [default: 3]."
+    "--rechecks", type=int, help="Rounds of further tries for a flaky system; 0 for none."
 )
 @options.metrics_option
-@shared_option
+@click.option("--fresh", is_flag=True, help="Reuse no output and no verdict.")
+@click.option("--shared", is_flag=True, hidden=True, expose_value=False)  # always so
 @policy_options
 @options.harness_options
 @options.reporting
@@ -33,7 +34,8 @@ def check(
 ) -> "Reportable":
     """Say whether a change is blocked: run, compare and gate.
 
-    A judge with labels and no matching card is calibrated first.
+    A judge with labels and no matching card is calibrated first. If a grader or an item has
+    changed, the baseline's stored outputs are graded again.
     """
     from judgekit_stats.workflow import check as checking
 

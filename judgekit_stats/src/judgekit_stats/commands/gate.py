@@ -10,7 +10,6 @@ from judgekit_core.toolkit import options
 if TYPE_CHECKING:
     from judgekit_core import Registry
     from judgekit_stats.comparing.comparison import Comparison
-    from judgekit_stats.gates.policy import Policy
     from judgekit_stats.gates.result import GateResult
 
 
@@ -36,10 +35,7 @@ policy_options = options.options(
     click.option("--gate", "use", metavar="NAME", help="Another registered gate."),
     options.settings_option,
 )
-"""They arrive as keyword arguments for `gate_settings`."""
-shared_option = click.option(
-    "--shared", is_flag=True, help="Compare the items that both sides have."
-)
+"""Their values arrive as keyword arguments, which `gate_settings` collects."""
 reading_options = options.options(
     options.metrics_option,
     click.option(
@@ -50,13 +46,14 @@ reading_options = options.options(
 )
 pairing_options = options.options(
     reading_options,
-    shared_option,
+    click.option("--no-config", is_flag=True, help="Ignore a judgekit.toml that is nearby."),
+    click.option("--shared", is_flag=True, help="Compare the items that both sides have."),
     click.option("--stats", metavar="NAME", help="The stats backend for the intervals."),
 )
 
 
 def gate_settings(named: dict[str, Any]) -> dict[str, Any]:
-    """Takes the values of `policy_options` out of a command's arguments."""
+    """Remove the values of `policy_options` from a command's arguments, and return them."""
     given = {
         name: named.pop(name, None) for name in ("min", "max", "max_drop", "max_unscored", "use")
     }
@@ -64,28 +61,14 @@ def gate_settings(named: dict[str, Any]) -> dict[str, Any]:
     return settings | {name: value for name, value in given.items() if value is not None}
 
 
-def _compared(
-    registry: "Registry", baseline: str, candidate: str, named: dict[str, Any]
-) -> "tuple[Comparison, Policy]":
-    from judgekit_stats.comparing import pairing
-    from judgekit_stats.gates.policy import read_policy
-
-    config, only, stats = named.pop("config"), named.pop("only"), named.pop("stats")
-    if config:
-        from judgekit_core import load_config
-
-        config = load_config(config, registry)
-    policy = read_policy(config, gate_settings(named), registry, only)
-    comparison = pairing.compare(
-        baseline,
-        candidate,
-        metrics=only,
-        composites=policy.composites,
-        stats=stats or (config and config.stats),
-        registry=registry,
-        **named,
-    )
-    return comparison, policy
+def _arguments(registry: "Registry", named: dict[str, Any]) -> dict[str, Any]:
+    """A command's options as keyword arguments for `gate_runs`."""
+    config, ignore = named.pop("config"), named.pop("no_config")
+    if config and ignore:
+        raise click.UsageError("give --config or --no-config, not both.")
+    settings = gate_settings(named)
+    settings |= {"config": config or not ignore, "metrics": named.pop("only")}
+    return named | settings | {"registry": registry}
 
 
 @click.command()
@@ -97,9 +80,11 @@ def _compared(
 def compare(registry: "Registry", /, baseline: str, candidate: str, **named: Any) -> "Comparison":
     """Show how two runs differ, by metric, slice and item.
 
-    Each is a run file, or a table of `id`, `score` and, if you like, `slice` and `cluster`.
+    Each is a run file, or a table of `id`, `score` and optionally `slice` and `cluster`.
     """
-    return _compared(registry, baseline, candidate, named)[0]
+    from judgekit_stats.workflow.saved_runs import compare_runs
+
+    return compare_runs(baseline, candidate, **_arguments(registry, named))
 
 
 @click.command()
@@ -112,10 +97,12 @@ def compare(registry: "Registry", /, baseline: str, candidate: str, **named: Any
 def gate(registry: "Registry", /, baseline: str, candidate: str, **named: Any) -> "GateResult":
     """Decide whether a candidate run is blocked.
 
-    Each is a run file, or a table of `id`, `score` and, if you like, `slice` and `cluster`.
+    Each is a run file, or a table of `id`, `score` and optionally `slice` and `cluster`. A
+    judgekit.toml beside them, or in the current folder, supplies the policy.
     """
-    comparison, policy = _compared(registry, baseline, candidate, named)
-    return policy.apply(comparison)
+    from judgekit_stats.workflow.saved_runs import gate_runs
+
+    return gate_runs(baseline, candidate, **_arguments(registry, named))
 
 
 @click.command()
@@ -133,16 +120,19 @@ def report(
 ) -> None:
     """Write a run or a comparison as an HTML page.
 
-    With a CANDIDATE, RUN is its baseline, and the page has the gate's verdict.
+    With a CANDIDATE, RUN is its baseline, and the page has the verdict that `gate` gives.
     """
-    from judgekit_core import load_run
+    from judgekit_core import JudgeNotCalibrated, load_run
     from judgekit_core.toolkit import save_report
+    from judgekit_stats.workflow.saved_runs import compare_runs, gate_runs
 
     if candidate:
-        comparison, policy = _compared(registry, run, candidate, named)
-        draft = any(scores.trust == "draft" for scores in comparison.metrics.values())
-        page = (comparison if draft else policy.apply(comparison)).report()
+        arguments = _arguments(registry, named)
+        try:
+            page = gate_runs(run, candidate, **arguments).report()
+        except JudgeNotCalibrated:  # drafts have figures to show, but no verdict
+            page = compare_runs(run, candidate, **arguments).report()
     else:
         page = load_run(run).report(registry, named["stats"] or "default")
     save_report(out, page.markdown() if out.endswith(".md") else page.html())
-    click.echo(f"Wrote {out}.")
+    click.echo(f"Wrote {out}." + (f" Gate: {page.status.upper()}" if page.status else ""))

@@ -1,4 +1,4 @@
-"""A project's `[gate]` table: the gate, its settings, and what surrounds it."""
+"""A project's `[gate]` table: the gate, its limits and its settings."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from judgekit_core import Config, Gate, InputError, Registry
-from judgekit_core.toolkit import is_run_file
+from judgekit_core.toolkit import is_run_file, reading
 from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.composites import Composites, parts_of
 from judgekit_stats.gates.floors import Limit, Limits
@@ -16,19 +16,22 @@ from judgekit_stats.gates.result import MAX_UNSCORED, GateResult, build_gate, ch
 DEFAULT_BASELINE = "baseline.jsonl"
 RECHECKS = 3
 MAX_RECHECKS = 20
-HARNESS_OPTIONS = ("concurrency", "repeats", "max_calls", "max_dollars", "log", "progress")
+HARNESS_OPTIONS = ("concurrency", "repeats", "max_calls", "max_dollars", "fresh", "log", "progress")
 """The keyword arguments of `check` and `audit` that are not settings of the gate."""
 
 
 @attrs.frozen
 class Policy:
+    """Everything that turns a comparison into a verdict."""
+
     gate: Gate[Comparison]
     max_unscored: Limit = MAX_UNSCORED
     composites: Composites = attrs.Factory(dict)
     rechecks: int | None = None
-    """As the user set it. Left out, `check` makes up to three where the baseline allows."""
+    """The number of recheck rounds that the user set, or None for the default."""
 
     def apply(self, comparison: Comparison) -> GateResult:
+        """Return the verdict on `comparison`."""
         return gate(comparison, self.gate, max_unscored=self.max_unscored)
 
 
@@ -37,43 +40,61 @@ def read_policy(
     settings: Mapping[str, Any],
     registry: Registry | None = None,
     only: Collection[str] = (),
+    lower: Collection[str] = (),
 ) -> Policy:
-    """The config's policy with `settings` laid over it, for all the metrics or `only` some."""
+    """Return the config's policy, with `settings` overriding its `[gate]` table.
+
+    With `only`, limits on all other metrics are dropped. `lower` names the lower-is-better metrics
+    that the config does not mark itself.
+    """
     table = dict(config.gate) if config else {}
-    known = list(config.scored_metrics()) if config else []
+    known = {*config.scored_metrics(), *only} if config else set()
+    marked = (
+        [name for name, m in config.metrics.items() if m.get("lower_is_better")] if config else []
+    )
     try:
         composites = settings.get("composites") or table.get("composites", {})
         if not isinstance(composites, Mapping):
             raise InputError('write composites as { NAME = { all = ["a", "b"] } }.')
-        kept = _computable(composites, only) if only else composites
-        left_out = {*known, *composites} - {*only, *kept} if only else set()
-        names = [name for name in [*known, *composites] if name not in left_out]
+        kept = _computable(composites, only) if only and config else composites
+        known |= {*composites}
+        scope = _Scope(known, {*only, *kept} if only else known, {*lower, *marked})
         for name, value in settings.items():
             if value is not None:
-                table[name] = _overlaid(table.get(name), value, config, name, names)
+                table[name] = scope.overridden(name, table.get(name), value)
         table.pop("composites", None)
         unscored, rechecks = table.pop("max_unscored", MAX_UNSCORED), table.pop("rechecks", None)
-        if config:
-            check_unscored(unscored, [*known, *composites])
         if rechecks is not None and (
             type(rechecks) is not int or not 0 <= rechecks <= MAX_RECHECKS
         ):
             raise InputError(f"rechecks is {rechecks!r}. Choose from 0 to {MAX_RECHECKS}.")
         decider = build_gate(table.pop("use", None), table, config.registry if config else registry)
-        if config and isinstance(decider, Limits):
-            decider.check_names([*known, *composites])
-            decider = _without(decider, left_out, config, names) if only else decider
+        if config:
+            check_unscored(unscored, known)
+            unscored = scope.narrowed("max_unscored", unscored)
+            if isinstance(decider, Limits):
+                decider.check_names(known)
+                decider = scope.narrowed_gate(decider)
     except InputError as error:
         raise InputError(f"{config.path}, [gate]: {error}" if config else str(error)) from None
-    return Policy(decider, _trimmed(unscored, left_out), kept, rechecks)
+    return Policy(decider, unscored, kept, rechecks)
 
 
 def baseline_of(config: Config) -> Path | None:
-    """The file that the config names, or else the one that `--save-baseline` put beside it."""
+    """Return the baseline that the config names, or else the default one if it has been saved."""
     if config.baseline or config.baseline_system:
         return config.baseline
     path = config.path.parent / DEFAULT_BASELINE
-    return path if path.is_file() and is_run_file(path) else None
+    if not path.is_file():
+        return None
+    # A conflicted baseline must be reported, not taken for some other file and ignored.
+    return path if is_run_file(path) or conflict_line(path) else None
+
+
+def conflict_line(path: Path) -> int | None:
+    """Return the line of the first Git conflict marker in a file, or None if it has none."""
+    with reading(path) as file:
+        return next((n for n, line in enumerate(file, 1) if line.startswith(b"<<<<<<< ")), None)
 
 
 def _computable(composites: Composites, metrics: Collection[str]) -> Composites:
@@ -84,32 +105,35 @@ def _computable(composites: Composites, metrics: Collection[str]) -> Composites:
     return kept
 
 
-def _overlaid(old: Any, new: Any, config: Config | None, setting: str, names: list[str]) -> Any:
-    """A limit for one metric leaves the other metrics' limits as they were."""
-    if not isinstance(new, Mapping) or old is None or config is None:
-        return new
-    return {**_by_metric(old, config, setting, names), **new}
+@attrs.frozen
+class _Scope:
+    """The project's metrics, the ones being gated, and the ones where lower is better."""
 
+    known: set[str]
+    gated: set[str]
+    lower: set[str]
 
-def _by_metric(limit: Any, config: Config, setting: str, names: list[str]) -> Any:
-    if limit is None or isinstance(limit, Mapping):
-        return limit
-    lower = {name for name, table in config.metrics.items() if table.get("lower_is_better")}
-    unfit = {"min": lower, "max": {*names} - lower}.get(setting, set())
-    return {name: limit for name in names if name not in unfit}
+    def overridden(self, setting: str, old: Any, new: Any) -> Any:
+        """Overriding one metric's limit leaves the other metrics' limits as they were."""
+        if not isinstance(new, Mapping) or old is None:
+            return new
+        if not isinstance(old, Mapping):
+            old = dict.fromkeys(self._covered(setting), old)
+        return {**old, **new}
 
+    def narrowed_gate(self, limits: Any) -> Any:
+        names = ("min", "max", "max_drop")
+        kept = {name: self.narrowed(name, getattr(limits, name)) for name in names}
+        mandatory = {name: self.narrowed("", limit) for name, limit in limits.mandatory.items()}
+        return attrs.evolve(limits, **kept, mandatory=mandatory)
 
-def _without(limits: Any, left_out: Collection[str], config: Config, names: list[str]) -> Any:
-    """The same gate with no limits on metrics that this run leaves out."""
-    kept = {
-        setting: _trimmed(_by_metric(getattr(limits, setting), config, setting, names), left_out)
-        for setting in ("min", "max", "max_drop")
-    }
-    mandatory = {name: _trimmed(limit, left_out) for name, limit in limits.mandatory.items()}
-    return attrs.evolve(limits, **kept, mandatory=mandatory)
+    def narrowed(self, setting: str, limit: Any) -> Any:
+        """The part of a limit that concerns the gated metrics."""
+        if isinstance(limit, Mapping):
+            return {name: value for name, value in limit.items() if name in self.gated}
+        return limit if self.gated == self.known or self._covered(setting) else None
 
-
-def _trimmed(limit: Any, metrics: Collection[str]) -> Any:
-    if not isinstance(limit, Mapping):
-        return limit
-    return {name: value for name, value in limit.items() if name not in metrics}
+    def _covered(self, setting: str) -> list[str]:
+        """The gated metrics that a single number given for `setting` applies to."""
+        by_direction = {"min": self.gated - self.lower, "max": self.gated & self.lower}
+        return sorted(by_direction.get(setting, self.gated))

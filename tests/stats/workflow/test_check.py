@@ -133,17 +133,6 @@ def test_a_warning_says_how_to_get_rechecks(project):
     assert "--save-baseline --repeats 4" in str(check())
 
 
-def test_the_remedies_for_a_refusal_work(project, judgekit_cli):
-    project()
-    check(save_baseline=True)
-    project(rest='[metrics.loose]\nuse = "normalized"', items=90)
-    assert "loose: only" in judgekit_cli("check").stderr
-    assert "--shared" in judgekit_cli("check", "--metric", "right").stderr
-    assert judgekit_cli("check", "--metric", "right", "--shared").exit_code == 0
-    judgekit_cli("run", "--regrade", "baseline.jsonl", "--out", "baseline.jsonl")
-    assert judgekit_cli("check").exit_code == 0
-
-
 def test_limits_follow_the_chosen_metrics(project):
     rest = """[metrics.loose]
 use = "normalized"

@@ -1,0 +1,66 @@
+"""Saving the baseline, and living with it in version control."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from judgekit_core import load_run
+from judgekit_stats import check
+
+
+def test_saving_a_blocked_change_says_what_it_replaces(shop, judgekit_cli):
+    shop.system(broken=range(7))
+    done = judgekit_cli("check", "--save-baseline")
+    said = " ".join(done.stdout.split())
+    assert (done.exit_code, "Gate: WARN" in said) == (0, True)
+    assert "right: 87.5% is replaced by 70.0%" in said
+    assert "accepts a change that the gate blocks" in said
+    assert check().status == "pass"
+
+
+def test_saving_with_another_grader_still_says_what_it_replaces(shop):
+    shop.config('[metrics.right]\nuse = "regex"\npattern = ".+"')
+    assert "right: 87.5% is replaced by 100.0%." in check(save_baseline=True).notes
+
+
+def test_saving_an_unchanged_baseline_changes_no_file(shop):
+    before = shop.baseline.read_bytes(), shop.baseline.stat().st_mtime_ns
+    assert "is kept" in check(save_baseline=True).notes[0]
+    assert (shop.baseline.read_bytes(), shop.baseline.stat().st_mtime_ns) == before
+
+
+def test_branches_that_change_different_items_merge(shop):
+    versions = {"base": shop.baseline.read_bytes()}
+    for branch, item in (("ours", 3), ("theirs", 20)):
+        shop.baseline.write_bytes(versions["base"])
+        shop.system(broken=[item])
+        check(save_baseline=True)
+        versions[branch] = shop.baseline.read_bytes()
+    for name, content in versions.items():
+        Path(name).write_bytes(content)
+    subprocess.run(["git", "merge-file", "ours", "base", "theirs"], check=True)
+    failed = [id for id, score in load_run("ours").scores("right").items() if not score]
+    assert failed[:3] == ["q3", "q20", "q35"]
+
+
+@pytest.mark.parametrize("line", [0, 5])
+@pytest.mark.parametrize("named", [True, False])
+def test_the_advice_on_a_merge_conflict_works(shop, judgekit_cli, line, named):
+    if not named:
+        config = Path("judgekit.toml")
+        config.write_text(config.read_text().replace('baseline = "baseline.jsonl"', ""))
+    lines = shop.baseline.read_text().splitlines(keepends=True)
+    lines[line] = f"<<<<<<< HEAD\n{lines[line]}=======\n{lines[line]}>>>>>>> main\n"
+    shop.baseline.write_text("".join(lines))
+    for command in (["check"], ["gate", "baseline.jsonl", "baseline.jsonl"]):
+        done = judgekit_cli(*command)
+        assert done.exit_code == 2
+        assert f"line {line + 1}: an unresolved merge conflict" in done.stderr
+    assert judgekit_cli("check", "--save-baseline").exit_code == 0
+    assert len(load_run(shop.baseline)) == 40
+
+
+def test_a_conflicted_dataset_is_not_replaced(shop, judgekit_cli):
+    Path("other.jsonl").write_text('<<<<<<< HEAD\n{"id": 1}\n')
+    assert judgekit_cli("check", "--save-baseline", "--baseline", "other.jsonl").exit_code == 2

@@ -1,0 +1,138 @@
+"""`check` on a project whose items or graders have changed since the baseline was saved."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from judgekit_core import CannotFinish, Grade
+from judgekit_stats import check, gate_runs
+from judgekit_stats.workflow.check import dry_check
+
+EXACT = '[metrics.right]\nuse = "exact"\n'
+NORMALIZED = '[metrics.right]\nuse = "normalized"\n'
+SEVEN = range(7)
+
+
+def said(result):
+    return " ".join(result.report().summary.split())
+
+
+def test_added_items_are_listed_and_the_shared_ones_compared(shop):
+    saved = shop.baseline.read_bytes()
+    shop.items(range(50))
+    result = check()
+    assert (result.status, result.comparison.change().n) == ("pass", 40)
+    assert result.changes.added == [f"q{n}" for n in range(40, 50)]
+    assert not result.changes.regraded, "nothing that was graded has changed"
+    shop.system(broken=SEVEN)
+    assert (check().status, shop.baseline.read_bytes()) == ("fail", saved)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"numbers": range(7, 40)},
+        {"id": {n: f"renamed{n}" for n in SEVEN}},
+        {"input": {n: f" {n}" for n in SEVEN}},
+        {"expected": dict.fromkeys(SEVEN, "no")},
+    ],
+    ids=["deleted", "renamed", "input edited", "expected answer edited to match"],
+)
+def test_hiding_the_broken_items_warns_and_names_them(shop, judgekit_cli, edit):
+    shop.system(broken=SEVEN)
+    shop.items(**edit)
+    assert judgekit_cli("check", "--report-md", "pr.md", "--out", "run.jsonl").exit_code == 0
+    comment = Path("pr.md").read_text()
+    assert "Gate: WARN" in comment
+    assert "7 items (q0, q1, q2, q3, q4, q5, q6)" in comment
+    assert gate_runs("baseline.jsonl", "run.jsonl").status == "warn"
+
+
+def test_a_corrected_expected_answer_counts_on_both_sides(shop, judgekit_cli):
+    shop.items(expected={39: "no"})
+    found = json.loads(judgekit_cli("check", "--json").stdout)
+    figures = found["metrics"]["right"]
+    assert (found["status"], figures["baseline"], figures["candidate"]) == ("pass", 0.9, 0.9)
+    assert (found["changes"]["edited"], figures["scored"]) == (["q39"], 40)
+
+
+def test_a_field_that_no_run_records_is_regraded_too(shop, registry):
+    class Wanted:
+        def grade(self, output, example):
+            return Grade(output == example.get("wanted", "yes"))
+
+    registry.add("graders", "wanted", Wanted)
+    shop.config('[metrics.right]\nuse = "wanted"')
+    check(save_baseline=True, registry=registry)
+    shop.items(range(45), wanted=dict.fromkeys(range(10), "maybe"))
+    result = check(registry=registry)
+    assert (result.status, result.comparison.change().baseline) == ("pass", 25 / 40)
+
+
+def test_a_changed_grader_is_applied_to_every_stored_try(shop):
+    check(save_baseline=True, repeats=3)
+    shop.config(NORMALIZED + '[metrics.has]\nuse = "contains"')
+    result = check()
+    assert (result.status, result.changes.regraded) == ("pass", ["right", "has"])
+    assert "regraded, because the grading of right, has changed" in said(result)
+    assert [one.scores for one in result.comparison.baseline.items[0].tries] == [
+        {"right": 1, "has": 1}
+    ] * 3
+    shop.system(broken=SEVEN)
+    assert (
+        check(out="run.jsonl").status == gate_runs("baseline.jsonl", "run.jsonl").status == "fail"
+    )
+
+
+def test_a_looser_grader_beside_changed_outputs_warns(shop):
+    shop.config('[metrics.right]\nuse = "regex"\npattern = ".+"')
+    assert check().status == "pass"
+    shop.system(broken=SEVEN)
+    assert "could hide a drop" in check().reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("metrics", "warning"),
+    [
+        ('[metrics.other]\nuse = "regex"\npattern = ".+"', "no longer in the config"),
+        (EXACT + "lower_is_better = true", "lower_is_better has changed"),
+    ],
+)
+def test_a_metric_that_stops_being_gated_warns(shop, metrics, warning):
+    shop.system(broken=SEVEN)
+    shop.config(metrics)
+    result = check()
+    assert (result.status, warning in result.reasons[0]) == ("warn", True)
+
+
+@pytest.fixture
+def judged(write_jsonl):
+    """A metric with a scripted judge, and labels that are true by construction."""
+    outputs = [("yes", "pass"), ("no", "fail")] * 30
+    rows = [
+        {"input": f"label {n}", "expected": "yes", "output": output, "human": human}
+        for n, (output, human) in enumerate(outputs)
+    ]
+    write_jsonl("labels.jsonl", rows)
+    return """
+[metrics.judged]
+use = "pointwise"
+rubric = "correctness"
+model = { use = "scripted" }
+labels = "labels.jsonl"
+"""
+
+
+def test_regrading_is_in_the_dry_run_and_within_the_budget(shop, judged, judgekit_cli):
+    shop.config(EXACT + judged)
+    shop.system(broken=SEVEN)
+    judgekit_cli("run", "--out", "run.jsonl")  # pays for the card and the candidate
+    # The candidate's outputs are unknown in a dry run. Seven of the baseline's are not cached.
+    assert dry_check().report().data["calls"] == 40 + 7
+    assert "Run `judgekit check`" in judgekit_cli("gate", "baseline.jsonl", "run.jsonl").stderr
+    with pytest.raises(CannotFinish, match="budget"):
+        check(max_calls=3, concurrency=1)
+    result = check(max_calls=4)
+    assert (result.status, result.changes.regraded) == ("fail", ["judged"])
+    assert gate_runs("baseline.jsonl", "run.jsonl").status == "fail"
