@@ -13,14 +13,14 @@ class Faulty:
     def grade(self, output, example):
         if self.fault == "raises":
             return Grade(passed=float(output) > 0)
-        if self.fault == "bool":
-            return True
+        if self.fault == "text":
+            return "yes"
         return Grade(score=random.random())
 
 
 @pytest.mark.parametrize(
     ("fault", "promise"),
-    [("raises", "made it raise"), ("bool", "must return a Grade"), ("random", "same score twice")],
+    [("raises", "made it raise"), ("text", "must return a Grade"), ("random", "same score twice")],
 )
 def test_the_kit_catches_a_faulty_grader(fault, promise):
     with pytest.raises(AssertionError, match=promise):

@@ -52,6 +52,8 @@ from .plugins.catalogue import list_plugins as list_plugins
 from .plugins.identity import identify as identify
 from .plugins.registry import Registry as Registry
 from .scaffold import init_project as init_project
+from .single import grade as grade
+from .single import judge as judge
 from .storage.history import runs as runs
 from .storage.maintenance import inspect_cache as inspect_cache
 from .storage.maintenance import prune_cache as prune_cache

@@ -1,7 +1,9 @@
 """`judgekit.toml`: reading it, and building what it describes."""
 
+import inspect
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Set
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
@@ -15,11 +17,14 @@ from judgekit_core.engine.calls.meter import Budget
 from judgekit_core.engine.harness import Harness
 from judgekit_core.engine.session import Session
 from judgekit_core.files import PathLike, read_text
+from judgekit_core.plugins.adapt import declares_judge, traits_of
 from judgekit_core.plugins.registry import Registry, settings_of
 from judgekit_core.plugins.settings import checked, parameters
 from judgekit_core.storage.store import DEFAULT_FOLDER
 
 DEFAULT_CONFIG = "judgekit.toml"
+_CALIBRATION = frozenset({"labels", "label_columns", "card", "bar", "split", "draft"})
+"""The keys of a metric that are about the card of its judge."""
 
 
 @attrs.frozen
@@ -54,6 +59,7 @@ class Config:
     cluster: str | None = None
 
     def load_dataset(self) -> Dataset:
+        """Read the project's dataset, with its `columns` applied."""
         return load_dataset(self.dataset, self.columns)
 
     def build_system(self, which: str = "system") -> System | None:
@@ -67,18 +73,14 @@ class Config:
         return system
 
     def metric(self, name: str) -> Component:
-        if name not in self.metrics:
-            raise unknown("metric", name, self.metrics, str(self.path))
-        settings = {k: v for k, v in self.metrics[name].items() if k != "lower_is_better"}
-        if not isinstance(use := settings.pop("use", None), str):
-            raise InputError(f'{self.path}, [metrics.{name}]: add `use`, as in use = "exact".')
-        declared = self._scale_keys(use, settings)
-        return Component(use, {k: v for k, v in settings.items() if k not in declared})
+        """A metric's `use` and the settings for its grader or judge."""
+        use, table = self._use(name), self.metrics[name]
+        ours = {"use", "lower_is_better", *self._scale_keys(name)}
+        return Component(use, {key: value for key, value in table.items() if key not in ours})
 
     def scale(self, name: str) -> Scale | None:
         """The scale that a metric declares with `kind`, `unit`, `bounds` or `percentile`."""
-        keys = self._scale_keys(self.metric(name).use, self.metrics[name])
-        if not (declared := {key: self.metrics[name][key] for key in keys}):
+        if not (declared := {key: self.metrics[name][key] for key in self._scale_keys(name)}):
             return None
         where = f"{self.path}, [metrics.{name}]"
         kind = declared.setdefault("kind", "rating" if "bounds" in declared else "quantity")
@@ -86,42 +88,35 @@ class Config:
             raise unknown("kind", kind, get_args(ScoreKind), where)
         return Scale(**checked(parameters(Scale), declared, self.registry, where))
 
-    def _scale_keys(self, use: str, table: Mapping[str, Any]) -> set[str]:
-        """The keys that declare a scale. A grader's own setting of the same name comes first."""
-        keys = table.keys() & attrs.fields_dict(Scale)
-        if not keys or use.rpartition("/")[2] in self.registry.names("judges"):
-            return set()
-        accepted = settings_of("graders", self.registry.find("graders", use))
-        open_ended = any(p.kind is p.VAR_KEYWORD for p in accepted.values())
-        return set() if open_ended else keys - accepted.keys()
-
     def is_judged(self, name: str) -> bool:
-        return self.metric(name).use.rpartition("/")[2] in self.registry.names("judges")
+        """Whether a metric uses a judge, which needs a card, and not a grader."""
+        use = self._use(name)
+        if ":" not in use:
+            return use.rpartition("/")[2] in self.registry.names("judges")
+        with self._in_metric(name):
+            target = self.registry.find("graders", use)
+        if (is_judge := declares_judge(target)) is not None:
+            return is_judge
+        others = self.metrics[name].keys() - settings_of("graders", target).keys()
+        return not _CALIBRATION.isdisjoint(others)
 
     def scored_metrics(self) -> list[str]:
-        """All but the judges with a `prefer` method, which compare two runs and score neither."""
-        return [
-            name
-            for name in self.metrics
-            if not self.is_judged(name)
-            or not hasattr(self.registry.find("judges", self.metric(name).use), "prefer")
-        ]
+        """All the metrics but pairwise judges, which compare two runs and score neither."""
+        return [name for name in self.metrics if not self._is_pairwise(name)]
 
     def build_metric(self, name: str) -> Any:
-        metric, registry = self.metric(name), self.registry
-        try:
-            if self.is_judged(name):
-                if grader := registry.plugins.hook.judged_metric(
-                    name=name, metric=metric, config=self
-                ):
+        """The grader of a metric. A judge's gets its card when the harness prepares it."""
+        metric, registry, is_judged = self.metric(name), self.registry, self.is_judged(name)
+        with self._in_metric(name):
+            if is_judged:
+                hook = registry.plugins.hook.judged_metric
+                if grader := hook(name=name, metric=metric, config=self):
                     return grader
                 raise InputError("a judge needs a card before it scores. Install judgekit-judges.")
-            if "/" not in metric.use and metric.use not in registry.names("graders"):
+            if not {"/", ":"} & {*metric.use} and metric.use not in registry.names("graders"):
                 valid = {*registry.names("graders"), *registry.names("judges")}
                 raise registry.unknown("grader or judge", metric.use, valid)
             return registry.build("graders", metric.use, metric.settings)
-        except InputError as error:
-            raise InputError(f"{self.path}, [metrics.{name}]: {error}") from None
 
     def harness(self, only: Collection[str] = (), **overrides: Any) -> Harness:
         """The harness for all the metrics, or `only` some.
@@ -138,6 +133,40 @@ class Config:
         """A session with the project's store and limits, for work other than a run."""
         return Harness({}, **self._settings(overrides)).session(dry_run)
 
+    def _use(self, name: str) -> str:
+        if name not in self.metrics:
+            raise unknown("metric", name, self.metrics, str(self.path))
+        if not isinstance(use := self.metrics[name].get("use"), str):
+            raise InputError(f'{self.path}, [metrics.{name}]: add `use`, as in use = "exact".')
+        return use
+
+    @contextmanager
+    def _in_metric(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.path}, [metrics.{name}]: {error}") from None
+
+    def _scale_keys(self, name: str) -> set[str]:
+        """The keys that declare a scale. A grader's own setting of the same name comes first."""
+        use, keys = self._use(name), self.metrics[name].keys() & attrs.fields_dict(Scale)
+        if not keys or self.is_judged(name):
+            return set()
+        with self._in_metric(name):
+            accepted = settings_of("graders", self.registry.find("graders", use))
+        return keys - _taken(keys, accepted)
+
+    def _is_pairwise(self, name: str) -> bool:
+        if not self.is_judged(name):
+            return False
+        metric = self.metric(name)
+        with self._in_metric(name):
+            judge = self.registry.find("judges", metric.use)
+            if not inspect.isclass(judge):  # only what a factory builds shows its kind
+                keys = _taken(metric.settings.keys() - _CALIBRATION, settings_of("judges", judge))
+                judge = self.registry.judge(metric.use, **{k: metric.settings[k] for k in keys})
+        return traits_of(judge).kind == "pairwise"
+
     def _settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         given = {name: value for name, value in overrides.items() if value is not None}
         limits = checked(parameters(Budget), self.budget, self.registry, f"{self.path}, [budget]")
@@ -146,10 +175,16 @@ class Config:
         return {name: getattr(self, name) for name in shared} | {"budget": Budget(**limits)} | given
 
 
+def _taken(keys: Set[str], accepted: Mapping[str, inspect.Parameter]) -> Set[str]:
+    """Those of `keys` that a component with these parameters takes."""
+    open_ended = any(p.kind is p.VAR_KEYWORD for p in accepted.values())
+    return keys if open_ended else keys & accepted.keys()
+
+
 def load_config(
     path: "PathLike | Config" = DEFAULT_CONFIG, registry: Registry | None = None
 ) -> Config:
-    """Read a config file, or the `judgekit.toml` in a folder."""
+    """Read a config file, or the `judgekit.toml` in a folder, and return its Config."""
     if isinstance(path, Config):
         return path
     path = Path(path) / DEFAULT_CONFIG if Path(path).is_dir() else Path(path)

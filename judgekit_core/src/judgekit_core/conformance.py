@@ -5,19 +5,18 @@ The one for gates is `judgekit_stats.conformance.check_gate`.
 
 import pickle
 import random
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, SupportsFloat
 
 from judgekit_core.api.errors import Unscored
-from judgekit_core.api.protocols import Probe, StatsBackend
+from judgekit_core.api.protocols import GraderLike, JudgeLike, Probe, StatsBackend
 from judgekit_core.api.records import Estimate, Example, Finding, Grade, Verdict
 from judgekit_core.codec import encode
 from judgekit_core.engine.session import Session
-from judgekit_core.engine.threads import run_blocking
+from judgekit_core.plugins.adapt import Adapter, adapt, adapt_probe, as_grade, declares_judge
 from judgekit_core.plugins.identity import identify
 from judgekit_core.secrets import describe
-
-T = TypeVar("T")
+from judgekit_core.single import in_session, prepared
 
 AWKWARD_OUTPUTS = (
     "",
@@ -36,33 +35,45 @@ SOME_EXAMPLE = Example("1", "What is 6 times 7?", "42", context="6 times 7 is 42
 
 
 def expect(condition: object, promise: str) -> None:
+    """Raise AssertionError with the text `promise` unless `condition` is true."""
     if not condition:
         raise AssertionError(promise)
 
 
 def check_component(component: object) -> None:
-    """What every component owes: it can be sent to a worker, and keeps its identity there."""
+    """Check that a component can be pickled for a cluster, and keeps its identity there."""
     try:
         copy = pickle.loads(pickle.dumps(component))
     except Exception as error:
         raise AssertionError(f"it must be picklable: {describe(error)}") from error
     expect(
         encode(identify(copy)) == encode(identify(component)),
-        "its identity must be the same in a copy. Define identity() to give its settings.",
+        "its identity must be the same in a copy. Give its settings in `Traits.identity`.",
     )
 
 
 def check_grader(
-    grader: Any,
+    grader: GraderLike,
     example: Example = SOME_EXAMPLE,
     *,
     passes: Sequence[str] = (),
     fails: Sequence[str] = (),
 ) -> None:
-    """It grades any text without raising, the same way twice, and as `passes` and `fails` say."""
+    """Check that a grader scores any text without raising, and the same way twice.
+
+    On `example`, the outputs in `passes` must score 1 and those in `fails` 0.
+    """
     check_component(grader)
     outputs = [*passes, *fails, *AWKWARD_OUTPUTS]
-    first, again = (_results(grader, "grade", Grade, outputs, example) for _ in range(2))
+
+    async def grades(session: Session) -> list[Grade]:
+        results = await _results(await prepared(grader, session), outputs, example, session)
+        for result in results:
+            is_valid = isinstance(result, Grade | Unscored | SupportsFloat)
+            expect(is_valid, f"it must return a Grade, a bool or a number, not {result!r:.40}")
+        return [Grade.unscored(str(r)) if isinstance(r, Unscored) else as_grade(r) for r in results]
+
+    first, again = in_session(grades), in_session(grades)
     for output, grade, repeated in zip(outputs, first, again, strict=True):
         expect(grade.value == repeated.value, f"{output!r:.40} must get the same score twice")
         expect(grade.value is not None or grade.reason, "an unscored grade must give its reason")
@@ -70,22 +81,30 @@ def check_grader(
         expect(output not in fails or grade.value == 0, f"{output!r} must fail: {grade}")
 
 
-def check_judge(judge: Any, example: Example = SOME_EXAMPLE) -> None:
-    """It gives a Verdict on any text without raising, and cannot be used without a card."""
+def check_judge(judge: JudgeLike, example: Example = SOME_EXAMPLE) -> None:
+    """Check that a judge answers on any text without raising, and cannot score without a card."""
     check_component(judge)
-    expect(not hasattr(judge, "grade"), "a judge must not have `grade`, which needs no card")
-    for verdict in _results(judge, "judge", Verdict, AWKWARD_OUTPUTS, example):
-        expect(verdict.passed in (True, False, None), "`passed` must be True, False or None")
-        expect(verdict.passed is not None or verdict.reason, "no verdict must come with a reason")
+    expect(declares_judge(judge) is not False, "a judge must not have `grade`, which needs no card")
+    adapter = adapt(judge, "judge", "judge")
+    for result in in_session(lambda session: _results(adapter, AWKWARD_OUTPUTS, example, session)):
+        if not isinstance(result, Verdict):
+            is_valid = isinstance(result, bool | Unscored)
+            expect(is_valid, f"it must return a Verdict or a bool, not {result!r:.40}")
+            continue
+        is_bool = result.passed in (True, False, None) and type(result.passed) is not int
+        expect(is_bool, "`passed` must be True, False or None")
+        expect(result.value is not None or result.reason, "no verdict must come with a reason")
 
 
-def check_probe(probe: Probe, examples: Sequence[Example], *, fair: Any, biased: Any) -> None:
-    """It flags the biased judge and not the fair one, and claims nothing from no items."""
+def check_probe(probe: Probe, examples: Sequence[Example], *, fair: object, biased: object) -> None:
+    """Check that a probe flags the `biased` judge alone, and estimates nothing from no items."""
     check_component(probe)
 
-    def finding(judge: Any, items: Sequence[Example]) -> Finding | None:
+    def finding(judge: object, items: Sequence[Example]) -> Finding | None:
         try:
-            found = _in_session(lambda session: session.invoke(probe.probe, judge, items))
+            found = in_session(
+                lambda session: session.invoke(adapt_probe(probe).call, judge, items)
+            )
         except Unscored:
             return None
         expect(found is None or isinstance(found, Finding), "it must return a Finding or None")
@@ -105,7 +124,7 @@ def check_probe(probe: Probe, examples: Sequence[Example], *, fair: Any, biased:
 
 
 def check_stats_backend(backend: StatsBackend) -> None:
-    """Its intervals are ordered, repeatable, wider with clusters, and cover the truth."""
+    """Check that a backend's intervals are repeatable, respect clusters and cover the truth."""
     check_component(backend)
     draw = random.Random(0)
 
@@ -144,31 +163,16 @@ def _check_estimate(estimate: Any, what: str) -> None:
     expect(figures == sorted(figures), f"{what} must lie within its interval: {estimate}")
 
 
-def _results(
-    component: Any, method: str, kind: type[T], outputs: Sequence[str], example: Example
-) -> list[T]:
-    async def results(session: Session) -> list[T]:
-        ready = (
-            await session.invoke(component.prepare) if hasattr(component, "prepare") else component
-        )
-        return [await result(getattr(ready, method, ready), output, session) for output in outputs]
-
-    async def result(call: Any, output: str, session: Session) -> Any:
+async def _results(
+    adapter: Adapter[object], outputs: Sequence[str], example: Example, session: Session
+) -> list[object]:
+    """What the component returns for each output, or the `Unscored` that it raises."""
+    results: list[object] = []
+    for output in outputs:
         try:
-            value = await session.invoke(call, output, example)
+            results.append(await session.invoke(adapter.call, output, example))
         except Unscored as reason:
-            return Grade.unscored(str(reason)) if kind is Grade else Verdict(None, str(reason))
+            results.append(reason)
         except Exception as error:
             raise AssertionError(f"{output!r:.40} made it raise {describe(error)}") from error
-        expect(isinstance(value, kind), f"it must return a {kind.__name__}, not {value!r:.40}")
-        return value
-
-    return _in_session(results)
-
-
-def _in_session(work: Callable[[Session], Awaitable[T]]) -> T:
-    async def opened() -> T:
-        async with Session() as session:
-            return await work(session)
-
-    return run_blocking(opened())
+    return results

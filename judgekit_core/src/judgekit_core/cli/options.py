@@ -43,9 +43,9 @@ def report_path(_: click.Context, __: click.Parameter, path: str | None) -> str 
 
 
 def _settings(ctx: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
-    from judgekit_core.plugins.settings import Typed
+    from judgekit_core.plugins.settings import Argument
 
-    return {key: Typed(value) for key, value in pairs(ctx, option, given).items()}
+    return {key: Argument(value) for key, value in pairs(ctx, option, given).items()}
 
 
 def _log(_: click.Context, __: click.Parameter, form: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from numbers import Real
 from typing import Any, Generic, TypeVar
@@ -10,7 +11,7 @@ import attrs
 
 from judgekit_core.api.calls import Completion
 from judgekit_core.api.errors import InputError, JudgeNotCalibrated
-from judgekit_core.api.records import Finding, Grade
+from judgekit_core.api.records import Finding, Grade, Verdict
 from judgekit_core.api.traits import Traits
 from judgekit_core.codec import plain
 
@@ -75,7 +76,7 @@ def adapt_grader(grader: object, name: str = "") -> Adapter[object]:
     if isinstance(grader, Adapter) or _method(grader, "grade"):
         return adapt(grader, "grade", "grader")
     traits = traits_of(grader)
-    if _method(grader, "judge") or traits.kind != _DEFAULTS.kind:
+    if declares_judge(grader):
         raise JudgeNotCalibrated(
             f"{subject} is a judge with no card. Wrap it in "
             "judgekit_judges.calibrated(judge, card), or in draft(judge) to try it out."
@@ -112,6 +113,17 @@ def adapt_model(model: object) -> Adapter[Completion]:
     return adapt(model, "complete", "model")
 
 
+def declares_judge(target: Any) -> bool | None:
+    """Whether a class, object or function is a judge and not a grader. None if it does not say."""
+    if inspect.isroutine(target):
+        returns = str(inspect.signature(target).return_annotation)
+        return True if re.search(r"\bVerdict\b", returns) else None
+    if _method(target, "grade"):
+        return False
+    is_judge = _method(target, "judge") or traits_of(target).kind != _DEFAULTS.kind
+    return True if is_judge else None
+
+
 def as_grade(result: object) -> Grade:
     """What a grader returned, as a Grade: a bool passes or fails, and a number is the score."""
     if isinstance(result, Grade):
@@ -122,6 +134,8 @@ def as_grade(result: object) -> Grade:
         return Grade(passed=result)
     if isinstance(result, Real):
         return Grade(score=float(result))
+    if isinstance(result, Verdict):
+        return Grade.unscored("it returned a Verdict, so it is a judge. Give it `labels`.")
     return Grade.unscored(
         f"the grader returned {type(result).__name__}, not a Grade, a bool or a number."
     )
@@ -158,7 +172,7 @@ def takes_session(method: Callable[..., Any]) -> bool:
 
 def _plain_traits(component: object, allowed: Collection[str]) -> Iterator[tuple[str, Any]]:
     """Traits that are written as plain attributes. No setting counts, unless it is `allowed`."""
-    settings = _settings_of(type(component)).difference(allowed)  # type: ignore[arg-type]
+    settings = settings_names(type(component)).difference(allowed)  # type: ignore[arg-type]
     for name in _METHODS:
         if name not in settings and (method := _method(component, name)):
             yield name, method
@@ -189,7 +203,8 @@ def _subclass_names(cls: type) -> Iterator[str]:
 
 
 @functools.lru_cache(maxsize=256)
-def _settings_of(cls: type) -> frozenset[str]:
+def settings_names(cls: type) -> frozenset[str]:
+    """The parameters of a class's constructor."""
     return frozenset(_parameter_names(cls))
 
 

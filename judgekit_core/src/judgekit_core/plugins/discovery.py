@@ -1,7 +1,9 @@
-"""Finds plugins and collects what they offer. One that breaks is set aside with its error."""
+"""Finds plugins and collects what they offer. A broken plugin never stops the others."""
 
+import contextlib
+import functools
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import attrs
@@ -22,6 +24,7 @@ class Offer:
     target: Any
 
     def load(self) -> Any:
+        """The class or function, imported now if it was offered as `"module:name"`."""
         if not isinstance(self.target, str):
             return self.target
         try:
@@ -38,11 +41,11 @@ class Plugins:
     def __init__(self) -> None:
         self._manager = pluggy.PluginManager("judgekit")
         self._manager.add_hookspecs(hooks)
-        self._sources: dict[str, str] = {}
         self.hook = self._manager.hook
         self.broken: dict[str, str] = {}
 
     def discover(self) -> None:
+        """Add every installed plugin."""
         # pluggy's own loader stops at the first broken plugin and drops a repeated name.
         for point in importlib_metadata.entry_points(group="judgekit"):
             source = f"{point.dist.name} {point.dist.version}" if point.dist else point.name
@@ -57,43 +60,71 @@ class Plugins:
                     self.broken[source] += f". Is it built for another plugin API than {api}?"
 
     def add(self, plugin: object, source: str) -> None:
+        """Add one plugin. Raises InputError if its API version or one of its hooks is wrong."""
         built_for = getattr(plugin, "JUDGEKIT_API", hooks.API_VERSION)
         if built_for != hooks.API_VERSION:
             raise InputError(
                 f"built for plugin API {built_for}, and this judgekit has API {hooks.API_VERSION}. "
                 f"Install a release of {source.split()[0]} that matches."
             )
-        key = f"{source} #{len(self._sources) + 1}"
-        self._sources[key] = source
         try:
-            self._manager.register(plugin, key)
+            self._manager.register(plugin, f"{source} #{len(self._manager.get_plugins()) + 1}")
             self._manager.check_pending()  # otherwise a misspelt hook does nothing
         except pluggy.PluginValidationError as error:
             if self._manager.is_registered(plugin):
                 self._manager.unregister(plugin)
             raise InputError(str(error)) from None
-        if not self._manager.get_hookcallers(plugin):
+        if not (callers := self._manager.get_hookcallers(plugin)):
             raise InputError("it has no hook. Put @hookimpl on each `register_...` function.")
+        # An error in `judged_metric` is an error in the user's config, and has to reach them.
+        for caller in (caller for caller in callers if caller.name != "judged_metric"):
+            for hook in caller.get_hookimpls():
+                if hook.plugin is plugin:
+                    guard = (
+                        self._guarded_wrapper if hook.wrapper or hook.hookwrapper else self._guarded
+                    )
+                    hook.function = functools.partial(guard, hook.function, caller.name, source)  # type: ignore[misc]
 
     def offers(self, kind: str) -> Iterator[Offer]:
-        for implementation in getattr(self.hook, f"register_{kind}").get_hookimpls():
-            source = self._sources[implementation.plugin_name]
-            try:
-                offered = dict(implementation.function())
-            except Exception as error:
-                self._blame(implementation, f"register_{kind}: {describe(error)}")
-            else:
-                yield from (Offer(name, source, target) for name, target in offered.items())
+        """The components of one kind, in the order in which their plugins were added."""
+        for offered in reversed(self.call(f"register_{kind}")):
+            for name, target in offered.items():
+                yield target if isinstance(target, Offer) else Offer(name, "a hook wrapper", target)
 
     def call(self, hook: str, **arguments: Any) -> list[Any]:
-        """What each plugin's hook returns. One that raises is set down as broken."""
-        results = []
-        for each in reversed(getattr(self.hook, hook).get_hookimpls()):
-            try:
-                results.append(each.function(*(arguments[name] for name in each.argnames)))
-            except Exception as error:
-                self._blame(each, f"{hook}: {describe(error)}")
-        return [result for result in results if result is not None]
+        """Call a hook and return its results. A plugin that raises is recorded in `broken`."""
+        return getattr(self.hook, hook)(**arguments) or []
 
-    def _blame(self, implementation: pluggy.HookImpl, problem: str) -> None:
-        self.broken[self._sources[implementation.plugin_name]] = problem
+    def _guarded(
+        self, function: Callable[..., Any], hook: str, source: str, *arguments: Any
+    ) -> Any:
+        with self._blaming(source, hook):
+            result = function(*arguments)
+            if not hook.startswith("register_"):
+                return result
+            return {name: Offer(name, source, target) for name, target in dict(result).items()}
+        return None
+
+    def _guarded_wrapper(
+        self, function: Callable[..., Any], hook: str, source: str, *arguments: Any
+    ) -> Generator[None, Any, Any]:
+        """Runs a hook wrapper. If it raises, the other plugins' results pass through it."""
+        started = None
+        with self._blaming(source, hook):
+            next(wrapper := function(*arguments))
+            started = wrapper
+        results = yield
+        if started is not None:
+            with self._blaming(source, hook):
+                try:
+                    started.send(results)
+                except StopIteration as finished:
+                    return results if finished.value is None else finished.value
+        return results
+
+    @contextlib.contextmanager
+    def _blaming(self, source: str, hook: str) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            self.broken[source] = f"{hook}: {describe(error)}"

@@ -1,39 +1,43 @@
-"""What makes a component itself: the part of it that runs, cards and cache keys record."""
+"""A component's identity: what runs, cards and cache keys record about it."""
 
 import dataclasses
+import enum
 import functools
+import hashlib
 import inspect
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import attrs
 import importlib_metadata
 
 from judgekit_core.codec import digest, plain
-from judgekit_core.plugins.adapt import traits_of
+from judgekit_core.files import reading
+from judgekit_core.plugins.adapt import settings_names, traits_of
 from judgekit_core.secrets import is_secret
 
 Identity = Mapping[str, Any]
 
 _SCALARS = (str, int, float, type(None))
 _CONSTANTS = (*_SCALARS, tuple, frozenset, re.Pattern)
-_DEEPEST = 8
+_MAX_DEPTH = 8
 
 
 def identify(component: object) -> Identity:
     """A component's name, version and settings, as JSON values.
 
-    The version is the class's own `revision` when it has one. Otherwise it is the version of the
-    plugin and a hash of the component's source, so that an edit is never missed. A component
-    may define `identity()` to give its settings itself, and a wrapper may name what it `wraps`.
+    The version is its `revision` trait, or else its plugin's version and a hash of its source.
+    The settings are what its `identity` trait returns, or else its fields. A path counts by the
+    content of its file or folder, and credentials are left out.
     """
     return _identify(component, 0)
 
 
 def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
-    """Where two identities differ, in words."""
+    """Yield a phrase for each difference between two identities."""
     if isinstance(old, Mapping) and isinstance(new, Mapping) and old.get("use") == new.get("use"):
         for key in {**old, **new}:
             inner = path if key == "settings" else f"{path} {key}".strip()
@@ -43,14 +47,32 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
         yield f"{path} was {was!r} and is now {now!r}".strip()
 
 
+def read_source(definition: Any) -> None:
+    """Read and keep the source of a class or function, for the identities that need it later."""
+    from judgekit_core.plugins.source import source_of
+
+    source_of(definition, _is_in_project(definition))
+
+
+def _version(definition: Any) -> str:
+    from judgekit_core.plugins.source import source_hash
+
+    hashed = source_hash(definition, _is_in_project(definition))
+    return " ".join([*_plugins(_package(definition))[:1], f"source {hashed}"])
+
+
+def _is_in_project(definition: Any) -> bool:
+    return not _plugins(_package(definition)) and not _is_library(definition)
+
+
 def _identify(component: Any, depth: int) -> Identity:
-    traits = traits_of(component)
-    if traits.wraps is not None:
-        return _identify(traits.wraps, depth)
     if isinstance(component, functools.partial):
         inner = _identify(component.func, depth + 1)
         bound = _settings({**dict(enumerate(component.args)), **component.keywords}, depth)
         return {**inner, "settings": {**inner["settings"], **bound}}
+    traits = traits_of(component)
+    if traits.wraps is not None:
+        return _identify(traits.wraps, depth)
     definition: Any = component if inspect.isroutine(component) else type(component)
     return {
         "use": re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])", "_", definition.__name__).lower(),
@@ -81,21 +103,22 @@ def _state(component: Any) -> Mapping[Any, Any]:
     return {name: getattr(component, name) for name in names}
 
 
-def _attributes(component: Any) -> Iterator[tuple[str, Any]]:
+def _attributes(component: object) -> Iterator[tuple[str, Any]]:
     """A plain object's public attributes, and a hash of each private constant that it was made
     with, which may be a credential under any name."""
     from judgekit_core.plugins.source import reassigned
 
-    kind: type = type(component)
-    slots = [name for name, _ in inspect.getmembers(kind, inspect.ismemberdescriptor)]
+    cls: type = type(component)
+    slots = [name for name, _ in inspect.getmembers(cls, inspect.ismemberdescriptor)]
     for name in [*getattr(component, "__dict__", ()), *slots]:
         value = getattr(component, name, None)
+        is_path_setting = isinstance(value, Path) and name.lstrip("_") in settings_names(cls)
         if not name.startswith("_"):
             yield name, value
-        elif isinstance(value, _CONSTANTS) and not (
-            name.startswith("__") or name in reassigned(kind) or is_secret(name, value)
+        elif (is_path_setting or isinstance(value, _CONSTANTS)) and not (
+            name.startswith("__") or name in reassigned(cls) or is_secret(name, value)
         ):
-            yield name, digest(_value(value, _DEEPEST))[:8]
+            yield name, digest(_value(value, _MAX_DEPTH))[:8]
 
 
 def _settings(state: Mapping[Any, Any], depth: int) -> dict[str, Any]:
@@ -111,7 +134,9 @@ def _value(value: Any, depth: int) -> Any:
         return str(value)
     if isinstance(value, _SCALARS):
         return plain(value)
-    if depth > _DEEPEST:
+    if isinstance(value, Path):
+        return _content(value)
+    if depth > _MAX_DEPTH:
         return type(value).__name__
     if isinstance(value, Mapping):
         return _settings(value, depth - 1)
@@ -119,46 +144,64 @@ def _value(value: Any, depth: int) -> Any:
         return [_value(part, depth) for part in value]
     if isinstance(value, set | frozenset):
         return sorted((_value(part, depth) for part in value), key=repr)
-    kind: Any = type(value)
-    if attrs.has(kind) or kind.__str__ is object.__str__:
-        if hasattr(value, "pattern"):
-            return [value.pattern, getattr(value, "flags", 0)]
-        if isinstance(value, type):
-            return value.__qualname__
-        if inspect.ismodule(value):
-            return value.__name__
-        return _outline(value) if _is_a_librarys(value) else _identify(value, depth)
-    return str(value)  # paths, decimals, dates, addresses
+    return _object(value, depth)
 
 
-def _is_a_librarys(value: Any) -> bool:
-    """An object such as an SDK's client, from which the whole interpreter can be reached."""
-    kind = type(value)
-    is_record = attrs.has(kind) or dataclasses.is_dataclass(kind) or traits_of(value).identity
-    if is_record or inspect.isroutine(value) or isinstance(value, functools.partial):
-        return False
-    package = kind.__module__.partition(".")[0]
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
-    is_installed = package in sys.stdlib_module_names or "-packages" in file
-    return is_installed and not _plugins(package)
-
-
-def _outline(value: Any) -> Identity:
-    """Its class, and a hash of its plain public attributes and of where it connects to."""
+def _object(value: Any, depth: int) -> Any:
+    cls: Any = type(value)
+    if isinstance(value, type):
+        return value.__qualname__
+    if inspect.ismodule(value):
+        return value.__name__
+    if cls.__name__ == "Pattern" and _package(cls) in ("re", "regex", "_regex"):
+        return [value.pattern, value.flags]
+    if isinstance(value, enum.Enum):
+        return str(value)
+    is_code = inspect.isroutine(value) or isinstance(value, functools.partial)
+    printer = next(base for base in cls.__mro__ if "__str__" in vars(base))
+    if printer is not object and _is_library(printer) and not attrs.has(cls):
+        # A decimal, a date or an address prints in full. A long array does not.
+        is_cut = _package(cls) == "numpy" and "..." in str(value)
+        return digest(value)[:16] if is_cut else str(value)
+    is_record = attrs.has(cls) or dataclasses.is_dataclass(cls)
+    if is_code or is_record or not _is_library(cls) or traits_of(value).identity:
+        return _identify(value, depth)
+    # An object such as an SDK's client, from which the whole interpreter can be reached.
     public = {
         name: part
         for name, part in getattr(value, "__dict__", {}).items()
         if not name.startswith("_") and isinstance(part, _CONSTANTS)
     }
     address = str(getattr(value, "base_url", ""))
-    return {"use": type(value).__name__, "state": digest(_settings(public, _DEEPEST), address)[:8]}
+    return {"use": cls.__name__, "state": digest(_settings(public, _MAX_DEPTH), address)[:8]}
 
 
-def _version(definition: Any) -> str:
-    from judgekit_core.plugins.source import source_hash
+def _content(path: Path) -> str:
+    """The same for the same files, wherever the project is checked out."""
+    if path.is_file():
+        with reading(path) as file:
+            return f"content {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+    if not path.is_dir():
+        return f"missing {path.name}"
+    contents = {
+        entry.name: _content(entry)
+        for entry in path.iterdir()
+        if not entry.name.startswith(".") and entry.name != "__pycache__"
+        if not (entry.is_symlink() and entry.is_dir())  # which may lead in a circle
+    }
+    return f"content {digest(contents)[:16]}"
 
-    package = (getattr(definition, "__module__", None) or "").partition(".")[0]
-    return " ".join([*_plugins(package)[:1], f"source {source_hash(definition)}"])
+
+def _package(definition: Any) -> str:
+    return (getattr(definition, "__module__", None) or "").partition(".")[0]
+
+
+def _is_library(definition: Any) -> bool:
+    """Whether it is from the standard library, or from an installed package but no plugin."""
+    module = sys.modules.get(getattr(definition, "__module__", None) or "")
+    file = getattr(module, "__file__", None) or ""
+    package = _package(definition)
+    return (package in sys.stdlib_module_names or "-packages" in file) and not _plugins(package)
 
 
 @functools.lru_cache(maxsize=256)

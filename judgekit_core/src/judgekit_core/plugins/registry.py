@@ -3,15 +3,19 @@
 import copy
 import functools
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import attrs
 
 from judgekit_core.api.errors import InputError, unknown
 from judgekit_core.plugins.discovery import Offer, Plugins
 
 if TYPE_CHECKING:
     from judgekit_core.api.protocols import Gate, Model, Probe, StatsBackend, System
+    from judgekit_core.api.report import Decision
+    from judgekit_core.api.traits import Traits
     from judgekit_core.files import PathLike
 
 KINDS = {
@@ -26,6 +30,13 @@ KINDS = {
     "importers": "importer",
     "commands": "command",
 }
+_ARGUMENTS = {
+    "graders": ("output", "example"),
+    "judges": ("output", "example"),
+    "probes": ("judge", "examples"),
+    "gates": ("comparison",),
+}
+"""What a component that is a plain function is called with."""
 
 
 class Registry:
@@ -36,6 +47,7 @@ class Registry:
         self.root = Path()
         """The folder that relative paths in settings start from."""
         self._added: dict[str, dict[str, Offer]] = {kind: {} for kind in KINDS}
+        self._loaded: dict[str, Any] = {}
 
     @classmethod
     def discover(cls) -> "Registry":
@@ -47,7 +59,7 @@ class Registry:
     def at(self, root: "PathLike") -> "Registry":
         """The same components, with paths in settings relative to `root`."""
         moved = copy.copy(self)
-        moved.root = Path(root)
+        moved.root, moved._loaded = Path(root), {}
         return moved
 
     def register(self, plugin: object) -> None:
@@ -61,13 +73,24 @@ class Registry:
         self._added[kind][name] = Offer(name, "your code", component)
 
     def offers(self, kind: str) -> list[Offer]:
+        """Every component of one kind, such as `"graders"`, with where it comes from."""
         return [*self.plugins.offers(kind), *self._added[kind].values()]
 
     def names(self, kind: str) -> list[str]:
+        """The sorted names of the components of one kind."""
         return sorted({offer.name for offer in self.offers(kind)})
 
     def find(self, kind: str, name: str) -> Any:
-        """The class or function registered as `name`, or as `distribution/name`."""
+        """The class or function registered as `name`, or as `distribution/name`.
+
+        `module:name` is loaded from the project's folder, `root`.
+        """
+        if ":" in name and kind != "commands" and name not in self.names(kind):
+            from judgekit_core.plugins.loading import load_component
+
+            if name not in self._loaded:
+                self._loaded[name] = load_component(name, self.root.resolve())
+            return self._loaded[name]
         offers = self.offers(kind)
         found = [o for o in offers if name in (o.name, f"{o.source.split()[0]}/{o.name}")]
         if not found:
@@ -105,9 +128,20 @@ class Registry:
 
         target = self.find(kind, name)
         where = f"{KINDS[kind]} {name!r}"
-        values = checked(settings_of(kind, target), settings, self, where)
-        if _is_plain_function(kind, target):
-            return functools.partial(target, **values) if values else target
+        try:
+            values = checked(settings_of(kind, target), settings, self, where)
+        except InputError as error:
+            is_factory = inspect.isroutine(target) and not is_plain_function(kind, target)
+            if is_factory and ":" in name and kind in _ARGUMENTS:
+                usual = ", ".join(_ARGUMENTS[kind])
+                raise InputError(
+                    f"{error} The function is taken for a factory. If it is the {KINDS[kind]} "
+                    f"itself, call its parameters ({usual})."
+                ) from None
+            raise
+        if is_plain_function(kind, target):
+            function = functools.partial(target, **values) if values else target
+            return _FunctionGate(function) if kind == "gates" else function
         return construct(target, values, where) if _is_factory(target) else target
 
     def from_table(self, kind: str, table: Mapping[str, Any]) -> Any:
@@ -119,24 +153,30 @@ class Registry:
 
     # Graders and judges may be plain functions, so their type is left open.
     def grader(self, name: str, /, **settings: Any) -> Any:
+        """The grader `name`, made with `settings`."""
         return self.build("graders", name, settings)
 
     def judge(self, name: str, /, **settings: Any) -> Any:
+        """The judge `name`, made with `settings`."""
         return self.build("judges", name, settings)
 
     def probe(self, name: str, /, **settings: Any) -> "Probe":
+        """The bias probe `name`, made with `settings`."""
         probe: Probe = self.build("probes", name, settings)
         return probe
 
     def gate(self, name: str = "default", /, **settings: Any) -> "Gate[Any]":
+        """The gate `name`, made with `settings`."""
         gate: Gate[Any] = self.build("gates", name, settings)
         return gate
 
     def stats_backend(self, name: str = "default", /, **settings: Any) -> "StatsBackend":
+        """The stats backend `name`, made with `settings`."""
         backend: StatsBackend = self.build("stats_backends", name, settings)
         return backend
 
     def system(self, name: str, /, **settings: Any) -> "System":
+        """The system `name`, made with `settings`."""
         system: System = self.build("systems", name, settings)
         return system
 
@@ -150,15 +190,24 @@ class Registry:
 
 
 def settings_of(kind: str, target: Any) -> dict[str, inspect.Parameter]:
-    """The settings that a registered class, factory or plain function takes."""
+    """The settings that a class, factory or plain function of this kind of component takes."""
     from judgekit_core.plugins.settings import parameters
 
     if not _is_factory(target):
         return {}
     accepted = parameters(target)
-    if _is_plain_function(kind, target):
-        return {n: p for n, p in list(accepted.items())[2:] if n != "session"}
+    if is_plain_function(kind, target):
+        skipped = len(_ARGUMENTS[kind])
+        return {n: p for n, p in list(accepted.items())[skipped:] if n != "session"}
     return accepted
+
+
+def is_plain_function(kind: str, target: Any) -> bool:
+    """Whether it does the work itself. Its parameters' names tell it from a factory."""
+    if kind not in _ARGUMENTS or not inspect.isroutine(target):
+        return False
+    names, usual = list(inspect.signature(target).parameters), _ARGUMENTS[kind]
+    return len(names) >= len(usual) and any(map(str.__eq__, names, usual))
 
 
 def _is_factory(target: Any) -> bool:
@@ -169,9 +218,12 @@ def _is_factory(target: Any) -> bool:
     )
 
 
-def _is_plain_function(kind: str, target: Any) -> bool:
-    """A function that grades or judges, told from a factory by taking `(output, example)`."""
-    if kind not in ("graders", "judges") or not inspect.isroutine(target):
-        return False
-    names = list(inspect.signature(target).parameters)
-    return len(names) >= 2 and (names[0] == "output" or names[1] == "example")
+@attrs.frozen
+class _FunctionGate:
+    decide: Callable[[Any], "Decision"]
+
+    @property
+    def __traits__(self) -> "Traits":
+        from judgekit_core.api.traits import Traits
+
+        return Traits(wraps=self.decide)

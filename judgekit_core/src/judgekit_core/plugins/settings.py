@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import attrs
 import msgspec
 
 from judgekit_core.api.errors import InputError, JudgekitError, unknown
@@ -17,8 +18,11 @@ if TYPE_CHECKING:
     from judgekit_core.plugins.registry import Registry
 
 
-class Typed(str):
-    """A value typed on the command line: text where text is wanted, and otherwise JSON."""
+@attrs.frozen
+class Argument:
+    """A value from the command line: text where the setting takes text, and otherwise JSON."""
+
+    text: str
 
 
 def parameters(factory: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -73,8 +77,8 @@ def construct(factory: Callable[..., Any], values: Mapping[str, Any], where: str
 def _converted(value: Any, annotation: Any, registry: "Registry") -> Any:
     union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
     options = typing.get_args(annotation) if union else (annotation,)
-    if isinstance(value, Typed):
-        value = str(value)
+    if isinstance(value, Argument):
+        value = value.text
         others = set(options) - {str, Path, types.NoneType}
         if not {str, Path} & set(options) or (others and value[:1] in "[{"):
             with contextlib.suppress(msgspec.DecodeError):

@@ -49,6 +49,11 @@ class Python:
     workers: int = attrs.field(default=_cores(), eq=False)
     _pool: Pool = attrs.field(init=False, eq=False, repr=False)
 
+    def identity(self) -> dict[str, Any]:
+        """Its settings. Hidden paths count by name, since their content changes no result."""
+        settings = attrs.asdict(self, recurse=False, filter=lambda field, _: bool(field.eq))
+        return settings | {"hide": [str(path) for path in self.hide]}
+
     def __attrs_post_init__(self) -> None:
         for name, low, high in (
             ("timeout", 0.01, 86_400),

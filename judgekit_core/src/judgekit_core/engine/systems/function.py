@@ -11,9 +11,9 @@ import attrs
 from judgekit_core.api.errors import InputError
 from judgekit_core.api.records import Example
 from judgekit_core.engine.session import Session, blind
-from judgekit_core.engine.systems.loading import load_function
 from judgekit_core.engine.systems.watch import fingerprint
 from judgekit_core.plugins.identity import identify
+from judgekit_core.plugins.loading import load_function
 from judgekit_core.plugins.registry import Registry
 
 

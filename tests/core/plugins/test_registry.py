@@ -178,3 +178,39 @@ def test_a_plugin_whose_report_section_breaks_is_named_and_costs_no_report(regis
 def test_a_plugin_without_hookimpl_is_not_ignored(registry):
     with pytest.raises(InputError, match="@hookimpl"):
         registry.plugins.add(object(), "acme 1.0")
+
+
+@pytest.mark.parametrize("fault", [None, "before", "after"])
+def test_a_hook_wrapper_runs_and_a_broken_one_costs_no_run(registry, fault):
+    events = []
+
+    class Around:
+        @hookimpl(wrapper=True)
+        def run_finished(self, run):
+            events.append("before")
+            assert fault != "before"
+            results = yield
+            events.append("after")
+            assert fault != "after"
+            return results
+
+    class Listener:
+        @hookimpl
+        def run_finished(self):
+            events.append("called")
+
+    registry.register(Listener())
+    registry.register(Around())
+    Harness({"m": registry.grader("exact")}, registry=registry).run(ROWS)
+    assert events == ["before", "called", *["after"] * (fault != "before")]
+    assert list(registry.plugins.broken) == (["Around"] if fault else [])
+
+
+def test_a_wrapper_can_add_to_what_plugins_register(registry):
+    class Around:
+        @hookimpl(wrapper=True)
+        def register_graders(self):
+            return [*(yield), {"always": lambda output, example: True}]
+
+    registry.register(Around())
+    assert {"always", "exact"} <= set(registry.names("graders"))
