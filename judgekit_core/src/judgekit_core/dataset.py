@@ -14,8 +14,11 @@ from judgekit_core.slices import slice_key
 from judgekit_core.storage.disk_list import DiskList
 from judgekit_core.tables.cells import parse_id
 from judgekit_core.tables.content_ids import content_id, untied
-from judgekit_core.tables.grid import Numbered
-from judgekit_core.tables.reader import Rows, Source, read_rows, records
+from judgekit_core.tables.in_memory import records
+from judgekit_core.tables.names import Numbered
+from judgekit_core.tables.reader import Rows, Source, read_rows
+
+_IN_ROW = attrs.filters.exclude("response")
 
 
 @attrs.frozen(repr=False)
@@ -44,16 +47,21 @@ class Dataset(Sequence[Example]):
 
 
 def load_dataset(
-    source: Source | Iterable[Example], columns: Mapping[str, str] | None = None
+    source: Source | Iterable[Example],
+    columns: Mapping[str, str] | None = None,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Dataset:
     """Read a file, or any iterable of dicts or of examples.
 
+    `columns`, `sheet` and `encoding` are as for `read_rows`.
     A file's items move to disk when there are many. Values given in code are kept as they are.
     """
     if isinstance(source, Dataset):
         return source
-    rows, numbered = _numbered_rows(source, columns)
-    shelf = _Shelf(rows.is_file)
+    rows, numbered = _numbered_rows(source, columns, sheet, encoding)
+    collector = _Collector(rows.is_file)
     lines: dict[str, int] = {}
     made: set[str] = set()
     tied: set[str] = set()
@@ -72,14 +80,14 @@ def load_dataset(
                 lines[id] = line
             if name := item["slice"]:
                 item["slice"] = slices.setdefault(slice_key(name), name)
-            shelf.add(item)
+            collector.add(item)
         except ValueError as error:
             raise rows.error(line, str(error)) from None
         except (TypeError, RecursionError) as error:
             raise rows.error(line, f"a run file cannot record this row ({error}).") from None
-    if not shelf.examples:
+    if not collector.examples:
         raise rows.error(None, "it has no rows. Give at least one.")
-    if rows.is_file and shelf.examples[0].get("format") == "judgekit.run":
+    if rows.is_file and collector.examples[0].get("format") == "judgekit.run":
         raise rows.error(None, "it is a run file. Grade its outputs with `judgekit run --regrade`.")
     if rows.is_file and STANDARD_FIELDS.isdisjoint(rows.columns):
         raise rows.error(
@@ -88,15 +96,15 @@ def load_dataset(
             "output. Rename them, or map them, as with --column input=Question or [columns].",
         )
     if tied:
-        shelf = shelf.renamed(
-            untied(pair for pair in enumerate(shelf.examples) if pair[1].id in tied)
+        collector = collector.renamed(
+            untied(pair for pair in enumerate(collector.examples) if pair[1].id in tied)
         )
     if made and lines:
-        _check_distinct(shelf.examples, lines, rows)
-    return Dataset(rows.name, shelf.hash.hexdigest(), shelf.examples)
+        _check_distinct(collector.examples, lines, rows)
+    return Dataset(rows.name, collector.hash.hexdigest(), collector.examples)
 
 
-class _Shelf:
+class _Collector:
     """Collects examples and their hash."""
 
     def __init__(self, on_disk: bool) -> None:
@@ -109,13 +117,13 @@ class _Shelf:
         self.hash.update(line)
         self.examples.append(line if self._on_disk else Example(**item))
 
-    def renamed(self, ids: Iterable[tuple[int, str]]) -> "_Shelf":
+    def renamed(self, ids: Iterable[tuple[int, str]]) -> "_Collector":
         """A copy in which the examples at some positions have other ids."""
-        shelf, by_position = _Shelf(self._on_disk), dict(ids)
+        collector, by_position = _Collector(self._on_disk), dict(ids)
         for position, example in enumerate(self.examples):
             id = by_position.get(position, example.id)
-            shelf.add(attrs.asdict(example, recurse=False) | {"id": id})
-        return shelf
+            collector.add(attrs.asdict(example, recurse=False, filter=_IN_ROW) | {"id": id})
+        return collector
 
 
 def _check_distinct(examples: Iterable[Example], given: Mapping[str, int], rows: Rows) -> None:
@@ -129,13 +137,15 @@ def _check_distinct(examples: Iterable[Example], given: Mapping[str, int], rows:
         seen.add(example.id)
 
 
-def _numbered_rows(source: Any, columns: Mapping[str, str] | None) -> tuple[Rows, Numbered]:
+def _numbered_rows(
+    source: Any, columns: Mapping[str, str] | None, sheet: str | None, encoding: str | None
+) -> tuple[Rows, Numbered]:
     first: list[Any] = []
     if not isinstance(source, str | os.PathLike):
         rest = iter(records(source))
         first = list(islice(rest, 1))
         source = chain(first, rest)
-    rows = read_rows(source, columns, STANDARD_FIELDS)
+    rows = read_rows(source, columns, STANDARD_FIELDS, sheet=sheet, encoding=encoding)
     is_examples = first and isinstance(first[0], Example)
     return rows, _example_rows(source, rows) if is_examples else iter(rows)
 

@@ -89,9 +89,9 @@ from .tables.cells import parse_id as parse_id
 from .tables.cells import parse_label as parse_label
 from .tables.cells import parse_number as parse_number
 from .tables.cells import parse_time as parse_time
+from .tables.in_memory import records as records
 from .tables.limits import MAX_DOCUMENT_BYTES as MAX_DOCUMENT_BYTES
 from .tables.limits import MAX_LINE_CHARS as MAX_LINE_CHARS
 from .tables.reader import Rows as Rows
 from .tables.reader import Source as Source
-from .tables.reader import records as records
 from .tables.writer import write_sheet as write_sheet

@@ -80,13 +80,12 @@ def parse_number(value: Any) -> float | None:
     raise ValueError(f"{reprlib.repr(value)} is not a finite number. Correct it or leave it empty.")
 
 
-def number_parser() -> Callable[[Any], float | None]:
-    """`parse_number` for the cells of one file. Beside `0,5`, the cell `1.381` may mean 1381."""
+def decimal_mark_checker() -> Callable[[str], None]:
+    """A function to call on each number of one file. It raises ValueError once it has seen both a
+    decimal comma and a number such as `1.381`, which may then mean 1381."""
     seen: dict[str | None, str] = {}
 
-    @functools.lru_cache(2**12)  # `pass` is slow to read, and common
-    def parse_text(text: str) -> float | None:
-        number = parse_number(text)
+    def check(text: str) -> None:
         if mark := _MARKS.search(text):
             seen.setdefault(mark.lastgroup, text)
         if len(seen) > 1:
@@ -94,6 +93,18 @@ def number_parser() -> Callable[[Any], float | None]:
                 f"the file has a decimal comma in {seen['comma']!r}, so {seen['doubtful']!r} "
                 "could be in thousands. Save the numbers ungrouped, with one decimal mark."
             )
+
+    return check
+
+
+def number_parser() -> Callable[[Any], float | None]:
+    """`parse_number` for the cells of one file, which must agree on their decimal mark."""
+    check_decimal_mark = decimal_mark_checker()
+
+    @functools.lru_cache(2**12)  # `pass` is slow to read, and common
+    def parse_text(text: str) -> float | None:
+        number = parse_number(text)
+        check_decimal_mark(text)
         return number
 
     return lambda cell: parse_text(cell) if type(cell) is str else parse_number(cell)

@@ -1,11 +1,9 @@
 """CSV and TSV, whichever separator they were saved with."""
 
-import functools
-import importlib.util
+import csv
 import re
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
-from typing import Any
 
 from judgekit_core.tables.grid import TITLE_ROWS, find_header
 from judgekit_core.tables.limits import MAX_LINE_CHARS, Fault
@@ -18,20 +16,11 @@ _SEPARATORS = ",;\t|"
 _HEADER_CHARS = 2**16
 
 
-@functools.cache
-def _csv() -> Any:
-    """Our own instance of the csv engine, because its limit on cells is shared by all its users."""
-    spec: Any = importlib.util.find_spec("_csv")
-    engine = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(engine)
-    engine.field_size_limit(MAX_LINE_CHARS)
-    return engine
-
-
 def delimited_grid(
     lines: Iterator[str], expect: Collection[str]
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row's first line and its cells, from the header on."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))  # the default is 128 Ki
     top: list[str] = []
     for text in islice(lines, TITLE_ROWS):
         top.append(text)
@@ -51,13 +40,13 @@ def delimited_grid(
             guarded = guarded or GUARD in text
             yield text
 
-    reader = _csv().reader(watched(), delimiter=separator, skipinitialspace=padded, strict=True)
+    reader = csv.reader(watched(), delimiter=separator, skipinitialspace=padded, strict=True)
     line = start = skipped + 1
     try:
         for cells in reader:
             yield line, [cell.removeprefix(GUARD) for cell in cells] if guarded else cells
             line = start + reader.line_num
-    except _csv().Error as error:
+    except csv.Error as error:
         if "field limit" in str(error):
             cause = "a cell is over the limit of 16 Mi characters, or its quote is never closed"
         else:
@@ -71,7 +60,7 @@ def _layout(top: list[str], separators: str, expect: Collection[str]) -> tuple[s
     """The separator that gives the best header, and the number of lines above that header."""
 
     def header(separator: str) -> tuple[int, int, int]:
-        reader = _csv().reader(
+        reader = csv.reader(
             (text[:_HEADER_CHARS] for text in top), delimiter=separator, skipinitialspace=True
         )
         rows, starts = [], [0]

@@ -1,20 +1,34 @@
 """What text tables and workbooks share: finding the header, and naming the cells under it."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from judgekit_core.tables.cells import column_key
+from judgekit_core.tables.cells import column_key, decimal_mark_checker
 from judgekit_core.tables.limits import MAX_COLUMNS, Fault
 from judgekit_core.tables.lists import parse_list
-from judgekit_core.tables.names import Names
+from judgekit_core.tables.names import Names, Numbered
 
 TITLE_ROWS = 50
 """How far down a header may stand."""
 _MAY_BE_LISTS = ("expected", "context")
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum|average|mean):?[\W\d]*", re.IGNORECASE)
-
-Numbered = Iterator[tuple[int, dict[str, Any]]]
+_NUMBER = re.compile(r"\W{0,3}\d[\d., ]{0,30}\W{0,3}")
+_FORMULA_ERRORS = frozenset(
+    [
+        "#DIV/0!",
+        "#N/A",
+        "#NAME?",
+        "#NULL!",
+        "#NUM!",
+        "#REF!",
+        "#VALUE!",
+        "#SPILL!",
+        "#CALC!",
+        "#ERROR!",
+    ]
+)
+_LONGEST_NAME = 100
 
 
 def find_header(top: Sequence[Sequence[Any]], expect: Collection[str]) -> tuple[int, int, int]:
@@ -35,37 +49,61 @@ def named_rows(grid: Iterable[tuple[int, list[Any]]], names: Names) -> Numbered:
     """The rows under the first one. Empty cells, and columns with no name, are left out."""
     rows = iter(grid)
     line, header = next(rows, (1, []))
-    if len(header) > MAX_COLUMNS:
-        raise Fault(line, f"over the limit of {MAX_COLUMNS:,} columns. Check the file.")
-    keys = names.keys(line, header)
+    keys = _header_keys(line, header, names)
     names.check_mapped()
-    width, unnamed, usual = len(keys), "" in keys, 0
-    named = max((place for place, key in enumerate(keys, 1) if key), default=0)
-    listed = [key for key in keys if key in _MAY_BE_LISTS]
+    known = names.expected | {column_key(name) for name in header}
+    usual, check_decimal_mark = 0, decimal_mark_checker()
     last: tuple[int, list[Any]] = (line, [])
     for numbered in rows:
         line, cells = numbered
-        first = cells[0] if cells else ""
-        if (not first or str(first).isspace()) and not "".join(map(str, cells)).strip():
+        first = str(cells[0]) if cells else ""
+        if (not first or first.isspace()) and not "".join(map(str, cells)).strip():
+            continue
+        if column_key(first[:_LONGEST_NAME]) in known and _is_header(cells, header, known):
+            keys, usual = _header_keys(line, cells, names), 0  # files joined end to end
             continue
         usual = usual or len(cells)
-        # Spare separators are harmless when rows agree on them. In one row, they hide a shift.
-        if len(cells) != width and (len(cells) != usual or usual < named or any(cells[width:])):
-            raise Fault(
-                line,
-                f"this row has {len(cells)} cells and the header has {width}. Give it one cell a "
-                "column, with double quotes round any cell that holds the separator.",
-            )
-        if cells == header:  # files joined end to end
-            continue
+        if len(cells) != len(keys):
+            _check_width(line, cells, keys, usual)
         row = dict(zip(keys, cells))  # noqa: B905 - the keyword is slow, and widths are checked
-        if unnamed or "" in cells:
+        if "" in row or "" in cells:
             row = {key: cell for key, cell in row.items() if key and cell != ""}
-        for key in listed:
-            if type(cell := row.get(key)) is str and "[" in cell:
-                row[key] = parse_list(cell)
+        try:
+            for key in _MAY_BE_LISTS:
+                if type(cell := row.get(key)) is str and "[" in cell:
+                    row[key] = parse_list(cell)
+            if type(expected := row.get("expected")) is str:
+                if expected in _FORMULA_ERRORS:  # no answer can be held to it
+                    del row["expected"]
+                elif ("." in expected or "," in expected) and _NUMBER.fullmatch(expected):
+                    check_decimal_mark(expected)
+        except ValueError as error:
+            raise Fault(line, str(error)) from None
         if row:
             last = numbered
             yield line, row
     if _TOTAL.fullmatch(" ".join(map(str, last[1]))):
         raise Fault(last[0], "this row looks like a total. Delete it, or move it up if it is data.")
+
+
+def _header_keys(line: int, header: Sequence[Any], names: Names) -> Sequence[str]:
+    if len(header) > MAX_COLUMNS:
+        raise Fault(line, f"over the limit of {MAX_COLUMNS:,} columns. Check the file.")
+    return names.keys(line, header)
+
+
+def _is_header(cells: Sequence[Any], header: Sequence[Any], known: Collection[str]) -> bool:
+    """Whether a row is the header again, or one with mostly its names in any order or case."""
+    names = {column_key(cell) for cell in cells} - {""}
+    matches = len(names.intersection(known))
+    return cells == header or (matches > 1 and 4 * matches >= 3 * sum(map(bool, cells)))
+
+
+def _check_width(line: int, cells: Sequence[Any], keys: Sequence[str], usual: int) -> None:
+    """Spare separators are harmless when rows agree on them. In one row, they hide a shift."""
+    if len(cells) != usual or any(keys[usual:]) or any(cells[len(keys) :]):
+        raise Fault(
+            line,
+            f"this row has {len(cells)} cells and the header has {len(keys)}. Give it one cell a "
+            "column, with double quotes round any cell that holds the separator.",
+        )

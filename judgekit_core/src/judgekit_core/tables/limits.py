@@ -8,6 +8,8 @@ MAX_NESTING = 100
 MAX_COLUMNS = 1000
 MAX_DOCUMENT_BYTES = 256 * 2**20
 """For a JSON file, which unlike the other formats is held in memory."""
+MAX_DETECTED_BYTES = 16 * 2**20
+"""How much of a CSV file the encoding detector reads."""
 MAX_WORKBOOK_BYTES = 256 * 2**20
 """For the parts of an xlsx file, unpacked."""
 

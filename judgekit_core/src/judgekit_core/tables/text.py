@@ -5,28 +5,33 @@ from collections.abc import Iterator
 from functools import partial
 from typing import BinaryIO, TextIO
 
-from judgekit_core.tables.limits import MAX_LINE_CHARS, Fault
-
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-"""Given any other legacy encoding to choose, the detector gets short Western files wrong."""
-_SAMPLE_BYTES = 2**16
+from judgekit_core.tables.limits import MAX_DETECTED_BYTES, MAX_LINE_CHARS, Fault
 
 
-def decoded(file: BinaryIO) -> TextIO:
-    """The file as text, with `\\n` for every kind of line end."""
-    blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
-    encoding = None
-    # ASCII says nothing about the encoding, and the first accent may come late.
-    if sample := next((block for block in blocks if not block.isascii() or 0 in block), None):
-        import chardet
+def detect_encoding(file: BinaryIO) -> str:
+    """The encoding of a CSV file, as chardet detects it."""
+    import chardet
 
-        encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     file.seek(0)
-    return io.TextIOWrapper(file, encoding or "utf-8")
+    found = chardet.detect(
+        file.read(MAX_DETECTED_BYTES + 1),
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=MAX_DETECTED_BYTES,
+    )["encoding"]
+    return "utf-8" if found is None or found == "ascii" else found
+
+
+def decoded(file: BinaryIO, encoding: str) -> TextIO:
+    """The file as text, with `\\n` for every kind of line end."""
+    file.seek(0)
+    try:
+        return io.TextIOWrapper(file, encoding)
+    except LookupError:
+        raise Fault(None, f"unknown encoding {encoding!r}. Use one such as cp1252.") from None
 
 
 def lines_of(text: TextIO) -> Iterator[str]:
-    """The lines from the top, none of them over the limit."""
+    """The lines from the top. A line over the limit, or one that cannot be decoded, is refused."""
     text.seek(0)
     number = 0
     try:
@@ -39,5 +44,10 @@ def lines_of(text: TextIO) -> Iterator[str]:
 
 
 def undecodable(error: UnicodeDecodeError, lines_read: int = 0) -> Fault:
+    """The fault for bytes that are not valid in the file's encoding, with their line."""
     line = lines_read + error.object.count(b"\n", 0, error.start) + 1
-    return Fault(line, "damaged text, or a mix of encodings. Save the file as UTF-8.")
+    return Fault(
+        line,
+        f"damaged text: byte {error.object[error.start]:#04x} is not valid {error.encoding}. "
+        "Save the file as UTF-8 or, for a CSV, set `encoding`.",
+    )

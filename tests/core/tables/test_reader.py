@@ -4,13 +4,14 @@ import contextlib
 import csv
 import gzip
 import io
+import itertools
 import json
 import os
 import re
 import subprocess
 import sys
 import zipfile
-from datetime import datetime
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
 import openpyxl
@@ -19,7 +20,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgekit_core import InputError, read_rows
+from judgekit_core import Harness, InputError, load_config, load_dataset, read_rows
 from judgekit_core.tables.limits import MAX_COLUMNS, MAX_LINE_CHARS, MAX_NESTING
 from judgekit_core.tables.writer import write_sheet
 
@@ -75,6 +76,8 @@ SAME_TABLE = {
     "spare-columns.csv": as_csv([[*cells, "", ""] for cells in GRID]),
     "pandas-index.csv": pandas.DataFrame(ROWS).to_csv(),
     "joined.csv": as_csv([GRID[0], GRID[1], GRID[0], GRID[2]]),
+    "joined-in-another-order.csv": as_csv([GRID[0], GRID[1], GRID[0][::-1], GRID[2][::-1]]),
+    "joined-in-another-case.csv": as_csv([*GRID[:2], ["\ufeffID", "Input", "OUTPUT"], GRID[2]]),
     "clean.jsonl": JSONL,
     "crlf.jsonl": "\n" + JSONL.replace("\n", "\r\n \r\n"),
     "key-case.jsonl": JSONL.replace('"id"', '" ID "', 1),
@@ -91,8 +94,17 @@ def test_every_way_of_saving_gives_the_same_rows(name):
     assert rows_of(saved(name, SAME_TABLE[name])) == ROWS
 
 
-@pytest.mark.parametrize("name", ["clean.csv", "declared.csv", "clean.jsonl", "list.json"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *itertools.product(
+            ["clean.csv", "declared.csv", "clean.jsonl", "list.json"],
+            ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"],
+        ),
+        ("clean.csv", "cp1252"),
+        ("declared.csv", "cp1252"),
+    ],
+)
 def test_every_encoding_gives_the_same_rows(name, encoding):
     assert rows_of(saved(name, SAME_TABLE[name].encode(encoding))) == ROWS
 
@@ -101,6 +113,12 @@ def test_every_encoding_gives_the_same_rows(name, encoding):
     ("encoding", "text"),
     [
         *(("cp1252", text) for text in ["é", "£3", "Größe", "“hi”", "25°C über", "Åsa we’re"]),
+        ("cp1251", "Где мой заказ?"),
+        ("shift_jis", "店は九時に開きます。"),
+        ("gbk", "我的订单在哪里？"),
+        ("euc_kr", "제 주문은 어디에 있나요?"),
+        ("cp1250", "Gdzie jest moje zamówienie? Łódź"),
+        ("cp1253", "Πού είναι η παραγγελία μου"),
         ("utf-16", "店は九時に開きます。"),
         ("utf-8", "दुकान\u2028नौ\x85बजे 👩‍🔬"),
     ],
@@ -129,7 +147,14 @@ def test_the_first_accent_may_come_late():
         ("a.csv", "", "a.csv: it has no rows"),
         ("a.csv", gzip.compress(b"id\n1\n"), "compressed with gzip"),
         ("a.csv", b"\0" * 100, "not a text file"),
-        ("a.csv", "id\né\n".encode() + b"1\n" * 90_000 + b"\xe9\n", "line 90003: damaged text"),
+        ("a.jsonl", JSONL.encode() + b'{"id": "\xe9"}\n', "a.jsonl, line 3: damaged text"),
+        ("a.jsonl", JSONL.encode() * 999 + b'{"id": "\xe9"}\n', "line 1999: damaged text"),
+        ("a.jsonl", JSONL.encode("cp1252"), "a.jsonl, line 1: damaged text"),
+        ("a.json", b'[\n{"id": "\xe9"}]', "a.json, line 2: damaged text"),
+        ("a.csv", "id,expected\n1,['a' 'b']\n", "line 2: the list ['a' 'b'] lacks commas"),
+        ("a.csv", "id;expected\n1;2.500\n2;0,5\n", "line 3: the file has a decimal comma"),
+        ("a.csv", "id;expected\n1;1,25 €\n2;12.000 €\n", "'12.000 €' could be in thousands"),
+        ("a.parquet", b"PAR1\x15cut off", "not a readable Parquet file"),
         ("a.xls", b"\xd0\xcf\x11\xe0\xa1\xb1", "an old (.xls)"),
         ("a.xlsx", b"PK\x03\x04cut off", "not a readable xlsx workbook"),
         ("a.jsonl", '{"id": 1}\n\n{"id": 2,}\n', "a.jsonl, line 3: not JSON"),
@@ -175,7 +200,8 @@ def test_nan_and_half_an_emoji_as_python_writes_them():
     [
         ('["a", "b"]', ["a", "b"]),
         ("['a', \"it's\"]", ["a", "it's"]),
-        ("['a' 'b']", ["a", "b"]),
+        ("['a','it\\'s']", ["a", "it's"]),
+        ('["#DIV/0!"]', ["#DIV/0!"]),
         ("[1, 2]", "[1, 2]"),
         ("['a', print(1)]", "['a', print(1)]"),
     ],
@@ -219,7 +245,6 @@ def test_cells_of_a_megabyte(name):
     rows = [{"id": str(n), "input": '店, "x";\n' * 2**17} for n in range(3)]
     write_sheet(name, rows)
     assert rows_of(name) == rows
-    assert csv.field_size_limit() == 2**17, "other users of csv keep their own limit"
 
 
 def test_nesting_is_read_up_to_the_limit():
@@ -319,3 +344,134 @@ def test_any_text_survives_a_csv(outputs):
 def test_any_bytes_give_rows_or_a_message(name, content):
     with contextlib.suppress(InputError):
         assert all(isinstance(row, dict) for row in rows_of(saved(name, content)))
+
+
+def test_an_encoding_overrides_the_detected_one():
+    path = saved("a.csv", ("id,input\n" + "1,where is it\n" * 50 + "2,Москва\n").encode("cp1251"))
+    assert list(read_rows(path, encoding="cp1251"))[-1][1]["input"] == "Москва"
+    with pytest.raises(InputError, match="line 52: damaged text"):
+        list(read_rows(path, encoding="utf-8"))
+    with pytest.raises(InputError, match="unknown encoding 'klingon'"):
+        list(read_rows(path, encoding="klingon"))
+
+
+def test_two_sheets_with_a_table_are_both_named_and_one_can_be_chosen(judgekit_cli):
+    header = ["id", "expected", "output"]
+    path = workbook([header, ["a", "x", "x"]], [header[::-1], ["y", "x", "b"]], [header])
+    with pytest.raises(InputError, match="the sheets 'Sheet1' and 'Sheet2' each hold a table"):
+        load_dataset(path)
+    with pytest.raises(InputError, match="unknown sheet 'Shet2'"):
+        load_dataset(path, sheet="Shet2")
+    saved("judgekit.toml", f'dataset = "{path}"\nsheet = "sheet2"\n[metrics.m]\nuse = "exact"')
+    assert load_config().load_dataset()[0].id == "b"
+    graded = judgekit_cli("grade", path, "--grader", "exact", "--sheet", "Sheet1", "--json")
+    assert json.loads(graded.stdout)["metrics"]["exact"]["passed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "text"),
+    [
+        (0.35, "0%", "35%"),
+        (0.07, "0.0%", "7.0%"),
+        (True, "General", "TRUE"),
+        (7, "000", "007"),
+        (12.5, "0.00", "12.50"),
+        (1234.5, '"$"#,##0.00', "$1,234.50"),
+        (-3, "#,##0.00_);[Red](#,##0.00)", "(3.00)"),
+        (-3.5, "0.00\\ [$€-407]", "-3.50 €"),
+        (time(9, 30), "h:mm", "9:30"),
+        (time(21, 5), "h:mm AM/PM", "9:05 PM"),
+        (timedelta(hours=26, minutes=3), "[h]:mm:ss", "26:03:00"),
+        (date(2024, 2, 1), "d mmm yyyy", "1 Feb 2024"),
+        (date(2024, 2, 1), "mm-dd-yy", "2024-02-01"),
+        (3.14159, "0.00", "3.14159"),
+        (1500, "0.0E+00", "1500"),
+    ],
+)
+def test_a_workbook_cell_passes_exact_against_the_text_that_it_shows(
+    registry, value, number_format, text
+):
+    book = openpyxl.Workbook()
+    for cells in (["id", "expected", "output"], ["a", value, text]):
+        book.active.append(cells)
+    book.active["B2"].number_format = number_format
+    book.save("a.xlsx")
+    assert Harness({"m": registry.grader("exact")}).run("a.xlsx").scores("m") == {"a": 1}
+
+
+def test_a_score_in_a_workbook_keeps_its_value():
+    book = openpyxl.load_workbook(workbook([["id", "score"], ["a", 1234]]))
+    book["Sheet1"]["B2"].number_format = "#,##0"
+    book.save("book.xlsx")
+    assert rows_of("book.xlsx") == [{"id": "a", "score": 1234}]
+
+
+@pytest.mark.parametrize("grader", ["numeric", "exact"])
+@pytest.mark.parametrize("error", ["#DIV/0!", "#REF!"])
+def test_a_formula_error_is_no_expected_answer(registry, grader, error):
+    grid = [["id", "expected", "output"], ["a", error, "0"], ["b", "0", "0"]]
+    for path in (saved("a.csv", as_csv(grid)), workbook(grid)):
+        run = Harness({"m": registry.grader(grader)}).run(path)
+        assert run.scores("m") == {"a": None, "b": 1}
+
+
+def test_a_frames_named_index_is_kept():
+    frame = pandas.DataFrame(ROWS)
+    assert rows_of(frame.set_index("id")) == ROWS
+    assert rows_of(frame.set_index(["id", "input"])) == ROWS
+    assert rows_of(frame.set_index("id", drop=False)) == ROWS
+
+
+def test_parquet_as_pandas_writes_it():
+    frame = pandas.DataFrame(ROWS).assign(expected=[["a", "b"], None], score=[0.5, None])
+    frame.set_index("id").to_parquet("a.parquet")
+    extra = [{"expected": ["a", "b"], "score": 0.5}, {"expected": None, "score": None}]
+    assert rows_of("a.parquet") == [row | more for row, more in zip(ROWS, extra, strict=True)]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.xlsx"])
+def test_a_mapping_reaches_inside_a_column(name):
+    metadata = {"Topic": "billing", "turns": [{"text": "hi"}, {"text": "bye"}], "gen.model": "m"}
+    write_sheet(name, [{"id": "a", "metadata": metadata, "a.b": "flat"}, {"id": "b"}])
+    columns = {
+        "slice": "metadata.topic",
+        "output": "metadata.turns.-1.text",
+        "model": "metadata.gen.model",
+        "input": "a.b",
+    }
+    first, second = load_dataset(name, columns)
+    assert (first.slice, first.output, first.input) == ("billing", "bye", "flat")
+    assert (first.get("model"), second.slice) == ("m", None)
+    with pytest.raises(InputError, match=r"no row has a value at 'metadata\.topc'"):
+        load_dataset(name, {"slice": "metadata.topc"})
+    with pytest.raises(InputError, match=r"unknown column 'meta\.topic'"):
+        load_dataset(name, {"slice": "meta.topic"})
+
+
+def test_a_column_can_be_declared_to_hold_json():
+    path = saved("a.csv", as_csv([["id", "output"], ["1", '"teal"'], ["2", '"a\\nb"']]))
+    assert [row["output"] for row in rows_of(path, {"output": "output:json"})] == ["teal", "a\nb"]
+    with pytest.raises(InputError, match="line 2: 'output' holds 'teal', not JSON"):
+        rows_of(saved("b.csv", "id,output\n1,teal\n"), {"output": "output:json"})
+
+
+def test_a_label_studio_export_gives_a_row_for_each_annotation():
+    def result(choice):
+        return [{"from_name": "right", "type": "choices", "value": {"choices": [choice]}}]
+
+    note = {"from_name": "note", "type": "textarea", "value": {"text": ["vague"]}}
+    annotations = [
+        {"completed_by": 1, "result": result("Pass")},
+        {"completed_by": {"id": 2}, "result": [*result("Fail"), note]},
+        {"completed_by": 3, "result": [], "was_cancelled": True},
+    ]
+    predictions = [{"result": result("Pass")}]
+    tasks = [
+        {"id": 41, "data": {"id": "a", "Output": "x"}, "annotations": annotations},
+        {"id": 42, "data": {"Output": "y"}, "annotations": [], "predictions": predictions},
+    ]
+    assert rows_of(saved("export.json", json.dumps(tasks))) == [
+        {"id": "a", "output": "x", "rater": 1, "right": "Pass", "human": "Pass"},
+        {"id": "a", "output": "x", "rater": 2, "right": "Fail", "note": "vague", "human": "Fail"},
+        {"id": 42, "output": "y"},
+    ]
