@@ -45,6 +45,8 @@ class Config:
     metrics: dict[str, dict[str, Any]]
     baseline: Path | None = None
     columns: dict[str, str] = attrs.Factory(dict)
+    sheet: str | None = None
+    encoding: str | None = None
     system: dict[str, Any] | None = None
     baseline_system: dict[str, Any] | None = None
     gate: dict[str, Any] = attrs.Factory(dict)
@@ -60,7 +62,7 @@ class Config:
 
     def load_dataset(self) -> Dataset:
         """Read the project's dataset, with its `columns` applied."""
-        return load_dataset(self.dataset, self.columns)
+        return load_dataset(self.dataset, self.columns, sheet=self.sheet, encoding=self.encoding)
 
     def build_system(self, which: str = "system") -> System | None:
         """The `system` or the `baseline_system`; None when the config has none."""

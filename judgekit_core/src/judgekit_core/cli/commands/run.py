@@ -72,6 +72,8 @@ def run(
 @click.option("--grader", "name", required=True, help="The grader, which also names the metric.")
 @options.settings_option
 @options.columns_option
+@click.option("--sheet", help="The sheet to read, in a workbook that has several.")
+@click.option("--encoding", help="A CSV file's encoding [default: detected].")
 @out_option
 @options.log_option
 @options.reporting
@@ -83,6 +85,8 @@ def grade(
     name: str,
     settings: dict[str, Any],
     columns: dict[str, str],
+    sheet: str | None,
+    encoding: str | None,
     out: str | None,
     log: Any,
 ) -> "Report":
@@ -96,4 +100,6 @@ def grade(
             f"{name!r} is a judge, and needs a card. Put it in a config with its labels."
         )
     harness = Harness({name: registry.build("graders", name, settings)}, registry=registry, log=log)
-    return harness.run(load_dataset(data, columns), out=out).report(registry)
+    return harness.run(load_dataset(data, columns, sheet=sheet, encoding=encoding), out=out).report(
+        registry
+    )
