@@ -4,7 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from judgekit_core import Item, Report
-from judgekit_core.api.report import Chart, Items, Pair, Table
+from judgekit_core.api.report import Chart, Items, Table
+from judgekit_core.results import Pair
 
 SCRIPT = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--"
 CLAIMS = {

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from judgekit_core import Estimate, Grade, Harness
-from judgekit_core.api.report import Intervals, Report, Table, Text
+from judgekit_core.api.report import Intervals, Table, Text
+from judgekit_core.render.report import Report
 
 HOSTILE = [
     "<script>alert(1)</script>",

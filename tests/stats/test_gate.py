@@ -23,7 +23,7 @@ from judgekit_core import (
     Metric,
     Run,
 )
-from judgekit_core.storage.run import Try
+from judgekit_core.results import Try
 from judgekit_stats import compare, gate
 from judgekit_stats.conformance import check_gate
 from judgekit_stats.gates import signflip

@@ -14,7 +14,6 @@ from .api.protocols import GraderLike as GraderLike
 from .api.protocols import JudgeLike as JudgeLike
 from .api.records import Graded as Graded
 from .api.report import Items as Items
-from .api.report import Pair as Pair
 from .api.report import printable as printable
 from .cli import options as options
 from .cli.commands.store import store_argument as store_argument
@@ -63,6 +62,8 @@ from .render.saving import save_report as save_report
 from .render.summary import CAVEATS as CAVEATS
 from .render.summary import OVERALL as OVERALL
 from .render.summary import without_output as without_output
+from .results import Pair as Pair
+from .results import Trust as Trust
 from .scales import estimate_percentile as estimate_percentile
 from .scales import estimate_score as estimate_score
 from .scales import format_estimate as format_estimate
@@ -78,7 +79,6 @@ from .secrets import describe as describe
 from .slices import slice_key as slice_key
 from .storage.history import brief as brief
 from .storage.run import RunBuilder as RunBuilder
-from .storage.run import Trust as Trust
 from .storage.run import encode_item as encode_item
 from .storage.runfile import check_replaceable as check_replaceable
 from .storage.runfile import is_run_file as is_run_file

@@ -9,7 +9,8 @@ import attrs
 import pytest
 
 from judgekit_core import InputError
-from judgekit_core.storage.run import Header, Item, Metric, Run
+from judgekit_core.results import Header, Item, Metric
+from judgekit_core.storage.run import Run
 from judgekit_core.storage.runfile import load_run
 from judgekit_stats import import_run
 from judgekit_stats.workflow.importers.inspect_ai import zipfile

@@ -1,14 +1,11 @@
 """Errors whose message is meant for the user. Each kind has its exit code."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from judgekit_core.api.report import Report
+from typing import Any
 
 
 class JudgekitError(Exception):
-    """Something the user can put right. The message gives the cause and the remedy."""
+    """An error that the user can fix. The message gives the cause and the remedy."""
 
     exit_code = 2
 
@@ -22,9 +19,10 @@ class JudgeNotCalibrated(JudgekitError):
 
     exit_code = 1
 
-    def __init__(self, message: str, report: "Report | None" = None) -> None:
+    def __init__(self, message: str, report: Any = None) -> None:
         super().__init__(message)
         self.report = report
+        """The `Report` of the card that was refused, or None."""
 
 
 class CannotFinish(JudgekitError):

@@ -6,16 +6,12 @@ A `register_*` hook returns a mapping from a name to a class, a factory or a pla
 
 # mypy: disable-error-code="empty-body"
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pluggy
 
-if TYPE_CHECKING:
-    from judgekit_core.api.report import Report
-    from judgekit_core.config import Component, Config
-    from judgekit_core.plugins.registry import Registry
-    from judgekit_core.storage.run import Header, Item, Run
+from judgekit_core.api.report import Section
 
 API_VERSION = 1
 """A plugin says which version it was built for by setting `JUDGEKIT_API` in its module."""
@@ -75,25 +71,25 @@ def register_commands() -> Mapping[str, Any]:
 
 
 @hookspec(firstresult=True)
-def judged_metric(name: str, metric: "Component", config: "Config") -> object:
-    """Wrap a configured judge. Its `prepare` gives a grader, and only with a usable card."""
+def judged_metric(name: str, metric: Any, config: Any) -> object:
+    """Return the grader for a judged metric, given its `toolkit.Component` and the `Config`."""
 
 
 @hookspec
-def run_started(header: "Header") -> None:
-    """A run is about to grade its first item."""
+def run_started(header: Any) -> None:
+    """Called with the run's `Header` before its first item."""
 
 
 @hookspec
-def item_graded(item: "Item") -> None:
-    """An item has all its scores. Items arrive in the dataset's order."""
+def item_graded(item: Any) -> None:
+    """Called with each `Item` once it has all its scores, in the dataset's order."""
 
 
 @hookspec
-def run_finished(run: "Run") -> None:
-    """A run is complete and saved."""
+def run_finished(run: Any) -> None:
+    """Called with the `Run` once it is complete and saved."""
 
 
 @hookspec
-def report_sections(run: "Run", registry: "Registry") -> "list[Report]":
-    """Further sections for a run's report, such as a judge's card."""
+def report_sections(run: Any, registry: Any) -> Sequence[Section]:
+    """Return more sections for the report of a `Run`, such as a judge's card."""

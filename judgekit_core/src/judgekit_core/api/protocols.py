@@ -1,38 +1,31 @@
 """What each kind of component must provide. None of them needs a base class.
 
-The working method of a grader, judge, probe or system may be `async`, and may take one more
-parameter called `session`, through which model calls are cached, budgeted and retried.
+The working method of a grader, judge, probe or system may be `async`. It may take one more
+parameter, `session`: a `judgekit_core.Session`, which caches, budgets and retries model calls.
+Optional abilities are declared in `Traits`.
 """
 
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, Protocol, TypeVar, runtime_checkable
+from typing import Any, Concatenate, Protocol, TypeVar, runtime_checkable
 
 from judgekit_core.api.calls import Completion, Request
 from judgekit_core.api.records import Estimate, Example, Finding, Grade, Verdict
 from judgekit_core.api.report import Decision
 
-if TYPE_CHECKING:
-    from judgekit_core.engine.session import Session
-    from judgekit_core.storage.run import Run
-
-GradeLike = Grade | bool | float
-"""What a grader may return."""
 Comparison_contra = TypeVar("Comparison_contra", contravariant=True)
+_Graded = Grade | bool | float
+_Judged = Verdict | bool
 
 
 @runtime_checkable
 class Grader(Protocol):
-    """Scores one output.
-
-    Optional: `workers`, the number of threads to call a blocking `grade` from;
-    `prepare(session)`, which runs before any item and returns the grader to use; and `references`,
-    the item's fields beside `expected` that must be the same in two runs that are compared.
-    """
+    """Scores one output."""
 
     def grade(
         self, output: str, example: Example, /, *args: Any, **kwargs: Any
-    ) -> GradeLike | Awaitable[GradeLike]: ...
+    ) -> _Graded | Awaitable[_Graded]:
+        """Return a Grade, a bool for pass or fail, or a number as the score."""
 
 
 @runtime_checkable
@@ -41,83 +34,83 @@ class Judge(Protocol):
 
     def judge(
         self, output: str, example: Example, /, *args: Any, **kwargs: Any
-    ) -> Verdict | Awaitable[Verdict]: ...
+    ) -> _Judged | Awaitable[_Judged]:
+        """Return a Verdict, or a bool for pass or fail."""
 
 
-GraderLike = Grader | Callable[Concatenate[str, Example, ...], GradeLike | Awaitable[GradeLike]]
+GraderLike = Grader | Callable[Concatenate[str, Example, ...], _Graded | Awaitable[_Graded]]
 """A grader, or a plain function of `(output, example)`."""
-JudgeLike = (
-    Judge | Callable[Concatenate[str, Example, ...], Verdict | bool | Awaitable[Verdict | bool]]
-)
+JudgeLike = Judge | Callable[Concatenate[str, Example, ...], _Judged | Awaitable[_Judged]]
 """A judge, or a plain function of `(output, example)`."""
 
 
 @runtime_checkable
 class Probe(Protocol):
-    """Measures one bias of a judge. Returns None for a judge or data that it does not suit."""
+    """Measures one bias of a judge."""
 
     def probe(
-        self, judge: Any, examples: Sequence[Example], session: "Session"
-    ) -> Finding | Awaitable[Finding | None] | None: ...
+        self, judge: Any, examples: Sequence[Example], /, *args: Any, **kwargs: Any
+    ) -> Finding | Awaitable[Finding | None] | None:
+        """Return a Finding, or None when the probe does not apply to this judge or data."""
 
 
 @runtime_checkable
 class Gate(Protocol[Comparison_contra]):
-    """Decides on a change, given a `judgekit_stats.Comparison`."""
+    """Decides whether a change is blocked."""
 
-    def decide(self, comparison: Comparison_contra) -> Decision: ...
+    def decide(self, comparison: Comparison_contra, /) -> Decision:
+        """Return the Decision on a `judgekit_stats.Comparison`."""
 
 
 @runtime_checkable
 class System(Protocol):
-    """The thing under test. Returns text, a JSON value or an `Answer`.
+    """The system under test."""
 
-    Optional: `fingerprint()`, a JSON value that changes whenever the outputs might. Outputs are
-    cached only when it is there and is not None. `runs_in_dry_run = True` says that calling it is
-    free, because it spends only through the session.
-    """
-
-    def generate(self, example: Example, /, *args: Any, **kwargs: Any) -> Any: ...
+    def generate(self, example: Example, /, *args: Any, **kwargs: Any) -> Any:
+        """Return the answer to one example: text, a JSON value or an `Answer`."""
 
 
 @runtime_checkable
 class Model(Protocol):
-    """One attempt at one model call. The session adds the cache, the budget and the retries.
+    """A model provider's client. The session adds the cache, the budget and the retries."""
 
-    Raise `TryAgain` for a passing fault and `CannotFinish` for one that will not pass.
-    Optional: `price(usage)` in dollars, None when unknown.
-    """
+    async def complete(self, request: Request, session: Any, /) -> Completion:
+        """Make one attempt at one call, and return the reply.
 
-    async def complete(self, request: Request, session: "Session") -> Completion: ...
+        Raise `TryAgain` for a transient error, and `CannotFinish` for a permanent one.
+        """
 
 
 @runtime_checkable
 class StatsBackend(Protocol):
-    """Puts intervals on estimates. `clusters`, when given, names each item's cluster."""
+    """Puts 95% intervals on estimates. `clusters`, when given, names each item's cluster."""
 
-    def rate(
-        self, scores: Sequence[float], clusters: Sequence[Hashable] | None = None
-    ) -> Estimate: ...
+    def rate(self, scores: Sequence[float], clusters: Sequence[Hashable] | None = None) -> Estimate:
+        """Estimate the mean of the scores."""
 
     def difference(
         self,
         baseline: Sequence[float],
         candidate: Sequence[float],
         clusters: Sequence[Hashable] | None = None,
-    ) -> Estimate: ...
+    ) -> Estimate:
+        """Estimate the mean of `candidate` minus `baseline`, which are paired by position."""
 
     def kappa(
         self,
         first: Sequence[Hashable],
         second: Sequence[Hashable],
         clusters: Sequence[Hashable] | None = None,
-    ) -> Estimate: ...
+    ) -> Estimate:
+        """Estimate Cohen's kappa between two raters' labels for the same items."""
 
 
 @runtime_checkable
 class Importer(Protocol):
     """Reads another tool's results."""
 
-    def recognises(self, path: Path) -> bool: ...
+    def recognises(self, path: Path, /) -> bool:
+        """Whether the file is in this importer's format."""
 
-    def read(self, path: Path) -> "Run": ...
+    def read(self, path: Path, /) -> Any:
+        """Return the file's results as a `judgekit_core.Run`."""

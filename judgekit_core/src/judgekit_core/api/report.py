@@ -6,14 +6,11 @@ Every string here is plain text. Escaping it is each renderer's job.
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import attrs
 
 from judgekit_core.api.records import Estimate
-
-if TYPE_CHECKING:
-    from judgekit_core.storage.run import Item
 
 Status = Literal["pass", "warn", "fail"]
 
@@ -45,6 +42,8 @@ class Text:
 
 @attrs.frozen
 class Table:
+    """Rows of text under column headings."""
+
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -52,6 +51,7 @@ class Table:
     """One for each row, or none at all."""
 
     def toned(self) -> list[tuple[Sequence[str], Status | None]]:
+        """Each row with its tone."""
         return list(zip_longest(self.rows, self.tones))
 
 
@@ -82,28 +82,17 @@ class Chart:
 
 
 @attrs.frozen
-class Pair:
-    """One item of the candidate, beside the baseline's when there is one."""
-
-    baseline: "Item | None"
-    candidate: "Item"
-    worse: bool = False
-    better: bool = False
-    note: str = ""
-    """A word on the change, such as `broken` or `flaky`."""
-
-
-@attrs.frozen
 class Items:
     """Every item, to browse. Only HTML asks for them, so they come from a function."""
 
-    pairs: Callable[[], Iterable[Pair]]
+    pairs: Callable[[], Iterable[Any]]
+    """Returns a `toolkit.Pair` for each item."""
     lower_is_better: frozenset[str] = frozenset()
 
 
 @attrs.frozen
-class Report:
-    """A result: the verdict and its reason first, then the evidence. Reports nest as sections."""
+class Section:
+    """The content of a report. `judgekit_core.Report` adds the methods that render it."""
 
     title: str
     status: Status | None = None
@@ -116,52 +105,9 @@ class Report:
 
     @property
     def exit_code(self) -> int:
+        """3 when it is not finished, 1 when its status is `fail`, and otherwise 0."""
         return 3 if not self.finished else int(self.status == "fail")
 
-    def text(self) -> str:
-        from judgekit_core.render.terminal import to_text
 
-        return to_text(self)
-
-    def markdown(self) -> str:
-        from judgekit_core.render.markdown import to_markdown
-
-        return to_markdown(self)
-
-    def html(self) -> str:
-        from judgekit_core.render.html import to_html
-
-        return to_html(self)
-
-    def junit(self) -> str:
-        from judgekit_core.render.junit import to_junit
-
-        return to_junit(self)
-
-    def json(self) -> str:
-        import msgspec
-
-        from judgekit_core.codec import encode
-
-        status = {"status": self.status} if self.status else {}
-        return msgspec.json.format(encode({**status, **self.data})).decode()
-
-
-Block = Text | Table | Intervals | Chart | Items | Report
-
-
-class Reportable:
-    """A result that prints well, in a terminal and in a notebook."""
-
-    __slots__ = ()
-
-    def report(self) -> Report:
-        raise NotImplementedError
-
-    def __str__(self) -> str:
-        return self.report().text()
-
-    def _repr_html_(self) -> str:
-        from judgekit_core.render.html import to_notebook
-
-        return to_notebook(self.report())
+Block = Text | Table | Intervals | Chart | Items | Section
+"""One part of a report."""

@@ -12,7 +12,7 @@ import click
 from judgekit_core.api.errors import JudgekitError, JudgeNotCalibrated
 
 if TYPE_CHECKING:
-    from judgekit_core.api.report import Report, Reportable
+    from judgekit_core.render.report import Report, Reportable
 
 Command = Callable[..., Any]
 
@@ -100,7 +100,7 @@ def reporting(command: Callable[..., "Report | Reportable"]) -> Command:
 
     @functools.wraps(command)
     def run(*arguments: Any, as_json: bool, **named: Any) -> None:
-        from judgekit_core.api.report import Report
+        from judgekit_core.render.report import Report
 
         files = {form: named.pop(f"report_{form}") for form in ("markdown", "html", "junit")}
         try:

@@ -18,8 +18,8 @@ from judgekit_core.api.records import Example
 from judgekit_core.engine.calls.meter import Budget
 from judgekit_core.engine.evaluator import Evaluator, Job
 from judgekit_core.engine.session import Session, takes_session
+from judgekit_core.results import Item
 from judgekit_core.secrets import describe
-from judgekit_core.storage.run import Item
 from judgekit_core.storage.store import Store
 
 CONNECT_SECONDS = 10

@@ -24,8 +24,8 @@ from judgekit_core.api.protocols import System
 from judgekit_core.api.records import Example, Grade
 from judgekit_core.codec import as_text, digest
 from judgekit_core.engine.session import Session, takes_session
+from judgekit_core.results import Item, Try
 from judgekit_core.secrets import describe
-from judgekit_core.storage.run import Item, Try
 from judgekit_core.tables.cells import parse_label
 
 MAX_OUTPUT_CHARS = 16 * 2**20

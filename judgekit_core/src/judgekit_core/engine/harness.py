@@ -23,8 +23,9 @@ from judgekit_core.files import PathLike
 from judgekit_core.plugins.adapt import traits_of
 from judgekit_core.plugins.identity import identify
 from judgekit_core.plugins.registry import Registry
+from judgekit_core.results import Header, Item, Metric
 from judgekit_core.storage import history
-from judgekit_core.storage.run import Header, Item, Metric, Run, RunBuilder, encode_item
+from judgekit_core.storage.run import Run, RunBuilder, encode_item
 from judgekit_core.storage.runfile import check_replaceable
 from judgekit_core.storage.store import DEFAULT_FOLDER, Store
 from judgekit_core.tables.reader import Source

@@ -6,7 +6,7 @@ import types
 import typing
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import attrs
 import msgspec
@@ -14,8 +14,15 @@ import msgspec
 from judgekit_core.api.errors import InputError, JudgekitError, unknown
 from judgekit_core.api.protocols import Judge, Model
 
-if TYPE_CHECKING:
-    from judgekit_core.plugins.registry import Registry
+
+class Resolver(Protocol):
+    """The part of the registry that turns settings into paths, models and judges."""
+
+    root: Path
+
+    def model(self, model: str | Mapping[str, Any], /) -> Model: ...
+
+    def from_table(self, kind: str, table: Mapping[str, Any]) -> Any: ...
 
 
 @attrs.frozen
@@ -36,7 +43,7 @@ def parameters(factory: Callable[..., Any]) -> dict[str, inspect.Parameter]:
 def checked(
     accepted: Mapping[str, inspect.Parameter],
     settings: Mapping[str, Any],
-    registry: "Registry",
+    registry: Resolver,
     where: str,
 ) -> dict[str, Any]:
     """Settings as their annotated types. A parameter called `registry` is filled in."""
@@ -74,7 +81,7 @@ def construct(factory: Callable[..., Any], values: Mapping[str, Any], where: str
         raise InputError(f"{where}: {error.args[0] if error.args else error}") from error
 
 
-def _converted(value: Any, annotation: Any, registry: "Registry") -> Any:
+def _converted(value: Any, annotation: Any, registry: Resolver) -> Any:
     union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
     options = typing.get_args(annotation) if union else (annotation,)
     if isinstance(value, Argument):

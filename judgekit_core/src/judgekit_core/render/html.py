@@ -10,17 +10,17 @@ import jinja2
 from markupsafe import Markup, escape
 
 from judgekit_core.api.records import Example
-from judgekit_core.api.report import Items, Pair, Report
+from judgekit_core.api.report import Items, Section
 from judgekit_core.codec import as_text, encode
 from judgekit_core.render import plots
-from judgekit_core.storage.run import Item
+from judgekit_core.results import Item, Pair
 
 MAX_ITEMS = 25_000
 MAX_ITEMS_IN_NOTEBOOK = 500
 MAX_TEXT_CHARS = 20_000
 
 
-def to_html(report: Report, max_items: int = MAX_ITEMS) -> str:
+def to_html(report: Section, max_items: int = MAX_ITEMS) -> str:
     assets = files(__package__) / "page"
     style, script = ((assets / name).read_text("utf-8") for name in ("page.css", "items.js"))
     environment = jinja2.Environment(
@@ -38,7 +38,7 @@ def to_html(report: Report, max_items: int = MAX_ITEMS) -> str:
     )
 
 
-def to_notebook(report: Report) -> str:
+def to_notebook(report: Section) -> str:
     """The page in a frame, so that its styles and the notebook's leave each other alone."""
     page = escape(to_html(report, MAX_ITEMS_IN_NOTEBOOK))
     style = "width:100%;height:560px;border:0;resize:vertical"

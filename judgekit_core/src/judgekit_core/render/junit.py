@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from judgekit_core.api.report import Report, Status, Table, printable
+from judgekit_core.api.report import Section, Status, Table, printable
+from judgekit_core.render.terminal import to_text
 
 
-def to_junit(report: Report) -> str:
+def to_junit(report: Section) -> str:
     suite = ElementTree.Element("testsuite", name=printable(f"judgekit: {report.title}"))
     for number, (group, name, status, message) in enumerate(_cases(report)):
         case = ElementTree.SubElement(
@@ -18,7 +19,7 @@ def to_junit(report: Report) -> str:
             detail = ElementTree.SubElement(case, kind, message=printable(message))
         else:
             detail = ElementTree.SubElement(case, "system-out")
-        detail.text = printable(message if number else report.text())
+        detail.text = printable(message if number else to_text(report))
     for attribute, path in (("tests", "*"), ("failures", "*/failure"), ("errors", "*/error")):
         suite.set(attribute, str(len(suite.findall(path))))
     root = ElementTree.Element("testsuites", suite.attrib)
@@ -27,10 +28,10 @@ def to_junit(report: Report) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def _cases(report: Report) -> Iterator[tuple[str, str, Status | None, str]]:
+def _cases(report: Section) -> Iterator[tuple[str, str, Status | None, str]]:
     yield report.title, "verdict", "fail" if report.exit_code else report.status, report.summary
     for block in report.blocks:
-        if isinstance(block, Report) and block.status:
+        if isinstance(block, Section) and block.status:
             yield from _cases(block)
         elif isinstance(block, Table):
             for row, tone in block.toned():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from judgekit_core.api.report import Block, Report, Table, Text, printable
+from judgekit_core.api.report import Block, Section, Table, Text, printable
 from judgekit_core.render.saving import MARKDOWN_FOOTER
 
 MAX_BYTES = 60_000
@@ -18,7 +18,7 @@ _LINKED = re.compile(r"@|#(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.)|\bGH(?=-\d)", re.I
 _BLOCK_START = re.compile(r"^(\d*)([#+=-]|(?<=\d)[.)](?= |$))")
 
 
-def to_markdown(report: Report) -> str:
+def to_markdown(report: Section) -> str:
     """The report, with long tables and cells shortened as far as it takes to fit."""
     for rows, width in ((100, 2000), (30, 300), (8, 120)):
         parts = list(_render(report, 2, rows, width))
@@ -46,7 +46,7 @@ def _paragraphs(text: str, mark: str = "") -> Iterator[str]:
 
 def _render(block: Block, level: int, rows: int, width: int) -> Iterator[str]:
     match block:
-        case Report():
+        case Section():
             verdict = f": {block.status.upper()}" if block.status else ""
             yield f"{'#' * level} {MARKS[block.status]}{escape(block.title, 200)}{verdict}"
             yield from _paragraphs(block.summary)

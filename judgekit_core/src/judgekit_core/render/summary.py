@@ -6,9 +6,10 @@ from typing import Any
 
 from judgekit_core.api.protocols import StatsBackend
 from judgekit_core.api.records import Estimate
-from judgekit_core.api.report import Block, Intervals, Items, Pair, Report, Table, Text
+from judgekit_core.api.report import Block, Intervals, Items, Table, Text
 from judgekit_core.plugins.registry import Registry
-from judgekit_core.storage.run import Run
+from judgekit_core.render.report import Report
+from judgekit_core.results import Pair, RunData
 
 CAVEATS = {
     "draft": "comes from a draft judge, which has no card. No gate accepts its scores.",
@@ -18,7 +19,7 @@ OVERALL = "(all items)"
 """The row for the whole set, spelt so that it stays apart from a slice called `overall`."""
 
 
-def summarise(run: Run, registry: Registry | None = None, stats: str = "default") -> Report:
+def summarise(run: RunData, registry: Registry | None = None, stats: str = "default") -> Report:
     """Each metric overall and by slice, with intervals when a stats backend is installed."""
     registry = registry or Registry.discover()
     backend = registry.stats_backend(stats) if registry.names("stats_backends") else None
@@ -57,7 +58,7 @@ def summarise(run: Run, registry: Registry | None = None, stats: str = "default"
     )
 
 
-def _groups(run: Run) -> dict[str | None, Sequence[int]]:
+def _groups(run: RunData) -> dict[str | None, Sequence[int]]:
     by_slice: dict[str, list[int]] = defaultdict(list)
     for position, name in enumerate(run.columns.slices):
         if name is not None:
@@ -66,7 +67,7 @@ def _groups(run: Run) -> dict[str | None, Sequence[int]]:
 
 
 def _figures(
-    run: Run, metric: str, rows: Sequence[int], backend: StatsBackend | None
+    run: RunData, metric: str, rows: Sequence[int], backend: StatsBackend | None
 ) -> dict[str, Any]:
     column, columns = run.columns.scores[metric], run.columns
     scores = [score for row in rows if (score := column[row]) is not None]
@@ -106,7 +107,7 @@ def _metric_blocks(
     yield Table(name, ["slice", "scored", *["passed"] * binary, heading], rows)
 
 
-def without_output(run: Run, whose: str = "") -> Iterator[Block]:
+def without_output(run: RunData, whose: str = "") -> Iterator[Block]:
     """Crashes fail their items, and would otherwise look like wrong answers."""
     if errors := run.columns.errors:
         first = run.items[errors[0]]
@@ -115,7 +116,7 @@ def without_output(run: Run, whose: str = "") -> Iterator[Block]:
         yield Text(f"{count} got no output. The first is {first.id}: {reason}", "warn")
 
 
-def _why_unscored(run: Run, metric: str) -> Iterator[Block]:
+def _why_unscored(run: RunData, metric: str) -> Iterator[Block]:
     column = run.columns.scores[metric]
     if count := column.count(None):
         first = run.items[column.index(None)]

@@ -7,14 +7,14 @@ import rich.console
 import rich.table
 import rich.text
 
-from judgekit_core.api.report import Block, Report, Table, Text, printable
+from judgekit_core.api.report import Block, Section, Table, Text, printable
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", None: ""}
 MAX_ROWS = 60
 UNWRAPPED_WIDTH = 120
 
 
-def to_text(report: Report, styled: bool = False) -> str:
+def to_text(report: Section, styled: bool = False) -> str:
     """With `styled`, in the colours and the width of the terminal, if there is one."""
     console = rich.console.Console(force_jupyter=False, force_terminal=None if styled else False)
     if not console.is_terminal:
@@ -33,7 +33,7 @@ def _plain(text: str, style: str = "") -> rich.text.Text:
 
 def _render(block: Block) -> Iterator[rich.console.RenderableType]:
     match block:
-        case Report():
+        case Section():
             heading = _plain(block.title, "bold")
             if block.status:
                 heading.append(": ").append(block.status.upper(), COLOURS[block.status])

@@ -8,10 +8,12 @@ from typing import Any
 import attrs
 import msgspec
 
-from judgekit_core.api.report import Report, Reportable, Table
+from judgekit_core.api.report import Table
 from judgekit_core.codec import encode
 from judgekit_core.files import PathLike
-from judgekit_core.storage.run import Header, Run
+from judgekit_core.render.report import Report, Reportable
+from judgekit_core.results import Header
+from judgekit_core.storage.run import Run
 from judgekit_core.storage.store import DEFAULT_FOLDER, Store
 
 

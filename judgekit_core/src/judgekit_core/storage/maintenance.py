@@ -8,8 +8,9 @@ from pathlib import Path
 
 import attrs
 
-from judgekit_core.api.report import Report, Reportable, Table
+from judgekit_core.api.report import Table
 from judgekit_core.files import PathLike
+from judgekit_core.render.report import Report, Reportable
 from judgekit_core.storage import history
 from judgekit_core.storage.store import DEFAULT_FOLDER, Store
 

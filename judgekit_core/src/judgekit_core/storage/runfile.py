@@ -8,7 +8,8 @@ import msgspec
 
 from judgekit_core.api.errors import InputError
 from judgekit_core.files import PathLike, check_format, has_content, reading
-from judgekit_core.storage.run import RUN_FORMAT, Header, Item, Run, RunBuilder
+from judgekit_core.results import RUN_FORMAT, Header, Item
+from judgekit_core.storage.run import Run, RunBuilder
 
 MAX_LINE_BYTES = 256 * 2**20
 """Above a dataset's limit, because an item's line holds all its repeats."""

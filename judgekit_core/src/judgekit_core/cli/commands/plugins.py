@@ -7,8 +7,8 @@ import click
 from judgekit_core.cli import options
 
 if TYPE_CHECKING:
-    from judgekit_core.api.report import Reportable
     from judgekit_core.plugins.registry import Registry
+    from judgekit_core.render.report import Reportable
 
 
 @click.command()
@@ -16,6 +16,6 @@ if TYPE_CHECKING:
 @click.pass_obj
 def plugins(registry: "Registry", /) -> "Reportable":
     """List every component, its distribution and its settings."""
-    from judgekit_core.plugins.catalogue import list_plugins
+    from judgekit_core.catalogue import list_plugins
 
     return list_plugins(registry)

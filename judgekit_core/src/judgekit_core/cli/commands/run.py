@@ -8,8 +8,8 @@ import click
 from judgekit_core.cli import options
 
 if TYPE_CHECKING:
-    from judgekit_core.api.report import Report
     from judgekit_core.plugins.registry import Registry
+    from judgekit_core.render.report import Report
 
 out_option = click.option(
     "--out", metavar="RUN", help="Where to save the run [default: the store]."

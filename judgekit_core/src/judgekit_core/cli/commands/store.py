@@ -7,8 +7,8 @@ import click
 from judgekit_core.cli import options
 
 if TYPE_CHECKING:
-    from judgekit_core.api.report import Reportable
     from judgekit_core.plugins.registry import Registry
+    from judgekit_core.render.report import Reportable
 
 
 def _store(_: click.Context, __: click.Parameter, project: str) -> object:

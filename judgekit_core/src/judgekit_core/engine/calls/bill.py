@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from judgekit_core.api.calls import Cost
-from judgekit_core.api.report import Block, Report, Reportable, Table, Text
+from judgekit_core.api.report import Block, Table, Text
 from judgekit_core.engine.calls import tokens
 from judgekit_core.engine.calls.meter import Budget, name_of
+from judgekit_core.render.report import Report, Reportable
 
 if TYPE_CHECKING:
     from judgekit_core.engine.calls.caller import Call

@@ -7,9 +7,10 @@ from typing import Any
 import attrs
 
 from judgekit_core.api.errors import InputError
-from judgekit_core.api.report import Block, Report, Reportable, Table, Text
+from judgekit_core.api.report import Block, Table, Text
 from judgekit_core.plugins.discovery import Offer
 from judgekit_core.plugins.registry import KINDS, Registry, settings_of
+from judgekit_core.render.report import Report, Reportable
 
 
 @attrs.frozen
