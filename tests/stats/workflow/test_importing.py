@@ -8,12 +8,9 @@ from pathlib import Path
 import attrs
 import pytest
 
-from judgekit_core import InputError
-from judgekit_core.results import Header, Item, Metric
-from judgekit_core.storage.run import Run
-from judgekit_core.storage.runfile import load_run
+from judgekit_core import Header, InputError, Item, Metric, Run, load_run
 from judgekit_stats import import_run
-from judgekit_stats.workflow.importers.inspect_ai import zipfile
+from judgekit_stats.workflow.importers.inspect_archive import zipfile
 
 PASSES = {
     "v1": {"en": 56, "hinglish": 47, "policy": 27},
@@ -270,7 +267,7 @@ def text_file(name, *values, cut=None):
         (lambda: "absent.eval", "cannot read it"),
         (lambda: text_file("a.jsonl", {"id": 1, "score": 1}), "no importer recognises it"),
         (lambda: inspect_log([sample(1)], status="cancelled"), "did not finish"),
-        (lambda: inspect_log([sample(1)], version=3), "has format version 3"),
+        (lambda: inspect_log([sample(1)], version=4), "has format version 4"),
         (lambda: inspect_log([]), "holds no scores"),
         (lambda: inspect_log([{"id": 1}]), "not as Inspect writes"),
         (lambda: text_file("pf.json", {"evalId": "x", "results": {}}, cut=20), "damaged"),
@@ -310,5 +307,14 @@ def test_an_importer_is_a_plugin_and_a_broken_one_costs_no_other(registry):
     registry.add("importers", "own", Own)
     assert import_run(text_file("a.own", 1), registry=registry).scores("m") == {"1": 1}
     assert len(import_run(inspect_log([sample(1)]), registry=registry)) == 1
-    with pytest.raises(InputError, match="The importer own could not look at it: KeyError"):
+    with pytest.raises(InputError, match="The importer own failed on it: KeyError"):
         import_run(text_file("a.txt", 1), registry=registry)
+
+
+def test_reasoning_is_split_from_an_imported_output(write_jsonl):
+    text = "<think>Maybe Lyon?</think>Lille"
+    lines = [document(0, "a", acc=0.5) | {"resps": [[text]]}]
+    for source in (promptfoo(result(0, response={"output": text})), write_jsonl("s.jsonl", lines)):
+        (item,) = import_run(source)
+        assert (item.output, item.reasoning) == ("Lille", "Maybe Lyon?")
+    assert import_run("s.jsonl").header.metrics["acc"].scale.kind == "share"

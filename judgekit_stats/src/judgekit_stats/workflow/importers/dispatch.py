@@ -20,7 +20,7 @@ def import_run(
     lower_is_better: Collection[str] = (),
     registry: Registry | None = None,
 ) -> Run:
-    """Another tool's results as a run, saved to `out` when that is given.
+    """Return another tool's results as a run, and save it to `out` if that is given.
 
     `tool` names the importer, which is otherwise the one that recognises the file.
     """
@@ -44,7 +44,7 @@ def import_run(
 def import_runs(
     path: PathLike, out: PathLike, *, settings: Mapping[str, Any] | None = None, **options: Any
 ) -> list[Run]:
-    """`import_run`, but a file of several systems gives a run for each: `OUT-NAME.jsonl`."""
+    """Like `import_run`, but return a run for each system in the file, as `OUT-NAME.jsonl`."""
     try:
         return [import_run(path, out, settings=settings, **options)]
     except SeveralSystems as several:
@@ -69,8 +69,8 @@ def _recognised(path: Path, registry: Registry) -> str:
         try:
             if registry.build("importers", name, {}).recognises(path):
                 found.append(name)
-        except Exception as error:  # one broken importer must not cost the others
-            failures.append(f"\nThe importer {name} could not look at it: {describe(error)}")
+        except Exception as error:  # a broken importer must not stop the others
+            failures.append(f"\nThe importer {name} failed on it: {describe(error)}")
     if len(found) == 1:
         return found[0]
     with reading(path):  # a missing file has its own message

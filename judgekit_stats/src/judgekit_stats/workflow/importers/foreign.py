@@ -1,4 +1,4 @@
-"""What the importers share: opening another tool's file, and making a run of its attempts."""
+"""What the importers share: reading another tool's file, and building a run from it."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -8,7 +8,18 @@ from typing import IO, Any
 
 import attrs
 
-from judgekit_core import Example, Header, InputError, Item, Metric, Run, Try
+from judgekit_core import (
+    Answer,
+    Example,
+    Header,
+    InputError,
+    Item,
+    Metric,
+    Run,
+    Scale,
+    Try,
+    Unscored,
+)
 from judgekit_core.toolkit import (
     MAX_DOCUMENT_BYTES,
     SECRET_NAME,
@@ -18,6 +29,7 @@ from judgekit_core.toolkit import (
     describe,
     digest,
     encode_item,
+    parse_answer,
     reading,
     unknown,
 )
@@ -65,6 +77,7 @@ class Grouping:
         system: Mapping[str, Any],
         created: str = "",
     ) -> Run:
+        """Return a run of `attempts`. `metric` describes each metric, given its name."""
         repeats: dict[str, list[Attempt]] = {}
         names: dict[str, None] = {}
         fields: set[str] = set()
@@ -82,6 +95,7 @@ class Grouping:
             if name and name not in fields:
                 raise unknown("field", name, fields, str(path))
         builder, redact = RunBuilder(names), Redactor()
+        metrics = {name: _checked(metric(name), name, repeats.values()) for name in names}
         for alike in repeats.values():
             item = self._item(alike, names)
             builder.add(item, redact.json(encode_item(item)))
@@ -93,7 +107,7 @@ class Grouping:
                     sorted(digest(a.id, a.input, a.expected) for a, *_ in repeats.values())
                 ),
                 system=system,
-                metrics={name: metric(name) for name in names},
+                metrics=metrics,
                 repeats=max(map(len, repeats.values())),
             )
         )
@@ -105,13 +119,33 @@ class Grouping:
     def _item(self, attempts: Sequence[Attempt], metrics: Iterable[str]) -> Item:
         first = attempts[0]
         tries = [_completed(attempt.result, metrics) for attempt in attempts]
-        slice, cluster = (text_or_none(first.labels[key]) for key in self._keys)
+        slice, cluster = (_text_or_none(first.labels[key]) for key in self._keys)
         example = Example(first.id, first.input, first.expected, slice=slice, cluster=cluster)
         return Item.of(example, tries)
 
 
+def answered(output: Any, messages: Any = None) -> Try:
+    """Return a try with no scores yet, with the output split into text, reasoning and messages."""
+    if output is None:
+        return Try(None, {})
+    try:
+        answer = parse_answer(Answer(output, messages=messages))
+    except Unscored:  # the other tool has scored it already, so it is only shown
+        return Try(as_text(output), {})
+    return Try(answer.text, {}, reasoning=answer.reasoning or None, messages=answer.messages)
+
+
+def _checked(metric: Metric, name: str, items: Iterable[Sequence[Attempt]]) -> Metric:
+    """Tasks reuse names such as `acc` for other scores, so drop a scale that the values break."""
+    values = {one.result.scores.get(name) or 0 for attempts in items for one in attempts}
+    if metric.scale is None or metric.scale.kind == "quantity" or values <= {0, 1}:
+        return metric
+    in_range = all(0 <= value <= 1 for value in values)
+    return attrs.evolve(metric, scale=Scale("share") if in_range else None)
+
+
 def _completed(result: Try, metrics: Iterable[str]) -> Try:
-    """With every metric: one that the tool did not score is unscored, and says why."""
+    """Add each metric that the tool did not score, as unscored and with a reason."""
     scores = {name: result.scores.get(name) for name in metrics}
     why = result.error or "the file has no score for this item"
     reasons = {name: why for name, score in scores.items() if score is None}
@@ -120,7 +154,7 @@ def _completed(result: Try, metrics: Iterable[str]) -> Try:
 
 
 def identity(name: str, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Nested settings are kept as a hash, because they may hold keys and request headers."""
+    """Return a component's identity. Nested settings are hashed, since they may hold keys."""
     kept = {
         key: f"hash {digest(value)[:12]}" if isinstance(value, dict | list) else value
         for key, value in settings.items()
@@ -129,17 +163,18 @@ def identity(name: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     return {"use": name, "version": "imported", "settings": kept}
 
 
-def text_or_none(value: Any) -> str | None:
+def _text_or_none(value: Any) -> str | None:
     return None if value is None else as_text(value)
 
 
 def start_of(path: Path) -> bytes:
+    """Return the first mebibyte of a file, by which an importer recognises it."""
     with reading(path) as file:
         return file.read(_START_BYTES)
 
 
 def load_json(path: Path, file: IO[bytes]) -> Any:
-    """Python's own parser, because Inspect writes NaN."""
+    """Return the parsed file. Uses the standard library's parser, because Inspect writes NaN."""
     content = file.read(MAX_DOCUMENT_BYTES + 1)
     if len(content) > MAX_DOCUMENT_BYTES:
         raise InputError(
@@ -151,7 +186,7 @@ def load_json(path: Path, file: IO[bytes]) -> Any:
 
 @contextmanager
 def written_by(tool: str, path: Path) -> Iterator[None]:
-    """A damaged file fails in ZIP, zstd, JSON or a look-up, in many ways. All get one message."""
+    """Turn the many errors that a damaged file can cause into one InputError."""
     try:
         yield
     except InputError:

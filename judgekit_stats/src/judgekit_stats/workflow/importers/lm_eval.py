@@ -8,19 +8,23 @@ from typing import Any
 
 import attrs
 
-from judgekit_core import InputError, Metric, Run, Try, read_rows
-from judgekit_core.toolkit import as_text, column_key, parse_number
+from judgekit_core import InputError, Metric, Run, Scale, read_rows
+from judgekit_core.toolkit import as_text, column_key, parse_number, reading
 from judgekit_stats.workflow.importers.foreign import (
     Attempt,
     Grouping,
+    answered,
     identity,
+    load_json,
     start_of,
     written_by,
 )
 
-_DETERMINISTIC = re.compile(
-    r"(acc|bleu|em|exact_match|f1|loglikelihood|math_verify|pass_at|prompt_level|rouge[12L])(_|$)"
-)
+_PASS_FAIL = "acc|em|exact_match|math_verify|prompt_level"
+_SHARES = r"f1|pass_at|pass@\d+"
+_OTHER_GRADERS = "bleu|loglikelihood|rouge[12L]|[cwt]er"
+_ERRORS = "[cwt]er|brier_score|mae|r?mse"
+"""Lower is better for these, unless the results file says otherwise."""
 _RENAMED = {"perplexity": "loglikelihood"}
 """What is logged for a document is not its perplexity, and a higher value is better."""
 
@@ -41,11 +45,31 @@ class LmEval(Grouping):
                 "and import a task's samples_*.jsonl."
             )
         with written_by("lm-evaluation-harness", path):
-            return self.run(path, _attempts(path), _metric, system=identity("lm_eval", {}))
+            directions = _directions(path)
+            sources: dict[str, str] = {}
+            return self.run(
+                path,
+                _attempts(path, sources),
+                lambda name: _metric(name, directions.get(sources[name])),
+                system=identity("lm_eval", {}),
+            )
 
 
-def _attempts(path: Path) -> Iterator[Attempt]:
-    """One for each document, from its lines: it has one for each filter."""
+def _directions(path: Path) -> Mapping[str, bool | None]:
+    """Whether higher is better, by metric, from the results file written beside the samples."""
+    task, _, time = path.stem.removeprefix("samples_").rpartition("_")
+    results = path.with_name(f"results_{time}.json")
+    if not results.is_file():
+        return {}
+    with reading(results) as file, written_by("lm-evaluation-harness", results):
+        return load_json(results, file).get("higher_is_better", {}).get(task) or {}
+
+
+def _attempts(path: Path, sources: dict[str, str]) -> Iterator[Attempt]:
+    """One for each document, which has a line for each filter.
+
+    Fills `sources` with the name that each metric has in the results file.
+    """
     documents: dict[int, tuple[str, Attempt]] = {}
     seen = set()
     rows = read_rows(path)
@@ -57,7 +81,7 @@ def _attempts(path: Path) -> Iterator[Attempt]:
             raise rows.error(line, f"document {position} is here twice. Import one task's run.")
         seen.add((position, filter))
         if position not in documents:
-            result = Try(_output(row), {})
+            result = answered(_output(row))
             attempt = Attempt("", row["doc"], row["target"], row["doc"], result)
             documents[position] = row["doc_hash"], attempt
         for name in row["metrics"]:
@@ -65,6 +89,7 @@ def _attempts(path: Path) -> Iterator[Attempt]:
             # A list is an ingredient of a corpus metric such as BLEU, and has no mean.
             if name != "bypass" and not isinstance(value, list | dict):
                 metric = _RENAMED.get(name, name) + ("" if filter == "none" else f"_{filter}")
+                sources[metric] = _RENAMED.get(name, name)
                 documents[position][1].result.scores[metric] = parse_number(value)
     # `doc_id` is a position, which would pair different documents after a shuffle or an edit.
     copies: Counter[str] = Counter()
@@ -82,6 +107,15 @@ def _output(row: Mapping[str, Any]) -> str:
     return as_text(responses)
 
 
-def _metric(name: str) -> Metric:
-    trusted = _DETERMINISTIC.match(name)
-    return Metric(identity(f"lm_eval:{name}", {}), "grader" if trusted else "imported")
+def _metric(name: str, higher_is_better: bool | None) -> Metric:
+    def is_one_of(names: str) -> bool:
+        return bool(re.match(f"({names})(_|$)", name))
+
+    scale = Scale("pass_fail") if is_one_of(_PASS_FAIL) else None
+    scale = Scale("share") if is_one_of(_SHARES) else scale
+    return Metric(
+        identity(f"lm_eval:{name}", {}),
+        "grader" if scale or is_one_of(_OTHER_GRADERS) else "imported",
+        is_one_of(_ERRORS) if higher_is_better is None else not higher_is_better,
+        scale=scale,
+    )

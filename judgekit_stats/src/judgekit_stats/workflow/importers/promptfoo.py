@@ -1,13 +1,15 @@
 """promptfoo's results, as `promptfoo eval -o` writes them to .json or .jsonl."""
 
+import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from judgekit_core import InputError, Metric, Run, Try, read_rows
+from judgekit_core import InputError, Metric, Run, Scale, Try, read_rows
 from judgekit_core.toolkit import (
     as_text,
     check_format,
@@ -21,10 +23,10 @@ from judgekit_stats.workflow.importers.foreign import (
     Attempt,
     Grouping,
     SeveralSystems,
+    answered,
     identity,
     load_json,
     start_of,
-    text_or_none,
     written_by,
 )
 
@@ -38,7 +40,8 @@ _DETERMINISTIC = (
     "latency", "levenshtein", "meteor", "regex", "rouge-n", "starts-with", "tool-call-f1",
     "trace-", "trajectory:step-count", "trajectory:tool-", "word-count",
 )  # fmt: skip
-"""How the types of assertion start that can call no model."""
+"""Prefixes of the assertion types that cannot call a model."""
+_ABSOLUTE_FILE = re.compile(r"file://(/|[A-Za-z]:[\\/])")
 
 
 @attrs.frozen(kw_only=True)
@@ -63,7 +66,8 @@ class Promptfoo(Grouping):
     def read(self, path: Path) -> Run:
         with written_by("promptfoo", path):
             rows = self._scored(path, self._one_system(path, _rows(path)))
-            prompt, provider = _system(rows[0])
+            rows = _with_portable_paths(rows)
+            prompt, provider = _system(min(rows, key=_has_own_provider))
             return self.run(
                 path,
                 self._attempts(path, rows),
@@ -72,17 +76,19 @@ class Promptfoo(Grouping):
             )
 
     def _one_system(self, path: Path, rows: Iterable[Row]) -> list[Row]:
-        systems: dict[int, tuple[str, str]] = {}
-        chosen = []
+        columns: dict[int, list[Row]] = defaultdict(list)
         for row in rows:
-            column = row["promptidx"] + 1
-            prompt, provider = systems[column] = _system(row)
+            columns[row["promptidx"] + 1].append(row)
+        systems, chosen = {}, []
+        for column, results in columns.items():
+            usual = min(results, key=_has_own_provider)
+            prompt, provider = systems[column] = _system(usual)
             if (
                 self.column in (None, column)
                 and self.prompt in (None, prompt)
-                and self.provider in (None, provider, row["provider"]["id"])
+                and self.provider in (None, provider, usual["provider"]["id"])
             ):
-                chosen.append(row)
+                chosen += results
         if not systems:
             raise InputError(f"{path}: holds no results. Run `promptfoo eval` again.")
         matching = {n: systems[n] for n in sorted({row["promptidx"] + 1 for row in chosen})}
@@ -111,10 +117,14 @@ class Promptfoo(Grouping):
         tests: dict[str, str] = {}
         if self.id not in ("", "id") and not any(self.id in _variables(row) for row in rows):
             raise unknown("variable", self.id, _variables(rows[0]), str(path))
+        variants = defaultdict(set)
         for row in rows:
-            variables = _variables(row)
-            checks = [{key: a.get(key) for key in ("type", "value")} for a in _assertions(row)]
+            variants[digest(_variables(row), _checks(row))].add(_setup(row))
+        for row in rows:
+            variables, checks = _variables(row), _checks(row)
             content, given = digest(variables, checks), variables.get(self.id)
+            if len(variants[content]) > 1:  # only then, so that editing a transform keeps the id
+                content = digest(content, _setup(row))
             id = f"item-{content[:12]}" if given is None else parse_id(given)
             if tests.setdefault(id, content) != content:
                 raise InputError(
@@ -125,13 +135,21 @@ class Promptfoo(Grouping):
             yield Attempt(id, variables, checks, labels, self._result(row))
 
     def _result(self, row: Row) -> Try:
-        output = text_or_none((row.get("response") or {}).get("output"))
+        response = row.get("response") or {}
+        result = answered(response.get("output"))
         if error := _error(row):
-            reasons = {self.metric: f"promptfoo recorded an error: {error}"}
-            return Try(output, {self.metric: None}, reasons)
-        scores = {**(row.get("namedscores") or {}), "pass": row["success"], "score": row["score"]}
-        reason = as_text((row.get("gradingresult") or {}).get("reason") or "")
-        return Try(output, {self.metric: parse_number(scores[self.metric])}, {self.metric: reason})
+            score, reason = None, f"promptfoo recorded an error: {error}"
+        else:
+            scores = {
+                **(row.get("namedscores") or {}),
+                "pass": row["success"],
+                "score": row["score"],
+            }
+            score = parse_number(scores[self.metric])
+            reason = as_text((row.get("gradingresult") or {}).get("reason") or "")
+        if row.get("latencyms") is not None and response and not response.get("cached"):
+            result = attrs.evolve(result, seconds=row["latencyms"] / 1000)
+        return attrs.evolve(result, scores={self.metric: score}, reasons={self.metric: reason})
 
     def _metric(self, rows: Sequence[Row]) -> Metric:
         judged = [
@@ -142,7 +160,8 @@ class Promptfoo(Grouping):
         ]
         judges = ", ".join(sorted({_judge(provider) for provider in judged if provider}))
         described = identity(f"promptfoo:{self.metric}", {"judge": judges or None})
-        return Metric(described, "imported" if judged else "grader")
+        scale = Scale("pass_fail") if self.metric == "pass" else None
+        return Metric(described, "imported" if judged else "grader", scale=scale)
 
 
 def _rows(path: Path) -> Iterator[Row]:
@@ -155,12 +174,55 @@ def _rows(path: Path) -> Iterator[Row]:
     return (row for _, row in read_rows(source))
 
 
+def _with_portable_paths(rows: Sequence[Row]) -> list[Row]:
+    """promptfoo writes `file://` paths in full, and they differ between machines.
+
+    Each becomes the file's name, with only the folders that tell files of one name apart.
+    """
+    by_name = defaultdict(set)
+
+    def collect(path: str) -> str:
+        by_name[posixpath.basename(path)].add(posixpath.dirname(path))
+        return path
+
+    def shorten(path: str) -> str:
+        return posixpath.relpath(path, posixpath.commonpath(by_name[posixpath.basename(path)]))
+
+    for row in rows:
+        _map_paths(row["testcase"], collect)
+    return [{**row, "testcase": _map_paths(row["testcase"], shorten)} for row in rows]
+
+
+def _map_paths(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _map_paths(part, change) for key, part in value.items() if key != "basePath"}
+    if isinstance(value, list):
+        return [_map_paths(part, change) for part in value]
+    if isinstance(value, str) and _ABSOLUTE_FILE.match(value):
+        return "file://" + change("/" + value[len("file://") :].replace("\\", "/").lstrip("/"))
+    return value
+
+
+def _has_own_provider(row: Row) -> bool:
+    return bool(row["testcase"].get("provider"))
+
+
+def _checks(row: Row) -> list[dict[str, Any]]:
+    return [{key: check.get(key) for key in ("type", "value")} for check in _assertions(row)]
+
+
+def _setup(row: Row) -> str:
+    """A hash of what else can set two tests apart, such as a provider or a transform."""
+    keys = ("provider", "providerOutput", "options", "assert", "threshold")
+    return digest([row["testcase"].get(key) or None for key in keys])
+
+
 def _system(row: Row) -> tuple[str, str]:
     return row["prompt"]["label"], row["provider"].get("label") or row["provider"]["id"]
 
 
 def _choices(systems: Mapping[int, tuple[str, str]]) -> dict[str, dict[str, int]]:
-    """Named by prompt or by provider where those tell them apart and suit a file's name."""
+    """Name each system by its prompt or provider if that makes a distinct file name."""
     for labels in zip(*systems.values(), strict=True):
         plain = {label.casefold() for label in labels if re.fullmatch(r"[\w.-]{1,40}", label)}
         if len(plain) == len(systems):
