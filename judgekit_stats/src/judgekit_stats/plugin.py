@@ -44,4 +44,5 @@ def register_commands() -> dict[str, str]:
         "agreement": "judgekit_stats.commands.agreement:agreement",
         "experiment": "judgekit_stats.commands.experiment:experiment",
         "import": "judgekit_stats.commands.importing:import_",
+        "github": "judgekit_stats.commands.github:github",
     }
