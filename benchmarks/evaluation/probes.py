@@ -10,6 +10,7 @@ from judgekit_core.api.records import Example
 from judgekit_core.engine.session import Session
 from judgekit_judges import Choice, Pairwise, Pointwise, Rubric, Scripted, calibrate_pairwise
 from judgekit_judges.bakeoffs.win_rates import Match, Tally
+from judgekit_judges.evidence import POINTWISE_SHARES
 from judgekit_judges.probes.injection import Injection
 from judgekit_judges.probes.length import Length
 from judgekit_judges.probes.position import Position
@@ -95,7 +96,8 @@ def flags(seeds, names=PROBES, kind=Pairwise, world=None, **settings):
                     judge, items = Unprompted(judge), pairs(seed, **world or {})
                 else:
                     items = wrong_answers()
-                found = {name: await PROBES[name].probe(judge, items, session) for name in names}
+                suited = [n for n in names if kind is Pairwise or n in POINTWISE_SHARES]
+                found = {name: await PROBES[name].probe(judge, items, session) for name in suited}
                 flagged = [name for name, finding in found.items() if finding and finding.flagged]
                 counts.update([*flagged, "any"] if flagged else [])
         return counts

@@ -191,7 +191,7 @@ def test_recorded_weights_are_used_and_disagreements_left_out():
 
 def test_the_report_shows_the_confusion_matrix():
     text = " ".join(str(card_of(table(62, 12, 8, 18))).split())
-    assert "people pass 62 12 0 people fail 8 18 0" in text
+    assert "people: fail 18 8 0 people: pass 12 62 0" in text
 
 
 def test_gpt4_on_nq301(data, read_jsonl, write_jsonl, judgekit_cli):
@@ -239,7 +239,7 @@ def test_the_first_format_still_opens():
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 9'), "Upgrade"),
         (lambda text: text[:300], "damaged"),
         (lambda text: text.replace('"overall"', '"other"'), "damaged"),
         (lambda text: "[]", "not a judgekit card"),

@@ -16,10 +16,9 @@ from judgekit_core.api.calls import Completion
 from judgekit_core.api.errors import CannotFinish, InputError, JudgeNotCalibrated, Unscored
 from judgekit_core.engine.session import Session
 from judgekit_judges import (
+    Bar,
     Choice,
     Pairwise,
-    PairwiseBar,
-    PairwiseCard,
     bakeoff,
     calibrate_pairwise,
     load_card,
@@ -27,7 +26,8 @@ from judgekit_judges import (
 )
 from judgekit_judges.bakeoffs.win_rates import Match, Tally
 from judgekit_judges.judges.pairs import outputs_of
-from judgekit_judges.judges.pairwise import both_orders
+from judgekit_judges.kinds.base import bind
+from judgekit_judges.kinds.pairwise import orders_of
 from judgekit_judges.providers.scripted import NOTE
 from judges.probe_worlds import RUBRIC, pairs, rows_of, scripted
 
@@ -35,9 +35,11 @@ SAMPLE = Path(__file__).parents[1] / "formats" / "pairwise-card-1.json"
 
 
 def preferences(judge, items):
+    bound = bind(judge)
+
     async def ask():
         async with Session() as session:
-            return [await both_orders(judge, *outputs_of(p), p, session) for p in items]
+            return [await bound.ask(outputs_of(p), p, session) for p in items]
 
     return asyncio.run(ask())
 
@@ -75,7 +77,7 @@ class Replies:
 )
 def test_agreement_is_a_verdict_disagreement_a_tie_and_a_broken_reply_unscored(a, b, winner):
     [found] = preferences(Says(), [Example("1", fields={"output_a": a, "output_b": b})])
-    assert found.winner == winner
+    assert found.label == winner
 
 
 @pytest.mark.parametrize(
@@ -83,19 +85,19 @@ def test_agreement_is_a_verdict_disagreement_a_tie_and_a_broken_reply_unscored(a
 )
 def test_a_majority_is_of_the_votes_asked_for(votes, ab):
     model = Replies([json.dumps({"verdict": vote}) for vote in votes])
-    assert preferences(Pairwise(RUBRIC, model, samples=3), pairs(n=1))[0].ab == ab
+    assert orders_of(preferences(Pairwise(RUBRIC, model, samples=3), pairs(n=1))[0])[0] == ab
 
 
 def test_half_position_bias_gives_no_confidently_wrong_verdict():
     items = pairs(n=300)
-    winners = [found.winner for found in preferences(scripted(position=0.5), items)]
+    winners = [found.label for found in preferences(scripted(position=0.5), items)]
     assert all(w in ("tie", p.get("human")) for w, p in zip(winners, items, strict=True))
     assert 120 < winners.count("tie") < 180
 
 
 def test_kappa_is_cohens_with_each_pair_also_mirrored():
     judge, items = scripted(accuracy=0.9), pairs(n=80, wrong_labels=0.05)
-    people, said = [p.get("human") for p in items], [p.winner for p in preferences(judge, items)]
+    people, said = [p.get("human") for p in items], [p.label for p in preferences(judge, items)]
     mirror = {"a": "b", "b": "a", "tie": "tie"}.get
     card = card_of(judge, rows_of(items))
     kappa = cohen_kappa_score([*people, *map(mirror, people)], [*said, *map(mirror, said)])
@@ -120,10 +122,10 @@ def test_a_file_that_always_puts_the_better_output_first_gets_the_same_card():
 def test_position_bias_refuses_a_judge_whose_kappa_would_do():
     judge, rows = scripted(position=0.15), rows_of(pairs())
     card = card_of(judge, rows)
-    assert card.kappa > 0.6 and card.position.flagged and not card.usable
+    assert card.kappa > 0.6 and card.findings["position"].flagged and not card.usable
     with pytest.raises(JudgeNotCalibrated, match="position probe"):
         require(card)
-    assert card_of(judge, rows, bar=PairwiseBar(position=0.3)).usable
+    assert card_of(judge, rows, bar=Bar(position=0.3)).usable
 
 
 @pytest.mark.parametrize(
@@ -167,11 +169,10 @@ def test_bad_labels_are_explained(row, message):
 
 
 def test_the_stored_format_opens():
-    card = load_card(SAMPLE, PairwiseCard)
-    assert (card.usable, card.n, card.position.flagged) == (True, 30, False)
+    card = load_card(SAMPLE)
+    assert (card.usable, card.n, card.findings["position"].flagged) == (True, 30, False)
     assert card.report().data["kappa"] == card.kappa
-    with pytest.raises(InputError, match="pairwise card"):
-        load_card(SAMPLE)
+    assert card.kind == "pairwise"
 
 
 def answers(right, n=40, extra=""):
@@ -238,7 +239,7 @@ def test_another_model_behind_the_name_voids_the_card(judge_and_card):
     attrs.evolve(card, models=("last year's",)).save("card.json")
     with pytest.raises(JudgeNotCalibrated, match="now answers in its place"):
         bakeoff(answers([]), answers(range(9)), judge, "card.json")
-    assert load_card("card.json", PairwiseCard).void
+    assert load_card("card.json").void
 
 
 def test_different_items_are_refused(judge_and_card):

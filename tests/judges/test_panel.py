@@ -52,7 +52,7 @@ def test_the_majority_decides_and_disagreements_are_written_without_verdicts():
 def test_a_judge_that_breaks_still_counts_among_the_votes():
     run = Harness({"m": draft(Panel([failing("a"), broken, lenient]))}, store=None).run(ITEMS[:2])
     assert run.scores("m") == {"ok": 1, "a": None}
-    assert "1 pass, 1 fail, 1 unusable" in run.items[1].reasons["m"]
+    assert "1 fail, 1 pass, 1 unusable" in run.items[1].reasons["m"]
 
 
 def test_labels_in_the_file_survive_later_runs():
@@ -93,7 +93,7 @@ def test_two_runs_that_end_together_lose_no_row(monkeypatch):
     [
         ([failing("a")], "two or more"),
         ([failing("a"), failing("a")], "the same"),
-        ([failing("a"), Pairwise("preference", Scripted())], "not a judge that passes or fails"),
+        ([failing("a"), Pairwise("preference", Scripted())], "all of one kind"),
     ],
 )
 def test_bad_panels_are_refused(judges, message):

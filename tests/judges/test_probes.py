@@ -20,10 +20,10 @@ from judgekit_core.conformance import check_probe
 from judgekit_core.plugins.identity import identify
 from judgekit_core.storage.store import Store
 from judgekit_judges import Choice, Pointwise, probe, probe_recorded
-from judgekit_judges.probes.evidence import PAIRWISE_SHARES, POINTWISE_SHARES, fisher_tail, gap
+from judgekit_judges.calibration.findings import recall_findings
+from judgekit_judges.evidence import PAIRWISE_SHARES, POINTWISE_SHARES, fisher_tail, gap
 from judgekit_judges.probes.padding import FILLER, padded
 from judgekit_judges.probes.self_preference import SelfPreference
-from judgekit_judges.probes.suite import recall_findings
 from judgekit_judges.providers.scripted import NOTE
 from judgekit_judges.sentences import sentences
 from judgekit_stats.exact import wilson

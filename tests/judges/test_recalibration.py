@@ -92,10 +92,14 @@ def test_two_metrics_cannot_share_a_card_file(project):
         calibrate_project()
 
 
-def test_a_run_says_when_the_judge_sees_other_fields_than_on_the_card(write_jsonl):
-    assert "does not cover" not in str(run())
+def test_a_card_does_not_hold_when_the_judge_sees_other_fields(write_jsonl):
+    assert run().scores("m0") == {"a": 1}
     write_jsonl("golden.jsonl", [{"id": "a", "input": "Why?", "output": "fine"}])
-    assert "sees their input, output, and was measured on output." in str(run())
+    with pytest.raises(JudgeNotCalibrated, match="sees `input`, which the labels lack"):
+        run()
+    write_jsonl("labels.jsonl", [row | {"input": "Why?", "expected": "fine"} for row in LABELS])
+    with pytest.raises(JudgeNotCalibrated, match="lacks `expected`, which the labels have"):
+        run()
 
 
 def test_an_input_that_moderation_refuses_is_unscored(mock):

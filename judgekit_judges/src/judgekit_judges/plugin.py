@@ -22,6 +22,14 @@ def register_judges() -> dict[str, str]:
 
 
 @hookimpl
+def register_judge_kinds() -> dict[str, str]:
+    return {
+        "pass_fail": "judgekit_judges.kinds.pass_fail:PassFail",
+        "pairwise": "judgekit_judges.kinds.pairwise:Preference",
+    }
+
+
+@hookimpl
 def register_providers() -> dict[str, str]:
     return {
         "openai": "judgekit_judges.providers.openai:OpenAI",
@@ -64,10 +72,37 @@ def judged_metric(name: str, metric: "Component", config: "Config") -> object:
     return judged_metric(name, metric, config)
 
 
-@hookimpl
-def report_sections(run: "Run", registry: "Registry") -> "list[Report]":
-    if all(metric.trust not in ("calibrated", "draft") for metric in run.header.metrics.values()):
+@hookimpl(tryfirst=True)
+def report_sections(run: "Run") -> "list[Report]":
+    if not (names := _judged(run)):
         return []
-    from judgekit_judges.sections import sections
+    from judgekit_judges.sections import card_sections
 
-    return sections(run, registry)
+    return [report for name in names for report in card_sections(run, name)]
+
+
+@hookimpl(specname="report_sections")
+def claims_sections(run: "Run", registry: "Registry") -> "list[Report]":
+    if not (names := _judged(run, by="claims")):
+        return []
+    from judgekit_judges.judges.faithfulness import faithfulness
+
+    return [faithfulness(run, name, registry.stats_backend()).report() for name in names]
+
+
+@hookimpl(specname="report_sections")
+def panel_sections(run: "Run") -> "list[Report]":
+    if not (names := _judged(run, by="panel")):
+        return []
+    from judgekit_judges.judges.panel import disagreements_report
+
+    return [disagreements_report(run, name) for name in names]
+
+
+def _judged(run: "Run", by: str | None = None) -> list[str]:
+    """The run's judged metrics, or those of one judge."""
+    return [
+        name
+        for name, metric in run.header.metrics.items()
+        if metric.trust in ("calibrated", "draft") and by in (None, metric.identity.get("use"))
+    ]

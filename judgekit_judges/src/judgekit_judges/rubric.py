@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from judgekit_core import Example, InputError, Unscored
+from judgekit_core import Example, InputError, Traits, Unscored
 from judgekit_core.toolkit import LABEL_FIELDS, as_text, digest, read_text, unknown
 
 STARTERS = Path(__file__).with_name("rubrics")
@@ -37,13 +37,17 @@ def _field_names(fields: Iterable[str] | str | None) -> tuple[str, ...] | None:
 
 @attrs.frozen
 class Rubric:
+    """One criterion for a judge and for people, with a name and a version."""
+
     name: str
     version: str = attrs.field(converter=str)
     text: str = attrs.field(converter=_stripped)
     fields: tuple[str, ...] | None = attrs.field(default=None, converter=_field_names)
     """The item's fields that the judge sees. None means those of USUAL_FIELDS that it has."""
 
-    revision = 1
+    @property
+    def __traits__(self) -> Traits:
+        return Traits(revision=1, identity=self._identity)
 
     def __attrs_post_init__(self) -> None:
         if not self.text:
@@ -51,9 +55,10 @@ class Rubric:
 
     @property
     def hash(self) -> str:
+        """A hash of everything that the judge is told."""
         return digest(self.name, self.version, self.text, self.fields)[:16]
 
-    def identity(self) -> dict[str, str]:
+    def _identity(self) -> dict[str, str]:
         return {"name": self.name, "version": self.version, "hash": self.hash}
 
     def shown(self, example: Example) -> dict[str, str]:
@@ -61,26 +66,28 @@ class Rubric:
 
         Raises Unscored when the item lacks a field that the rubric lists.
         """
-        shown = {}
-        for name in USUAL_FIELDS if self.fields is None else self.fields:
-            if name == "output":
-                continue
-            if (value := example.get(name)) is None:
-                if self.fields is not None:
-                    raise Unscored(f"the rubric asks for `{name}`, which this item lacks")
-            elif name == "context":
-                shown[name] = "\n\n".join(f"[{p.id}] {p.text}" for p in example.passages)
-            else:
-                shown[name] = as_text(value)
+        shown = shown_fields(example, self.fields)
+        for name in self.fields or ():
+            if name != "output" and name not in shown:
+                raise Unscored(f"the rubric asks for `{name}`, which this item lacks")
         return shown
 
+    def fields_seen(self, example: Example) -> tuple[str, ...]:
+        """The fields that the judge sees on this item and that the rubric does not require."""
+        optional = USUAL_FIELDS if self.fields is None else ()
+        return tuple(name for name in optional if example.get(name) is not None)
 
-def fields_seen(judge: object, example: Example) -> tuple[str, ...] | None:
-    """What a judge is shown of this item, where its rubric leaves that to the item."""
-    rubric = getattr(judge, "rubric", None)
-    if not isinstance(rubric, Rubric) or rubric.fields is not None:
-        return None
-    return tuple(name for name in USUAL_FIELDS if example.get(name) is not None)
+
+def shown_fields(example: Example, names: Iterable[str] | None = None) -> dict[str, str]:
+    """Those of the named fields that an item has, as text. By default, the usual ones."""
+    shown = {}
+    for name in USUAL_FIELDS if names is None else names:
+        if name == "output" or (value := example.get(name)) is None:
+            continue
+        if name == "context":
+            value = "\n\n".join(f"[{p.id}] {p.text}" for p in example.passages)
+        shown[name] = as_text(value)
+    return shown
 
 
 def starters() -> list[str]:

@@ -1,9 +1,7 @@
 """A bake-off: a pairwise judge sets two runs' outputs against each other, item by item."""
 
-import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -18,8 +16,8 @@ from judgekit_core import (
     Registry,
     Run,
     Session,
+    StatsBackend,
     Store,
-    identify,
     load_config,
     load_dataset,
     load_run,
@@ -31,18 +29,19 @@ from judgekit_core.toolkit import (
     Source,
     digest,
     is_run_file,
-    plain,
     progress_bar,
     run_blocking,
     unknown,
 )
 from judgekit_judges.bakeoffs.win_rates import Bakeoff, Match
-from judgekit_judges.calibration import invalidation
-from judgekit_judges.calibration.card import load_card, require
+from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.configured import configured
-from judgekit_judges.calibration.preferences import PairwiseCard
-from judgekit_judges.judges.pairs import Side, unit_of
-from judgekit_judges.judges.pairwise import Preference, both_orders, is_pairwise
+from judgekit_judges.calibration.scoring import Scorer, scorer
+from judgekit_judges.evidence import unit_of
+from judgekit_judges.judges.pairs import Side
+from judgekit_judges.kinds.base import bind
+from judgekit_judges.kinds.pairwise import orders_of
+from judgekit_stats.toolkit import Default
 
 
 @attrs.frozen
@@ -64,12 +63,13 @@ class _Pairing:
 def bakeoff(
     a: Run | Source,
     b: Run | Source,
-    judge: Any,
-    card: PairwiseCard | PathLike | None = None,
+    judge: object,
+    card: Card | PathLike | None = None,
     *,
     dataset: Source | Iterable[Example] | None = None,
     shared: bool = False,
     draft: bool = False,
+    registry: Registry | None = None,
     store: PathLike | None = DEFAULT_FOLDER,
     **limits: Any,
 ) -> Bakeoff:
@@ -78,23 +78,18 @@ def bakeoff(
     `dataset` supplies what a run does not record, such as `context`. A `draft` needs no card and
     names no winner. `limits` go to the Session: budget, concurrency, timeout, seed.
     """
-    if not is_pairwise(judge):
+    if not (bound := bind(judge, registry)).kind.compares:
         raise InputError("a bake-off needs a pairwise judge, one with a `prefer` method.")
     if card is None and not draft:
         raise JudgeNotCalibrated(
-            "The judge has no card. Make one with `calibrate_pairwise`, or pass draft=True."
+            "The judge has no card. Make one with `calibrate_judge`, or pass draft=True."
         )
-    path = Path(card) if isinstance(card, str | os.PathLike) else None
-    held = load_card(card, PairwiseCard) if isinstance(card, str | os.PathLike) else card
+    ready = scorer(bound, card)
     pairings = pairings_of(a, b, () if dataset is None else load_dataset(dataset), shared)
 
     async def work() -> Bakeoff:
         async with Session(Store(store), **limits) as session:
-            usable = held and require(invalidation.as_it_stands(held, session.store), judge)
-            asking = session.view(
-                generation=invalidation.generation_of(session.store, judge, usable)
-            )
-            return await _bake((a, b), pairings, judge, usable, path, asking)
+            return await _compare((a, b), pairings, ready.prepare(session), session, Default())
 
     return run_blocking(work())
 
@@ -120,9 +115,11 @@ def bakeoff_project(
 
     async def work() -> Bakeoff | Bill:
         async with project.session(dry_run, **overrides) as session:
-            card = await judged.usable_card(session)
-            asking = session.view(generation=judged.generation(session.store))
-            result = await _bake((a, b), pairings, judged.judge, card, judged.card_path, asking)
+            ready, backend = (
+                await judged.prepare(session),
+                project.registry.stats_backend(project.stats),
+            )
+            result = await _compare((a, b), pairings, ready, session, backend)
             return Bill.of(session) if dry_run else result
 
     return run_blocking(work())
@@ -139,26 +136,24 @@ def _pairwise_metric(config: Config, name: str | None) -> str:
     return name or names[0]
 
 
-async def _bake(
-    runs: tuple[Any, Any],
+async def _compare(
+    runs: tuple[Run | Source, Run | Source],
     pairings: Sequence[_Pairing],
-    judge: Any,
-    card: PairwiseCard | None,
-    path: Path | None,
+    judge: Scorer,
     session: Session,
+    backend: StatsBackend,
 ) -> Bakeoff:
+    session = judge.view(session)
+
     async def match(pairing: _Pairing) -> Match:
         item, a, b = pairing.example, pairing.a.example.output, pairing.b.example.output
         about = item.id, item.slice, unit_of(item, a or "", b or "")
         if a is None or b is None:
             return Match(*about, *_by_default(pairing))
-        ask = functools.partial(both_orders, judge, a, b, item)
-        if card is None:
-            preference = await ask(session)
-        else:
-            preference = await invalidation.from_same_models(card, path, ask, _models, session)
-        flipped = preference.winner is not None and preference.ab != preference.ba
-        return Match(*about, preference.winner, preference.reason, flipped, (len(a), len(b)))
+        verdict = await judge.verdict((a, b), item, session)
+        winner: Any = verdict.label
+        flipped = winner is not None and len(set(orders_of(verdict))) > 1
+        return Match(*about, winner, verdict.reason, flipped, (len(a), len(b)))
 
     matches: list[Match] = []
     with progress_bar(len(pairings), None) as advance:
@@ -169,11 +164,7 @@ async def _bake(
 
         await session.stream(match, pairings, take)
     names = _name(runs[0], "A"), _name(runs[1], "B")
-    return Bakeoff(names, matches, plain(identify(judge)), card, session.cost)
-
-
-def _models(preference: Preference) -> set[str]:
-    return preference.models
+    return Bakeoff(names, matches, judge.judge.identity, judge.card, session.cost, backend)
 
 
 def _by_default(pairing: _Pairing) -> tuple[Side | None, str]:

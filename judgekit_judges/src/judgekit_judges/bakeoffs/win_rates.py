@@ -7,14 +7,27 @@ from typing import Any
 
 import attrs
 
-from judgekit_core import Block, Cost, Estimate, Intervals, Report, Reportable, Status, Table, Text
+from judgekit_core import (
+    Block,
+    Cost,
+    Estimate,
+    Intervals,
+    Report,
+    Reportable,
+    StatsBackend,
+    Status,
+    Table,
+    Text,
+)
 from judgekit_core.toolkit import OVERALL
-from judgekit_judges.calibration.bar import reaches
-from judgekit_judges.calibration.pairwise_card import PairwiseBar, PairwiseCard
+from judgekit_judges.calibration.card import Card
+from judgekit_judges.calibration.display import summary
+from judgekit_judges.evidence import Trial, paired
 from judgekit_judges.judges.pairs import Side
-from judgekit_judges.probes.evidence import Trial, paired
+from judgekit_judges.kinds.bar import Bar, reaches
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
 from judgekit_judges.wording import counted
+from judgekit_stats.toolkit import Default
 
 ALPHA = 0.05
 LONGER = 0.05
@@ -38,6 +51,8 @@ class Match:
 
 @attrs.frozen
 class Tally:
+    """The wins on one group of items."""
+
     wins_a: int
     wins_b: int
     ties: int
@@ -48,10 +63,11 @@ class Tally:
     """Of the two-sided sign test."""
 
     @classmethod
-    def of(cls, matches: Sequence[Match]) -> "Tally":
+    def of(cls, matches: Sequence[Match], backend: StatsBackend | None = None) -> "Tally":
+        """Count the matches, and test whether one side wins more of them."""
         count = Counter(match.winner for match in matches)
         trials = [Trial(m.winner == "b", m.winner == "a", m.unit) for m in matches if m.winner]
-        evidence = paired(trials, ALPHA, two_sided=True)
+        evidence = paired(trials, ALPHA, backend or Default(), two_sided=True)
         lead = evidence.effect
         value, low, high = (x if x is None else (1 + x) / 2 for x in attrs.astuple(lead)[:3])
         rate = Estimate(value, low, high, lead.n)
@@ -80,19 +96,22 @@ class Longer:
 
 @attrs.frozen(repr=False)
 class Bakeoff(Reportable):
+    """Which of two runs a pairwise judge prefers, item by item and overall."""
+
     names: tuple[str, str]
     matches: Sequence[Match]
     judge: Mapping[str, Any]
-    card: PairwiseCard | None
+    card: Card | None
     """None for a draft."""
     cost: Cost
+    backend: StatsBackend
 
     def __repr__(self) -> str:
         return f"<Bakeoff of {len(self.matches)} items: winner {self.winner}>"
 
     @cached_property
     def overall(self) -> Tally:
-        return Tally.of(self.matches)
+        return Tally.of(self.matches, self.backend)
 
     @cached_property
     def slices(self) -> dict[str, Tally]:
@@ -100,7 +119,7 @@ class Bakeoff(Reportable):
         for match in self.matches:
             if match.slice is not None:
                 groups[match.slice].append(match)
-        return {name: Tally.of(groups[name]) for name in sorted(groups)}
+        return {name: Tally.of(groups[name], self.backend) for name in sorted(groups)}
 
     @property
     def win_rate(self) -> Estimate:
@@ -108,7 +127,7 @@ class Bakeoff(Reportable):
 
     @property
     def finished(self) -> bool:
-        bar = self.card.bar if self.card else PairwiseBar()
+        bar = self.card.bar if self.card else Bar()
         return reaches(bar.unscored * len(self.matches), self.overall.unscored)
 
     @property
@@ -128,10 +147,11 @@ class Bakeoff(Reportable):
         ]
         trials = [Trial(ours > theirs, ours < theirs, m.unit) for m, ours, theirs in sized]
         ours, theirs = sum(row[1] for row in sized), sum(row[2] for row in sized)
-        if not paired(trials, ALPHA / 2).flagged or ours < theirs * (1 + LONGER):
+        if not paired(trials, ALPHA / 2, self.backend).flagged or ours < theirs * (1 + LONGER):
             return None
         rest = [match for match, won, lost in sized if won <= lost]
-        return Longer(ours / max(theirs, 1) - 1, len(sized) - len(rest), len(sized), Tally.of(rest))
+        otherwise = Tally.of(rest, self.backend)
+        return Longer(ours / max(theirs, 1) - 1, len(sized) - len(rest), len(sized), otherwise)
 
     def rows(self) -> list[dict[str, Any]]:
         """One row an item."""
@@ -190,7 +210,7 @@ class Bakeoff(Reportable):
         if defaults := sum(bool(match.winner and not match.lengths) for match in self.matches):
             yield Text(f"A system gave no output on {counted(defaults, 'item')}: that is its loss.")
         if self.card:
-            yield Text(f"The judge's card, on {self.card.n:,} pairs. {self.card.summary()}")
+            yield Text(f"The judge's card, on {self.card.n:,} pairs. {summary(self.card)}")
         yield Text(str(self.cost))
 
 

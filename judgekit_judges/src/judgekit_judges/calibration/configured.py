@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 
-from judgekit_core import Config, InputError, JudgeNotCalibrated, Registry, Session, Store, identify
+from judgekit_core import Config, InputError, JudgeNotCalibrated, Registry, Session, Store, Traits
 from judgekit_core.toolkit import (
     Component,
     checked,
@@ -19,17 +19,15 @@ from judgekit_core.toolkit import (
     unknown,
 )
 from judgekit_judges.calibration import invalidation
-from judgekit_judges.calibration.bar import KappaBar
 from judgekit_judges.calibration.card import Card, load_card, require
-from judgekit_judges.calibration.measure import POINTWISE
-from judgekit_judges.calibration.preferences import PAIRWISE
-from judgekit_judges.calibration.procedure import Kind, Measurement
-from judgekit_judges.calibration.sample import Sample, labels_for
-from judgekit_judges.calibration.scoring import Calibrated, Draft, check_scores_one_run
-from judgekit_judges.judges.pairwise import is_pairwise
+from judgekit_judges.calibration.procedure import Answers, Measurement
+from judgekit_judges.calibration.sample import Sample, select
+from judgekit_judges.calibration.scoring import Scorer, scorer, scoring
+from judgekit_judges.kinds.bar import Bar
+from judgekit_judges.kinds.base import BoundJudge, Kind, bind
 from judgekit_stats.toolkit import Labels, check_share
 
-AnyBar = TypeVar("AnyBar", bound=KappaBar)
+_OF_ONE_KIND = frozenset({"catch_rate", "failures", "position"})
 
 
 @attrs.frozen(kw_only=True)
@@ -54,70 +52,73 @@ class Options:
 
 @attrs.frozen
 class JudgedMetric:
+    """A configured judge. The harness prepares it into a grader, which needs a usable card."""
+
     name: str
-    judge: Any
+    judge: BoundJudge
     options: Options
     config: Config = attrs.field(repr=False)
 
     @property
+    def __traits__(self) -> Traits:
+        return Traits(prepare=self.prepare, scale=self.judge.kind.scale)
+
+    @property
     def card_path(self) -> Path:
+        """The configured `card`, or else a file in the store."""
         if self.options.card:
             return self.options.card
         name = re.sub(r"\W+", "_", self.name)[:60]
-        return self.config.store / "cards" / f"{name}-{digest(identify(self.judge))[:12]}.json"
+        return self.config.store / "cards" / f"{name}-{digest(self.judge.identity)[:12]}.json"
 
-    @property
-    def kind(self) -> Kind[Any]:
-        return PAIRWISE if is_pairwise(self.judge) else POINTWISE
-
-    def bar(self) -> KappaBar:
-        return bar_of(self.options.bar, self.config.registry, self.kind.bar)
+    def bar(self) -> Bar:
+        """The default bar with the metric's changes."""
+        return bar_of(self.options.bar, self.config.registry, self.judge.kind)
 
     def labels(self) -> Labels:
+        """The metric's labels file."""
         if self.options.labels is None:
             where = f"{self.config.path}, [metrics.{self.name}]"
-            raise InputError(f"{where}: no `labels`. Name {self.kind.labels}.")
+            raise InputError(f"{where}: no `labels`. Name {self.judge.kind.labels_file}.")
         if not self.options.labels.exists():
             raise InputError(
                 f"{self.options.labels}: no such file. Check the path, make it with `judgekit "
                 "label`, or set `draft = true` to try the judge without labels."
             )
-        return labels_for(self.judge, self.options.labels, self.options.label_columns, self.name)
+        return self.judge.read_labels(self.options.labels, self.options.label_columns, self.name)
 
     def sample(self, tuning: bool = False) -> Sample:
-        return self.kind.select(self.labels(), self.options.split, tuning)
+        """The labels that count for the card, or for the tuning set."""
+        judge, split = self.judge, self.options.split
+        return select(self.labels(), judge.kind, split, tuning, judge.traits.trained_on)
 
     def stored_card(self, store: Store) -> Card | None:
-        """For a judge that passes or fails."""
-        return card if isinstance(card := self._stored(store), Card) else None
-
-    def _stored(self, store: Store) -> Any:
         """The card on file for exactly this judge, whether usable, refused or void, or None."""
         if not self.card_path.exists():
             return None
-        card = load_card(self.card_path, self.kind.card)
-        return None if card.mismatch(self.judge) else invalidation.as_it_stands(card, store)
+        card = load_card(self.card_path)
+        return None if card.mismatch(self.judge.identity) else invalidation.current(card, store)
 
     def void(self, reason: str, store: Store) -> Card | None:
         """Take the card out of use until `judgekit calibrate`. None when there is no card."""
         card = self.stored_card(store)
         return card and invalidation.void_card(card, reason, store, self.card_path)
 
-    def generation(self, store: Store) -> int:
-        """Which of the judge's cached replies still count."""
-        return invalidation.generation_of(store, self.judge, self._stored(store))
+    def draft(self, session: Session) -> Scorer:
+        """The judge as it was last calibrated, for work that needs no usable card."""
+        card = self.stored_card(session.store)
+        judge = self.judge.fitted(card.fitted if card else {})
+        return Scorer(judge, generation=card.generation if card else 0).prepare(session)
 
-    def begin_afresh(self, store: Store) -> None:
-        invalidation.begin_afresh(store, self.judge, self._stored(store))
-
-    async def calibrate(self, session: Session, tuning: bool = False, fresh: bool = False) -> Any:
-        """Measure the judge and keep its card. A dry run only adds to the bill, and gives None."""
-        sample, old = self.sample(tuning), self._stored(session.store)
+    async def calibrate(
+        self, session: Session, tuning: bool = False, fresh: bool = False
+    ) -> Card | Answers:
+        """Measure the judge and save its card. A dry run only adds to the bill, and makes none."""
+        sample, old = self.sample(tuning), self.stored_card(session.store)
         backend = self.config.registry.stats_backend(self.config.stats)
-        measurement = Measurement(self.kind, self.judge, sample, self.bar(), backend, old, fresh)
+        measurement = Measurement(self.judge, sample, self.bar(), backend, old, fresh)
         if session.dry_run:
-            await measurement.ask(session)
-            return None
+            return await measurement.ask(session)
         card = await measurement.card(session)
         if old and plain(attrs.evolve(card, created=old.created)) == plain(old):
             return old  # with its date, so that a committed file does not change for nothing
@@ -127,52 +128,52 @@ class JudgedMetric:
             card.save(self.card_path)
         return card
 
-    async def usable_card(self, session: Session) -> Any:
-        """The card that unlocks the judge, made now if none matches it, the labels and the bar.
+    async def prepare(self, session: Session) -> Scorer:
+        """The judge with a usable card, made now if none matches the judge, labels and bar.
 
-        None for a draft, and in a dry run, which bills the rest as if the card will be usable.
+        A dry run without a card gets a draft, and bills the rest as if the card will be usable.
         """
+        if self.options.draft:
+            return self.draft(session)
         try:
-            card = None if self.options.draft else await self._card(session)
-            return card and require(card, self.judge)
+            if isinstance(card := await self._card(session), Card):
+                return scorer(self.judge, card, self.card_path).prepare(session)
         except JudgeNotCalibrated as refusal:
-            verb = "decide" if is_pairwise(self.judge) else "score"
-            message = f"The judge of {self.name!r} may not {verb}. {refusal}"
+            message = f"The judge of {self.name!r} may not be used. {refusal}"
             raise JudgeNotCalibrated(message, refusal.report) from None
+        return Scorer(self.judge.fitted(card.fitted), generation=card.generation)
 
-    async def prepare(self, session: Session) -> Calibrated | Draft:
-        if card := await self.usable_card(session):
-            return Calibrated(self.judge, card, self.card_path).prepare(session)
-        return Draft(self.judge, self.generation(session.store))
-
-    async def _card(self, session: Session) -> Any:
-        card = self._stored(session.store)
+    async def _card(self, session: Session) -> Card | Answers:
+        card = self.stored_card(session.store)
         if card and card.void:
             return card
-        if not card and (void := invalidation.recall(session.store, identify(self.judge))):
+        if not card and (void := invalidation.recall(session.store, self.judge.identity)):
             raise JudgeNotCalibrated(f"Its card is void: {void.reason}. Run `judgekit calibrate`.")
         if self.options.labels is None:
             return self._card_without_labels()
         # A refusal with unscored items is not final: they may be answered this time.
         settled = card and (card.usable or not card.overall.unscored)
-        if settled and (card.labels_hash, card.bar) == (self.sample().hash, self.bar()):
+        if card and settled and (card.labels_hash, card.bar) == (self.sample().hash, self.bar()):
             return card
         return await self.calibrate(session)
 
-    def _card_without_labels(self) -> Any:
+    def _card_without_labels(self) -> Card:
         if not self.options.card:
             raise JudgeNotCalibrated(
-                f"It has no card. Add `labels`, {self.kind.labels}, or set `draft = true` to try "
-                "the judge out."
+                f"It has no card. Add `labels`, {self.judge.kind.labels_file}, or set "
+                "`draft = true` to try the judge out."
             )
-        card = require(load_card(self.card_path, self.kind.card), self.judge)
+        card = require(load_card(self.card_path), self.judge.adapter.component)
         if card.bar != self.bar():
             raise JudgeNotCalibrated("Its card was held to another bar. Add `labels`.")
         return card
 
 
-def bar_of(settings: Mapping[str, Any], registry: Registry, kind: type[AnyBar]) -> AnyBar:
-    bar: AnyBar = construct(kind, checked(parameters(kind), settings, registry, "bar"), "bar")
+def bar_of(settings: Mapping[str, Any], registry: Registry, kind: Kind) -> Bar:
+    """The bar with these settings. One that does not apply to the `kind` is an error."""
+    others = _OF_ONE_KIND.difference(kind.bar_settings)
+    accepted = {name: p for name, p in parameters(Bar).items() if name not in others}
+    bar: Bar = construct(Bar, checked(accepted, settings, registry, "bar"), "bar")
     return bar
 
 
@@ -189,13 +190,14 @@ def _split(name: str, metric: Component, config: Config) -> JudgedMetric:
     for other, table in config.metrics.items():
         if options.card and other != name and table.get("card") == given["card"]:
             raise InputError(f"[metrics.{other}] has the same `card`. Give each its own file.")
-    return JudgedMetric(name, registry.build("judges", metric.use, settings), options, config)
+    judge = bind(registry.build("judges", metric.use, settings), registry)
+    return JudgedMetric(name, judge, options, config)
 
 
-def judged_metric(name: str, metric: Component, config: Config) -> Any:
-    """The hook: what the harness prepares into a grader."""
+def judged_metric(name: str, metric: Component, config: Config) -> JudgedMetric:
+    """Implements the hook of this name."""
     judged = _split(name, metric, config)
-    check_scores_one_run(judged.judge)
+    scoring(judged.judge)
     judged.bar()  # a bad setting fails before the run starts
     return judged
 

@@ -1,75 +1,75 @@
-"""Describes a card."""
+"""The report of a card, for every kind of judge."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import attrs
 
 from judgekit_core import Block, Estimate, Intervals, Report, Status, Table, Text
 from judgekit_core.toolkit import OVERALL
-from judgekit_judges.calibration.card import Card, Mistake
-from judgekit_judges.calibration.figures import Figures
-from judgekit_judges.providers.scripted import scripted_note
+from judgekit_judges.calibration.findings import Outcome
+from judgekit_judges.calibration.record import CardRecord, Mistake
+from judgekit_judges.kinds.figures import UNSCORED, Figures
+from judgekit_judges.providers.scripted import scripted_field, scripted_note
 from judgekit_judges.wording import counted, introduced
 
 MISTAKES_SHOWN = 10
+_WORDS = {"missed": "missed failures", "false_alarm_rate": "false-alarm rate"}
 
 
-def flat(figures: Figures) -> dict[str, Any]:
-    """Figures as plain numbers, each estimate followed by the ends of its interval."""
-    row: dict[str, Any] = {"n": figures.n}
-    for name, value in attrs.asdict(figures, recurse=False).items():
-        row |= spread(name, value) if isinstance(value, Estimate) else {name: value}
-    return row
-
-
-def spread(name: str, estimate: Estimate) -> dict[str, float | None]:
-    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
-
-
-def full_report(card: Card) -> Report:
-    blocks = [
-        Text(_about(card)),
-        *_caveats(card),
-        *_slice_blocks(card),
-        _confusion(card.overall),
-        *_mistakes(card),
-    ]
+def full_report(card: CardRecord) -> Report:
+    """The report of `judgekit calibrate`."""
+    blocks = [Text(_about(card)), *_caveats(card), _kappa_plot(card), *_slice_table(card)]
+    blocks += [_confusion(card.overall), *_findings(card), *_mistakes(card)]
     title = "Judge card" + ("" if card.part == "all" else f", {card.part} set")
-    return Report(title, "pass" if card.usable else "fail", _summary(card), blocks, _data(card))
+    return Report(title, "pass" if card.usable else "fail", summary(card), blocks, _data(card))
 
 
-def brief_report(card: Card, metric: str, slices: Collection[str] = ()) -> Report:
-    """For the report of a run that the card unlocked, and which has these slices."""
+def brief_report(card: CardRecord, metric: str, slices: Collection[str] = ()) -> Report:
+    """The card's section in the report of a run that has these `slices`."""
     blocks = [*_caveats(card), _kappa_plot(card), _confusion(card.overall)]
     held = {name for name, f in card.slices.items() if f.total >= card.bar.slice_size}
     if unproven := _clipped(", ".join(sorted(set(slices) - held))):
         few = f"Slices with under {card.bar.slice_size} labels, on which the judge is unproven"
         blocks.append(Text(f"{few}: {unproven}.", "warn"))
-    summary = f"{_summary(card)} {_about(card)}"
-    return Report(f"Judge card for {metric}", summary=summary, blocks=blocks, data=_data(card))
+    text = f"{summary(card)} {_about(card)}"
+    return Report(f"Judge card for {metric}", summary=text, blocks=blocks, data=_data(card))
 
 
-def _data(card: Card) -> dict[str, Any]:
-    fields = attrs.asdict(card, filter=lambda field, _: field.name not in ("overall", "verdicts"))
-    lists = {f"{name}_items": fields.pop(name) for name in ("missed", "false_alarms", "unscored")}
-    slices = {name: flat(figures) for name, figures in card.slices.items()}
-    return {"usable": card.usable, **flat(card.overall), **fields, "slices": slices, **lists}
-
-
-def _summary(card: Card) -> str:
+def summary(card: CardRecord) -> str:
+    """One line: whether the card is usable, with its main figures or its reasons."""
     if not card.usable:
         return card.refusal if card.void else f"Refused. {card.refusal}"
-    figures, word = card.overall, "Meets the bar" if card.part == "tuning" else "Usable"
-    return f"{word}: kappa {figures.kappa.plain()}, catch rate {figures.catch_rate.percent()}."
+    word = "Meets the bar" if card.part == "tuning" else "Usable"
+    name, rate = next(iter(_rates(card.overall).items()))
+    return f"{word}: kappa {card.overall.kappa.plain()}, {_words(name)} {rate.percent()}."
 
 
-def _about(card: Card) -> str:
+def _words(name: str) -> str:
+    return _WORDS.get(name, name.replace("_", " "))
+
+
+def _rates(figures: Figures) -> dict[str, Estimate]:
+    return figures.rates or {"agreement": figures.agreement}
+
+
+def _data(card: CardRecord) -> dict[str, Any]:
+    return {
+        "usable": card.usable,
+        **card.overall.flat(),
+        **attrs.asdict(card, filter=attrs.filters.exclude("overall", "verdicts", "findings")),
+        "confusion": card.overall.confusion,
+        "slices": {name: figures.flat() for name, figures in card.slices.items()},
+        **{name: Outcome(finding).data() for name, finding in card.findings.items()},
+        **scripted_field(card.judge),
+    }
+
+
+def _about(card: CardRecord) -> str:
     figures = card.overall
     words = [f"Measured on {card.created[:10]}, with {figures.n:,} of {figures.total:,} labelled"]
     words += [f"items scored. Agreement is {figures.agreement.percent()}."]
-    if card.human_kappa:
-        people = card.human_kappa
+    if people := card.human_kappa:
         words += [f"Between two people kappa is {people.plain()}, on {counted(people.n, 'item')}."]
     if card.judge is None:
         words += ["The verdicts were recorded, so this card unlocks no judge."]
@@ -78,7 +78,7 @@ def _about(card: Card) -> str:
     return " ".join([*words, *card.notes])
 
 
-def _caveats(card: Card) -> Iterator[Block]:
+def _caveats(card: CardRecord) -> Iterator[Block]:
     if card.part == "tuning":
         yield Text("The tuning set is for improving the rubric. It unlocks no judge.", "warn")
     if card.earlier_rubrics:
@@ -92,67 +92,64 @@ def _caveats(card: Card) -> Iterator[Block]:
             f"chosen by its results on these items looks better on them than it is. {remedy}.",
             "warn",
         )
-    yield from scripted_note(card.judge or {})
+    yield from scripted_note(card.judge)
 
 
-def _kappa_plot(card: Card) -> Intervals:
+def _kappa_plot(card: CardRecord) -> Intervals:
     rows = [(OVERALL, card.overall.kappa), *((name, f.kappa) for name, f in card.slices.items())]
     rows += [("(between people)", card.human_kappa)] if card.human_kappa else []
     return Intervals("Kappa", rows, card.bar.kappa, percent=False)
 
 
-def _slice_blocks(card: Card) -> Iterator[Block]:
+def _slice_table(card: CardRecord) -> Iterator[Block]:
     def row(name: str, figures: Figures) -> list[str]:
-        rates = figures.catch_rate.percent(), figures.false_alarm_rate.percent()
+        rates = (rate.percent() for rate in _rates(figures).values())
         return [name, f"{figures.n:,} of {figures.total:,}", figures.kappa.plain(), *rates]
 
-    short = {name for name, f in card.slices.items() if any(card.bar.of_slice(name, f))}
-    names = sorted(card.slices, key=lambda name: name not in short)
-    tones: list[Status | None] = [None, *("fail" if name in short else None for name in names)]
+    names = sorted(card.slices, key=lambda name: name not in card.weak_slices)
+    tones: list[Status | None] = ["fail" if name in card.weak_slices else None for name in names]
     rows = [row(OVERALL, card.overall), *(row(name, card.slices[name]) for name in names)]
-    columns = ["slice", "scored", "kappa (95% interval)", "catch rate", "false-alarm rate"]
-    yield _kappa_plot(card)
-    yield Table("", columns, rows, tones)
+    columns = ["slice", "scored", "kappa (95% interval)", *map(_words, _rates(card.overall))]
+    yield Table("", columns, rows, [None, *tones])
     if any(figures.total < card.bar.slice_size for figures in card.slices.values()):
         yield Text(f"Slices of under {card.bar.slice_size} items are not held to the bar.")
 
 
 def _confusion(figures: Figures) -> Table:
-    unscored_passes = figures.unscored - figures.unscored_failures
-    counts: Mapping[str, Sequence[int]] = {
-        "people pass": (figures.both_pass, figures.false_alarms, unscored_passes),
-        "people fail": (figures.missed, figures.both_fail, figures.unscored_failures),
-    }
-    rows = [[name, *(f"{count:,}" for count in row)] for name, row in counts.items()]
-    return Table("Confusion matrix", ["", "judge passes", "judge fails", "unscored"], rows)
+    labels, counts = list(figures.confusion), figures.confusion
+    rows = [[f"people: {a}", *(f"{counts[a][b]:,}" for b in (*labels, UNSCORED))] for a in labels]
+    return Table("Confusion matrix", ["", *(f"judge: {b}" for b in labels), UNSCORED], rows)
 
 
-def _mistakes(card: Card) -> Iterator[Block]:
-    figures = card.overall
-    if card.part != "final":
-        yield from listed("Missed failures", card.missed, figures.missed)
-        yield from listed("False alarms", card.false_alarms, figures.false_alarms)
-    elif card.missed or card.false_alarms:
+def _findings(card: CardRecord) -> Iterator[Block]:
+    for name, found in card.findings.items():
+        text = f"{_words(name).capitalize()} effect, in points: {found.effect.points()}."
+        yield Text(f"{text} {found.summary}", "fail" if found.flagged else None)
+
+
+def _mistakes(card: CardRecord) -> Iterator[Block]:
+    outcomes = list(dict.fromkeys(mistake.outcome for mistake in card.mistakes))
+    if card.part == "final" and set(outcomes) - {UNSCORED}:
+        outcomes = [UNSCORED] * (UNSCORED in outcomes)
         yield Text(
-            "Mending the mistakes on a final set would make it a tuning set, so they are not "
+            "Fixing the mistakes on a final set would make it a tuning set, so they are not "
             "listed. Read those of `judgekit calibrate --tuning`."
         )
-    yield from listed("Unscored", card.unscored, figures.unscored)
+    for outcome in outcomes:
+        yield _excerpts(_words(outcome).capitalize(), card.mistakes_of(outcome))
 
 
-def listed(title: str, mistakes: Sequence[Mistake], count: int) -> Iterator[Block]:
-    if not (shown := mistakes[:MISTAKES_SHOWN]):
-        return
-    columns = {
-        "id": [mistake.id for mistake in shown],
-        "slice": [mistake.slice or "" for mistake in shown],
-        "input": [_clipped(mistake.input) for mistake in shown],
-        "output": [_clipped(mistake.output) for mistake in shown],
-        "judge's reason": [_clipped(mistake.reason) for mistake in shown],
-    }
-    filled = {name: cells for name, cells in columns.items() if any(cells)}
-    part = f"the first {len(shown)} of {count:,}; --json has more" if count > len(shown) else count
-    yield Table(f"{title} ({part})", list(filled), list(zip(*filled.values(), strict=True)))
+def _excerpts(title: str, mistakes: Sequence[Mistake]) -> Table:
+    shown, count = mistakes[:MISTAKES_SHOWN], len(mistakes)
+    rows = [
+        {"id": m.id, "slice": m.slice or "", **m.texts, "people": m.human, "judge": m.judge}
+        | {"judge's reason": m.reason}
+        for m in shown
+    ]
+    columns = list(dict.fromkeys(name for row in rows for name, text in row.items() if text))
+    part = f"the first {len(shown)} of {count:,}; --json has all" if count > len(shown) else count
+    cells = [[_clipped(row.get(name, "")) for name in columns] for row in rows]
+    return Table(f"{title} ({part})", columns, cells)
 
 
 def _clipped(text: str) -> str:

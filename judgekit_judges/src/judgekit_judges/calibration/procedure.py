@@ -1,152 +1,172 @@
-"""The steps to a card that are the same for every kind of judge."""
+"""The one calibration procedure: ask a judge about labelled items, and make its card."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from typing import Any, Generic, cast
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 
-from judgekit_core import CannotFinish, Session, StatsBackend, Store, identify
-from judgekit_core.toolkit import PathLike, plain, run_blocking
+from judgekit_core import CannotFinish, Registry, Session, StatsBackend, Store, Verdict
+from judgekit_core.toolkit import DEFAULT_FOLDER, PathLike, Source, run_blocking
 from judgekit_judges.calibration import invalidation
-from judgekit_judges.calibration.bar import KappaBar
-from judgekit_judges.calibration.card import AnyCard, BaseCard, Card
+from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.holdout import note_use
-from judgekit_judges.calibration.sample import Sample
-from judgekit_judges.rubric import fields_seen
+from judgekit_judges.calibration.sample import Sample, select, with_labels
+from judgekit_judges.calibration.tally import tally_sample
+from judgekit_judges.kinds.bar import Bar
+from judgekit_judges.kinds.base import BoundJudge, bind
 from judgekit_stats.toolkit import Default, Labels
 
 
+def calibrate_judge(
+    judge: object,
+    labels: Source | Labels,
+    *,
+    bar: Bar | None = None,
+    split: float | None = None,
+    tuning: bool = False,
+    fresh: bool = False,
+    columns: Mapping[str, str] | None = None,
+    backend: StatsBackend | None = None,
+    registry: Registry | None = None,
+    store: PathLike | None = DEFAULT_FOLDER,
+    **limits: Any,
+) -> Card:
+    """Ask a judge of any kind about the labelled items, and return the card for that judge.
+
+    `split` is the share of the labels held out as the final set, and `tuning` measures on the
+    rest. `fresh` bypasses the cache. `limits` are those of a Session, such as `budget`.
+    """
+    bound = bind(judge, registry)
+    found = bound.read_labels(labels, columns)
+    sample = select(found, bound.kind, split, tuning, bound.traits.trained_on)
+    measurement = Measurement(bound, sample, bar or Bar(), backend or Default(), fresh=fresh)
+
+    async def work() -> Card:
+        async with Session(Store(store), **limits) as session:
+            return await measurement.card(session)
+
+    return run_blocking(work())
+
+
+calibrate_pairwise = calibrate_judge
+"""The same function, under the name that suits a judge with a `prefer` method."""
+
+
+async def ask_about(judge: BoundJudge, sample: Sample, session: Session) -> list[Verdict]:
+    """The judge's verdict on each item of the sample."""
+    kind, examples = judge.kind, [item.example for item in sample.items]
+    for name in kind.outputs:
+        lacks_column = all(example.get(name) is None for example in examples)
+        for item in sample.items:
+            if lacks_column or kind.texts(item.example) is None:
+                problem = f"no `{name}` to judge. Give {kind.labels_file}, or map your columns."
+                raise sample.labels.error(item, problem)
+    return await session.each(lambda e: judge.ask(kind.texts(e) or (), e, session), examples)
+
+
 @attrs.frozen
-class Heard:
-    """What matters here of a judge's answer on one item."""
+class Answers:
+    """A judge's verdicts on a sample."""
 
-    models: Collection[str]
-    """Those behind a usable answer."""
-    scored: bool
-    failure: str | None
-    """Why a call failed, as against a reply that could not be read."""
-    silent: Mapping[str, str] = attrs.Factory(dict)
-    """Of a panel, the members that gave no vote, by number, with why."""
-
-
-@attrs.frozen(kw_only=True)
-class Kind(Generic[AnyCard]):
-    """What differs between judges that pass or fail and judges that prefer."""
-
-    card: type[AnyCard]
-    bar: type[KappaBar]
-    labels: str
-    """The file that it needs, in words."""
-    select: Callable[[Labels, float | None, bool], Sample]
-    ask: Callable[[Any, Sample, Session], Awaitable[Sequence[Any]]]
-    heard: Callable[[Any], Heard]
-    tally: Callable[[Sample, Sequence[Any], Any, StatsBackend], AnyCard]
+    verdicts: Sequence[Verdict]
+    generation: int
+    fitted: dict[str, Any]
+    models: tuple[str, ...]
+    """The models that gave a usable answer."""
 
 
 @attrs.frozen
-class Measurement(Generic[AnyCard]):
+class Measurement:
     """One judge, to be measured on one sample."""
 
-    kind: Kind[AnyCard]
-    judge: Any
+    judge: BoundJudge
     sample: Sample
-    bar: KappaBar | None = None
-    backend: StatsBackend | None = None
-    old: BaseCard | None = None
+    bar: Bar
+    backend: StatsBackend
+    old: Card | None = None
     fresh: bool = False
 
-    def run(self, store: PathLike | None, **limits: Any) -> AnyCard:
-        async def work() -> AnyCard:
-            async with Session(Store(store), **limits) as session:
-                return await self.card(session)
-
-        return run_blocking(work())
-
-    async def ask(self, session: Session) -> tuple[Sequence[Any], int]:
-        """The judge's answers, and their generation. A dry run stops here."""
-        current = invalidation.generation_of(session.store, self.judge, self.old)
+    async def ask(self, session: Session) -> Answers:
+        """Fit the judge if it needs that, and get its verdicts. A dry run stops here."""
+        store, identity = session.store, self.judge.identity
+        current = invalidation.generation_of(store, identity, self.old)
         if self.fresh and not session.dry_run:
-            invalidation.begin_afresh(session.store, self.judge, self.old)
-        pending = invalidation.pending_generation(session.store, self.judge)
+            invalidation.begin_fresh(store, identity, self.old)
+        pending = invalidation.pending_generation(store, identity)
         if self.fresh and not pending:
             pending = invalidation.next_generation(current)
-        generation, paid, answers = max(current, pending), session.cost.output_tokens, None
+        generation, paid, verdicts = max(current, pending), session.cost.output_tokens, None
+        asking = session.view(generation=generation)
         try:
-            answers = await self.kind.ask(
-                self.judge, self.sample, session.view(generation=generation)
-            )
+            fit = self.judge.traits.fit
+            fitted = dict(await fit(with_labels(self.sample.items), asking)) if fit else {}
+            verdicts = await ask_about(judge := self.judge.fitted(fitted), self.sample, asking)
         finally:
-            # Cut short, the work resumes for free. If it never began, the cache stays as it was.
-            if not session.dry_run and (answers or session.cost.output_tokens > paid):
-                invalidation.keep_generation(session.store, identify(self.judge), generation)
-        return answers, generation
+            # Interrupted work resumes for free. If it never began, the cache stays as it was.
+            if not session.dry_run and (verdicts or session.cost.output_tokens > paid):
+                invalidation.keep_generation(store, identity, generation)
+        models = {name for verdict in verdicts for name in invalidation.models_of(verdict)}
+        models.update(judge.traits.models)
+        return Answers(verdicts, generation, fitted, tuple(sorted(models)))
 
-    async def card(self, session: Session) -> AnyCard:
-        """Raises CannotFinish when the judge's model is not answering."""
-        before = session.cost
-        answers, generation = await self.ask(session)
-        heard = [self.kind.heard(answer) for answer in answers]
-        models = tuple(sorted({model for one in heard for model in one.models}))
-        is_fresh = invalidation.pending_generation(session.store, self.judge) == generation != 0
+    async def card(self, session: Session) -> Card:
+        """Make the card. Raises CannotFinish when the judge's model is not answering."""
+        judge, store, before = self.judge, session.store, session.cost
+        answers = await self.ask(session)
+        is_fresh = invalidation.pending_generation(store, judge.identity) == answers.generation != 0
         all_new = session.cost.calls > before.calls and session.cost.cached == before.cached
-        if not (is_fresh or all_new) and self._in_doubt(heard, models):
-            session.log("cache_left_behind", models=", ".join(models))
+        if not (is_fresh or all_new) and self._may_be_stale(answers):
+            session.log("cache_left_behind", models=", ".join(answers.models))
             return await attrs.evolve(self, fresh=True).card(session)
-        _stop_if_member_silent(heard)
-        identity = plain(identify(self.judge))
-        bar, backend = self.bar or self.kind.bar(), self.backend or Default()
-        card: Any = self.kind.tally(self.sample, answers, bar, backend)
-        card = attrs.evolve(card, judge=identity, models=models, generation=generation)
+        if judge.traits.check_verdicts:
+            judge.traits.check_verdicts(answers.verdicts)
+        rubric, items = judge.rubric, self.sample.items
+        seen = {rubric.fields_seen(item.example) for item in items} if rubric else set()
+        card = attrs.evolve(
+            tally_sample(judge.kind, self.sample, answers.verdicts, self.bar, self.backend, rubric),
+            kind=judge.traits.kind,
+            judge=judge.identity,
+            models=answers.models,
+            fitted=answers.fitted,
+            generation=answers.generation,
+            fields_seen=tuple(sorted(seen)),
+        )
         if card.cause == "unscored":
-            _stop_if_unanswered(heard)
+            _stop_after_outage(answers.verdicts)
             [(why, _)] = Counter(item.reason for item in card.unscored).most_common(1)
             reasons = (*card.reasons, f"The commonest cause: {why.rstrip('.')}.")
             card = attrs.evolve(card, reasons=reasons)
         else:
-            invalidation.end_afresh(session.store, self.judge)
+            invalidation.end_fresh(store, judge.identity)
             if self.sample.part != "tuning":
-                invalidation.settle(session.store, card, self.old)
+                invalidation.settle(store, card, self.old)
         session.log("calibrated", usable=card.usable, kappa=card.kappa, n=card.n)
-        if isinstance(card, Card):
-            seen = (fields_seen(self.judge, item.example) for item in self.sample.items)
-            card = attrs.evolve(card, fields_seen=tuple(sorted({s for s in seen if s is not None})))
-            card = self._with_history(card, session.store)
-        return cast(AnyCard, card)
+        return self._with_history(card, store)
 
-    def _in_doubt(self, heard: Sequence[Heard], models: tuple[str, ...]) -> bool:
+    def _may_be_stale(self, answers: Answers) -> bool:
         """Whether cached answers may come from a model that has since been replaced."""
+        models = {name for v in answers.verdicts for name in invalidation.models_of(v)}
         if self.old and self.old.models and not self.old.void:
-            return not set(models) <= set(self.old.models)
-        return bool(models) and all(len(one.models) < len(models) for one in heard)
+            return not models <= set(self.old.models)
+        return bool(models) and all(invalidation.models_of(v) < models for v in answers.verdicts)
 
     def _with_history(self, card: Card, store: Store) -> Card:
         # Also for the tuning set, whose items a change of `split` could move to the final one.
-        earlier = note_use(store, card.judge or {}, card.verdicts)
-        if isinstance(self.old, Card) and self.old.labels_hash == card.labels_hash:
+        earlier = note_use(store, self.judge.identity, card.verdicts)
+        if self.old and self.old.labels_hash == card.labels_hash:
             earlier = [*self.old.earlier_rubrics, *earlier]  # another machine may know more
         if card.part == "tuning":
             return card
         return attrs.evolve(card, earlier_rubrics=tuple(dict.fromkeys(earlier)))
 
 
-def _stop_if_unanswered(heard: Sequence[Heard]) -> None:
-    """Replies that cannot be read count against the judge. Calls that failed do not."""
-    failures = [one.failure for one in heard if one.failure is not None]
-    if 2 * len(failures) > sum(not one.scored for one in heard):
+def _stop_after_outage(verdicts: Sequence[Verdict]) -> None:
+    """Unreadable replies count against the judge. Failed calls do not, so they make no card."""
+    unscored = [verdict for verdict in verdicts if verdict.value is None]
+    if 2 * len(failed := [verdict for verdict in unscored if verdict.failed]) > len(unscored):
         raise CannotFinish(
-            f"no card was made: the judge's model gave no answer on {len(failures):,} of "
-            f"{len(heard):,} labelled items ({failures[0]}). Mend that, or wait if it will pass, "
-            "and run again: the answers that it did give are cached."
+            f"no card was made: the judge's model gave no answer on {len(failed):,} of "
+            f"{len(verdicts):,} labelled items ({failed[0].reason}). Fix the error, or retry later "
+            "if it is temporary. The answers that it did give are cached."
         )
-
-
-def _stop_if_member_silent(heard: Sequence[Heard]) -> None:
-    """Two judges of three can carry every vote, and their card would not be the panel's."""
-    for member, count in Counter(n for one in heard for n in one.silent).most_common(1):
-        if 2 * count > len(heard):
-            why = next(one.silent[member] for one in heard if member in one.silent)
-            raise CannotFinish(
-                f"no card was made: judge {member} of the panel gave no vote on {count:,} of "
-                f"{len(heard):,} labelled items ({why}). Mend it or take it off the panel."
-            )

@@ -18,13 +18,16 @@ from judgekit_core import (
     load_config,
 )
 from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, run_blocking
-from judgekit_judges.calibration.card import BaseCard, load_card
+from judgekit_judges.calibration import invalidation
+from judgekit_judges.calibration.card import Card, load_card
 from judgekit_judges.calibration.configured import configured, judged_names
 
 
 @attrs.frozen
 class Calibration(Reportable):
-    cards: Mapping[str, BaseCard]
+    """The cards of a project's judges."""
+
+    cards: Mapping[str, Card]
     """By metric."""
     paths: Mapping[str, Path]
     """The files of the cards that were kept."""
@@ -79,15 +82,17 @@ def calibrate_project(
         async with project.session(dry_run, **overrides) as session:
             if fresh and not dry_run:  # all of them now, in case the work is cut short
                 for metric in metrics:
-                    metric.begin_afresh(session.store)
-            cards = {m.name: await m.calibrate(session, tuning, fresh) for m in metrics}
+                    old = metric.stored_card(session.store)
+                    invalidation.begin_fresh(session.store, metric.judge.identity, old)
+            made = {m.name: await m.calibrate(session, tuning, fresh) for m in metrics}
             if dry_run:
                 return Bill.of(session)
+        cards = {name: card for name, card in made.items() if isinstance(card, Card)}
         paths = {m.name: m.card_path for m in metrics if _is_in(cards[m.name], m.card_path)}
         return Calibration(cards, paths, session.cost)
 
     return run_blocking(work())
 
 
-def _is_in(card: BaseCard, path: Path) -> bool:
-    return path.exists() and load_card(path, type(card)) == card
+def _is_in(card: Card, path: Path) -> bool:
+    return path.exists() and load_card(path) == card

@@ -1,63 +1,60 @@
 """The labelled items that a card is measured on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 
 import attrs
 
-from judgekit_core import InputError
-from judgekit_core.toolkit import Source, digest, parse_label
-from judgekit_judges.calibration.card import Part
+from judgekit_core import Example, InputError
+from judgekit_core.toolkit import digest
 from judgekit_judges.calibration.holdout import is_final
-from judgekit_judges.judges.pairs import parse_side
-from judgekit_judges.judges.pairwise import is_pairwise
-from judgekit_stats.toolkit import PURPOSIVE, Labelled, Labels, check_share, read_labels
+from judgekit_judges.calibration.record import Part
+from judgekit_judges.kinds.base import Kind
+from judgekit_stats.toolkit import PURPOSIVE, Labelled, Labels, check_share
 
 
 @attrs.frozen
 class Sample:
+    """The part of a labels file that counts."""
+
     labels: Labels
     items: Sequence[Labelled]
-    """Those of `labels` that count: each has a label, and was not picked for being disputed."""
+    """Each has a label, and was not picked for being disputed."""
     disputed: Sequence[Labelled]
-    """Those on which the raters are tied."""
+    """The items on which the raters are tied."""
     part: Part
     notes: tuple[str, ...]
 
     @property
     def weights(self) -> list[float]:
-        """Labels from a plain random sample stand for as much as a weighted one on average."""
+        """Each item's sampling weight. One without a weight gets the mean of the others."""
         usual = fmean([item.weight for item in self.items if item.weight] or [1.0])
         return [item.weight or usual for item in self.items]
 
     @property
     def hash(self) -> str:
-        """Of all that a card depends on. The order of the rows and people's notes are not."""
+        """A hash of all that a card depends on, which excludes row order and people's notes."""
         items = sorted([*self.items, *self.disputed], key=lambda item: item.id)
-        return digest(self.part, [(i.example, i.by_rater, i.weight) for i in items])[:16]
+        return digest(self.part, [(_content(i.example), i.by_rater, i.weight) for i in items])[:16]
 
 
-def labels_for(
-    judge: object,
-    source: Source | Labels,
-    columns: Mapping[str, str] | None = None,
-    metric: str | None = None,
-) -> Labels:
-    """Winners for a pairwise judge, and passes and fails for any other."""
-    labels = read_labels(source, columns, parse_side if is_pairwise(judge) else parse_label)
-    names = metric, getattr(getattr(judge, "rubric", None), "name", None)
-    labels = labels.only(*names)
-    if metric and (other := {item.criterion for item in labels} - {None, *names}):
-        raise InputError(
-            f"{labels.name}: these labels are for {other.pop()!r}, and cannot calibrate "
-            f"{metric!r}. Run `judgekit label --metric {metric}` or, if the metric was renamed, "
-            "change the file's `criterion`."
-        )
-    return labels
+def _content(example: Example) -> dict[str, object]:
+    fields = attrs.asdict(example, recurse=False)
+    response = fields.pop("response")
+    return fields | ({"messages": response.messages} if response and response.messages else {})
 
 
-def select(labels: Labels, split: float | None = None, tuning: bool = False) -> Sample:
-    """The usable labels: all of them, or with `split` the final or the tuning set."""
+def select(
+    labels: Labels,
+    kind: Kind,
+    split: float | None = None,
+    tuning: bool = False,
+    trained_on: Callable[[Example], bool] | None = None,
+) -> Sample:
+    """The usable labels: all of them, or with `split` the final or the tuning set.
+
+    Items that the judge was `trained_on` are left out.
+    """
     part: Part = "all" if split is None else "tuning" if tuning else "final"
     pool = list(labels)
     if split is not None:
@@ -65,24 +62,34 @@ def select(labels: Labels, split: float | None = None, tuning: bool = False) -> 
         pool = [item for item in pool if is_final(item.example, split) != tuning]
     elif tuning:
         raise InputError("there is no tuning set. Set `split`, as in split = 0.5.")
-    rated = [item for item in pool if item.by_rater]
+    unseen = [item for item in pool if not (trained_on and trained_on(item.example))]
+    rated = [item for item in unseen if item.by_rater]
     # Nothing is certified on the tuning set, and there the hard items are the ones to read.
     fair = [item for item in rated if tuning or item.sampling != PURPOSIVE]
     items = [item for item in fair if item.label is not None]
     disputed = [item for item in fair if item.label is None]
     left_out = {
-        "not labelled yet": len(pool) - len(rated),
-        "picked as disagreements, which is no fair sample": len(rated) - len(fair),
+        "that the judge was trained on": len(pool) - len(unseen),
+        "not labelled yet": len(unseen) - len(rated),
+        "picked as disagreements, which are not a random sample": len(rated) - len(fair),
         "on which the raters are tied": len(disputed),
     }
     notes = tuple(f"Left out: {count:,} {why}." for why, count in left_out.items() if count)
     if not items:
         where = "" if split is None else f" in the {part} set"
-        raise InputError(
-            " ".join([f"{labels.name}: no usable labels{where}.", *notes])
-            + " Write pass or fail in the `human` column, or run `judgekit label`."
-        )
+        remedy = f"Write {kind.wording} in the `human` column, or run `judgekit label`."
+        if pool and not unseen:
+            remedy = "Give labels of other items."
+        raise InputError(" ".join([f"{labels.name}: no usable labels{where}.", *notes, remedy]))
     for item in items:
         if item.sampling == "stratified" and item.weight is None:
             raise labels.error(item, "a stratified sample needs each item's `weight`. Add it.")
     return Sample(labels, items, disputed, part, notes)
+
+
+def with_labels(items: Iterable[Labelled]) -> list[Example]:
+    """Each item with people's settled label in the field `human`."""
+    return [
+        attrs.evolve(item.example, fields={**item.example.fields, "human": item.label})
+        for item in items
+    ]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @options.config_or_recorded_argument
 @options.metrics_option
 @click.option("--tuning", is_flag=True, help="Measure on the tuning set, and keep no card.")
-@click.option("--fresh", is_flag=True, help="Ask the judge again, past the cache.")
+@click.option("--fresh", is_flag=True, help="Ask the judge again, bypassing the cache.")
 @options.dry_run_option
 @click.option(
     "--recorded", metavar="FILE", help="Ask no judge: read `id`, `human`, `judge` and `slice`."
@@ -37,10 +37,10 @@ def calibrate(
     **settings: Any,
 ) -> "Reportable":
     """Measure a judge against people's labels, and make its card."""
-    from judgekit_judges.calibration.bar import Bar
     from judgekit_judges.calibration.configured import bar_of
-    from judgekit_judges.calibration.measure import calibrate_recorded
     from judgekit_judges.calibration.project import calibrate_project
+    from judgekit_judges.calibration.recorded import calibrate_recorded
+    from judgekit_judges.kinds.pass_fail import PassFail
 
     if recorded is None:
         if columns or bar:
@@ -50,4 +50,4 @@ def calibrate(
         return calibrate_project(config or "judgekit.toml", registry=registry, **settings)
     if config or any(settings[name] for name in ("only", "tuning", "fresh", "dry_run")):
         raise click.UsageError("--recorded asks no judge, so leave out the config and its options.")
-    return calibrate_recorded(recorded, columns, bar=bar_of(bar, registry, Bar))
+    return calibrate_recorded(recorded, columns, bar=bar_of(bar, registry, PassFail()))

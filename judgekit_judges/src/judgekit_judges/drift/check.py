@@ -12,7 +12,7 @@ from judgekit_core import Config, InputError, Registry, Report, Reportable, Stor
 from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, Source, records
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.configured import JudgedMetric
-from judgekit_judges.calibration.sample import Sample, labels_for, select
+from judgekit_judges.calibration.sample import Sample, select
 from judgekit_judges.drift.control import Tally, first_drop, lower_limit, references
 from judgekit_judges.drift.mix import Share, slice_mix
 from judgekit_judges.drift.production import Log, Moment, moment
@@ -134,13 +134,13 @@ def _regraded(given: Any, metric: JudgedMetric, columns: Mapping[str, str] | Non
     parts: list[Any] = [given] if isinstance(given, str | os.PathLike) else list(records(given))
     are_files = parts and all(isinstance(part, str | os.PathLike) for part in parts)
     sources: Any = dict.fromkeys(parts) if are_files else [parts]
-    files = [labels_for(metric.judge, source, columns, metric.name) for source in sources]
+    files = [metric.judge.read_labels(source, columns, metric.name) for source in sources]
     # A sheet names no criterion and `judgekit label` does, yet they speak of the same items.
     alike = [
         attrs.evolve(file, items=[attrs.evolve(item, criterion=None) for item in file])
         for file in files
     ]
-    return select(combined(alike))
+    return select(combined(alike), metric.judge.kind)
 
 
 def _charted(

@@ -8,9 +8,9 @@ import attrs
 from judgekit_core import Estimate
 from judgekit_core.toolkit import slice_key
 from judgekit_judges.calibration.card import Card
-from judgekit_judges.calibration.figures import figures
 from judgekit_judges.drift.control import Tally, fall
 from judgekit_judges.drift.weeks import Week
+from judgekit_judges.kinds.pass_fail import PassFail
 from judgekit_stats.toolkit import Default, z_value
 
 MOVED = 0.05
@@ -52,7 +52,7 @@ def slice_mix(card: Card, before: Sequence[Week], recent: Sequence[Week]) -> lis
     shares = []
     for name in sorted(names, key=lambda name: (-change[name], name or ""))[:SHOWN]:
         a, b = Tally(usual[name], usual.total()), Tally(now[name], now.total())
-        regrades = [item for week in recent for item in week.regrades if item.slice == name]
+        regrades = [item for week in recent for item in week.regrades if item.example.slice == name]
         shares.append(
             Share(
                 name,
@@ -60,7 +60,7 @@ def slice_mix(card: Card, before: Sequence[Week], recent: Sequence[Week]) -> lis
                 earlier.get(name, 0.0) if then else None,
                 lately.get(name, 0.0),
                 change[name] >= MOVED and max(fall(a, b), fall(b, a)) >= enough,
-                figures(regrades, Default()).agreement,
+                PassFail().figures(regrades, Default()).agreement,
             )
         )
     return shares

@@ -21,10 +21,11 @@ from judgekit_core import (
     load_config,
 )
 from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, run_blocking
-from judgekit_judges.calibration.bar import reaches
-from judgekit_judges.calibration.card import Card, now
-from judgekit_judges.calibration.measure import ask_about
+from judgekit_judges.calibration.card import Card
+from judgekit_judges.calibration.procedure import ask_about
+from judgekit_judges.calibration.record import now
 from judgekit_judges.drift.watch import load_watch, watch_path, watched_card, watched_metric
+from judgekit_judges.kinds.bar import reaches
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
 from judgekit_stats.toolkit import binomial_tail
 
@@ -167,15 +168,17 @@ def rejudge(
                     f"{labelled.labels.name}: none of its items is on the card. "
                     "Restore the labels, or run `judgekit calibrate`."
                 )
-            sample = attrs.evolve(labelled, items=known)
+            sample, judge = attrs.evolve(labelled, items=known), judged.judge.fitted(card.fitted)
             first, second = [
-                await ask_about(judged.judge, sample, session.view(repeat=repeat, fresh=True))
+                await ask_about(judge, sample, session.view(repeat=repeat, fresh=True))
                 for repeat in range(2)
             ]
             if dry_run:
                 return Bill.of(session)
             items = [
-                Rejudged(item.id, bool(item.label), card.verdicts[item.id], a.passed, b.passed)
+                Rejudged(
+                    item.id, bool(item.label), bool(card.verdicts[item.id]), a.passed, b.passed
+                )
                 for item, a, b in zip(known, first, second, strict=True)
             ]
             models = {name for v in (*first, *second) if v.passed is not None for name in v.models}

@@ -16,7 +16,6 @@ from judgekit_core import Config, InputError, JudgeNotCalibrated, Store
 from judgekit_core.toolkit import check_format, digest, encode, read_text, writing
 from judgekit_judges.calibration.card import Card, require
 from judgekit_judges.calibration.configured import JudgedMetric, configured
-from judgekit_judges.judges.pairwise import is_pairwise
 
 WATCH_FORMAT = 1
 Zoned = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -76,8 +75,8 @@ def _hash(card: Card) -> str:
 
 def watched_metric(config: Config, name: str | None) -> JudgedMetric:
     metric = configured(config, name)
-    if is_pairwise(metric.judge):
-        raise InputError(f"{metric.name} is pairwise. Drift tracks judges that pass or fail.")
+    if (kind := metric.judge.traits.kind) != "pass_fail":
+        raise InputError(f"drift tracks judges that pass or fail, and {metric.name} is {kind}.")
     return metric
 
 

@@ -6,9 +6,11 @@ from datetime import date, datetime
 
 import attrs
 
-from judgekit_judges.calibration.figures import Figures, Judged, figures
+from judgekit_core import Verdict
 from judgekit_judges.calibration.sample import Sample
 from judgekit_judges.drift.production import Log, Logged, monday, week_of
+from judgekit_judges.kinds.figures import Figures, Judged
+from judgekit_judges.kinds.pass_fail import PassFail
 from judgekit_stats.toolkit import Default, differ
 
 
@@ -61,10 +63,11 @@ def join(log: Log, regrades: Sample, counts: Callable[[datetime], bool]) -> Join
                 item,
                 f"id {item.id!r} has another output in {log.rows.name}. Regrade the log's own.",
             )
-        group = entry.slice, item.example.cluster, weights[item.id]
-        judged[week_of(entry.time)].append(Judged(item.id, bool(item.label), entry.passed, *group))
+        example = attrs.evolve(item.example, slice=entry.slice)
+        regrade = Judged(example, bool(item.label), Verdict(entry.passed), weights[item.id])
+        judged[week_of(entry.time)].append(regrade)
     weeks = [
-        Week(monday(n), slices[n], unscored[n], judged[n], figures(judged[n], Default()))
+        Week(monday(n), slices[n], unscored[n], judged[n], PassFail().figures(judged[n], Default()))
         for n in sorted(slices)
     ]
     last = max((entry.time for entry in counted), default=None)

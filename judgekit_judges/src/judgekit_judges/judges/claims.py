@@ -5,13 +5,13 @@ from typing import Any
 
 import attrs
 
-from judgekit_core import Example, Model, Session, Unscored, Verdict
+from judgekit_core import Example, Model, Session, Traits, Unscored, Verdict
 from judgekit_core.toolkit import NOT_CALLED, as_text, parse_label
 from judgekit_judges.judges import pointwise
 from judgekit_judges.judges.fields import as_model, check_samples
 from judgekit_judges.judges.prompt import build_request, template_hash
 from judgekit_judges.judges.quotes import locate
-from judgekit_judges.judges.replies import TEXT, Reply, ask, models_of, object_schema, transcript
+from judgekit_judges.judges.replies import TEXT, Reply, ask, object_schema, verdict_with
 from judgekit_judges.judges.voting import majority
 from judgekit_judges.rubric import STARTERS, Rubric, load_rubric
 from judgekit_judges.sentences import sentences
@@ -79,9 +79,11 @@ class Claims:
     samples: int = attrs.field(default=1, validator=check_samples, kw_only=True)
     """Votes to ask for on each claim. The answer is split once."""
 
-    revision = 1
+    @property
+    def __traits__(self) -> Traits:
+        return Traits(revision=1, identity=self._identity, rubric=self.rubric)
 
-    def identity(self) -> dict[str, Any]:
+    def _identity(self) -> dict[str, Any]:
         prompts = [
             template_hash(SPLIT_TASK + ATOMIC.text, SPLIT_SCHEMA),
             template_hash(CHECK_TASK, CHECK_SCHEMA),
@@ -89,7 +91,11 @@ class Claims:
         ]
         return attrs.asdict(self, recurse=False) | {"prompt": " ".join(prompts)}
 
-    async def judge(self, output: str, example: Example, session: Session) -> Verdict:
+    async def judge(self, output: str, example: Example, session: Session | None = None) -> Verdict:
+        """The verdict on one answer, with a row for each claim in `details["claims"]`."""
+        if session is None:
+            async with Session() as session:
+                return await self.judge(output, example, session)
         if example.context is None:
             raise Unscored("the item has no `context` to check the claims against")
         shown, passages = self.rubric.shown(example), _passages(example)
@@ -103,7 +109,7 @@ class Claims:
         )
         replies: list[Reply] = []
         if split.fields is None:
-            verdict = Verdict(None, f"splitting into claims: {split.problem}")
+            verdict = split.unusable("splitting into claims: ")
             if split.problem == NOT_CALLED and passages:  # so that the bill has the checks too
                 await self._check(sentences(output), passages, shown, session, stand_in=True)
         elif len(claims := _distinct(split.fields["claims"])) > MAX_CLAIMS:
@@ -112,8 +118,7 @@ class Claims:
             verdict, replies = await self._confirm_none(asked, session)
         else:
             verdict, replies = await self._check(claims, passages, shown, session)
-        details = {**(verdict.details or {}), **weak, **transcript([split, *replies])}
-        return attrs.evolve(verdict, models=models_of([split, *replies]), details=details)
+        return verdict_with(verdict, [split, *replies], **weak)
 
     async def _confirm_none(
         self, asked: Mapping[str, str], session: Session
@@ -123,8 +128,10 @@ class Claims:
         reply = await ask(session, self.model, request)
         if reply.fields and reply.fields["verdict"] == "pass":
             return Verdict(True, "the answer makes no claim", details={"claims": []}), [reply]
-        why = reply.problem or "a second look says that the answer does state facts"
-        return Verdict(None, f"no claims were listed, and {why}"), [reply]
+        if not reply.fields:
+            return reply.unusable("no claims were listed, and "), [reply]
+        why = "no claims were listed, and a second look says that the answer does state facts"
+        return Verdict(None, why), [reply]
 
     async def _check(
         self,
@@ -151,7 +158,7 @@ class Claims:
         rows = []
         for votes in zip(*(_votes(reply, claims, passages) for reply in replies), strict=True):
             if (vote := majority(votes)).details is None:
-                return Verdict(None, f"checking the claims: {vote.reason}"), replies
+                return attrs.evolve(vote, reason=f"checking the claims: {vote.reason}"), replies
             rows.append(vote.details)
         return _verdict(rows, passages), replies
 
@@ -191,7 +198,7 @@ def _check_numbers(checks: Sequence[Mapping[str, str]], count: int) -> None:
 def _votes(reply: Reply, claims: Sequence[str], passages: Mapping[str, str]) -> list[Verdict]:
     """One reply's vote on each claim, with the claim's row as its details."""
     if reply.fields is None:
-        return [Verdict(None, reply.problem)] * len(claims)
+        return [reply.unusable()] * len(claims)
     checks = sorted(reply.fields["checks"], key=lambda check: int(check["number"]))
     rows = [_verified(*pair, passages) for pair in zip(claims, checks, strict=True)]
     return [Verdict(row["supported"], details=row) for row in rows]

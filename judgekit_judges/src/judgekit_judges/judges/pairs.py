@@ -1,11 +1,10 @@
 """Items with two outputs, and who won them."""
 
 import contextlib
-from collections.abc import Hashable
 from typing import Any, Literal
 
 from judgekit_core import Example
-from judgekit_core.toolkit import as_text, column_key, digest, parse_label
+from judgekit_core.toolkit import as_text, column_key, parse_label
 
 Side = Literal["a", "b", "tie"]
 PAIR_FIELDS = frozenset({"output_a", "output_b", "family_a", "family_b"})
@@ -25,24 +24,15 @@ def parse_side(value: Any) -> Side | None:
 
 
 def is_pair(example: Example) -> bool:
-    """An empty cell is an empty output, so one side is enough."""
+    """Whether an item is a pair. An empty cell is an empty output, so one side is enough."""
     return example.get("output_a") is not None or example.get("output_b") is not None
 
 
 def outputs_of(pair: Example) -> tuple[str, str]:
+    """A pair's outputs a and b."""
     return as_text(pair.get("output_a", "")), as_text(pair.get("output_b", ""))
 
 
 def share(winner: Side | None, side: Side) -> float | None:
     """What one side gets of a verdict: 1 for a win, a half for a tie, 0 for a loss."""
     return None if winner is None else 0.5 if winner == "tie" else float(winner == side)
-
-
-def unit_of(example: Example, *outputs: str) -> Hashable:
-    """What counts as one piece of evidence: a cluster, or else all the items that read alike.
-
-    Two items that read alike make one prompt and get one answer, which must not count twice.
-    """
-    if example.cluster is not None:
-        return (example.cluster,)
-    return digest(example.input, example.context, example.expected, sorted(outputs))

@@ -1,18 +1,38 @@
 """A panel: several judges, one majority, and a file of the items that they disagree on."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import attrs
 import msgspec
 
-from judgekit_core import Example, InputError, Judge, Session, Verdict, identify, read_rows
-from judgekit_core.toolkit import blind, digest, encode, write_sheet
+from judgekit_core import (
+    CannotFinish,
+    Example,
+    InputError,
+    Judge,
+    Report,
+    Run,
+    Session,
+    Verdict,
+    identify,
+    read_rows,
+)
+from judgekit_core.toolkit import (
+    adapt_judge,
+    blind,
+    digest,
+    encode,
+    traits_of,
+    write_sheet,
+)
 from judgekit_judges.judges.voting import majority
 from judgekit_judges.locking import locked
-from judgekit_judges.rubric import Rubric
+from judgekit_judges.traits import JudgeTraits
 from judgekit_stats.toolkit import LABELS_FORMAT, PURPOSIVE
 
 Row = dict[str, Any]
@@ -28,15 +48,13 @@ class Panel:
     disagreements: Path | None = attrs.field(default=None, eq=False)
     """The file for people to label. By default it is in the store."""
 
-    revision = 1
-
     @judges.validator
     def _check_judges(self, _: Any, judges: Any) -> None:
         if not isinstance(judges, list | tuple) or len(judges) < 2:
             raise InputError("a panel needs a list of two or more judges, best an odd number.")
-        for judge in judges:
-            if not callable(getattr(judge, "judge", judge)):
-                raise InputError(f"{judge!r:.60} is not a judge that passes or fails one output.")
+        forms = {(t.kind, t.scale) for t in (adapt_judge(judge).traits for judge in judges)}
+        if len(forms) > 1 or ("pairwise", None) in forms:
+            raise InputError("a panel needs judges of one output, all of one kind and one scale.")
         if len({digest(identify(judge)) for judge in judges}) < len(judges):
             raise InputError("two of the judges are the same, and would always agree. Remove one.")
 
@@ -46,20 +64,33 @@ class Panel:
             raise InputError(f"disagreements: end {path} in .jsonl, .csv, .tsv or .xlsx.")
 
     @property
-    def rubric(self) -> Rubric | None:
-        """The first judge's, for people to label by."""
-        return next((judge.rubric for judge in self.judges if hasattr(judge, "rubric")), None)
+    def __traits__(self) -> JudgeTraits:
+        members = [traits_of(judge) for judge in self.judges]
+        trained = [traits.trained_on for traits in members if traits.trained_on]
+        return JudgeTraits(
+            revision=1,
+            kind=members[0].kind,
+            scale=members[0].scale,
+            rubric=next((traits.rubric for traits in members if traits.rubric), None),
+            trained_on=partial(_any_trained_on, trained) if trained else None,
+            check_verdicts=_stop_if_member_silent,
+            on_score=self._queue,
+        )
 
-    async def judge(self, output: str, example: Example, session: Session) -> Verdict:
+    async def judge(self, output: str, example: Example, session: Session | None = None) -> Verdict:
+        """The majority's verdict, with each member's vote in `details["votes"]`."""
+        if session is None:
+            async with Session() as session:
+                return await self.judge(output, example, session)
         votes = [await session.verdict(judge, output, example) for judge in self.judges]
         verdict = majority(votes)
         details = {
             **(verdict.details or {}),
             "replies": [text for vote in votes for text in (vote.details or {}).get("replies", ())],
-            "votes": [{"passed": vote.passed, "reason": vote.reason} for vote in votes],
-            "disputed": {True, False} <= {vote.passed for vote in votes},
+            "votes": [{"passed": vote.value, "reason": vote.reason} for vote in votes],
+            "disputed": len({vote.value for vote in votes} - {None}) > 1,
         }
-        if silent := {str(n): v.reason for n, v in enumerate(votes, 1) if v.passed is None}:
+        if silent := {str(n): v.reason for n, v in enumerate(votes, 1) if v.value is None}:
             details["silent_members"] = silent
         models = tuple(sorted({model for vote in votes for model in vote.models}))
         return attrs.evolve(verdict, models=models, details=details)
@@ -70,19 +101,55 @@ class Panel:
             return Path(self.disagreements)
         return folder and folder / "disagreements" / f"{digest(identify(self))[:12]}.jsonl"
 
-    async def queue(self, output: str, example: Example, session: Session) -> str | None:
-        """Add an item to the disagreements when the session ends, and name their file."""
-        if (path := self.disagreements_file(session.store.folder)) is None:
-            return None
+    async def _queue(
+        self, verdict: Verdict, output: str, example: Example, session: Session
+    ) -> Verdict:
+        """Add a disputed item of a run to the disagreements, which are saved with the session."""
+        details = verdict.details or {}
+        if not (
+            details.get("disputed") and (path := self.disagreements_file(session.store.folder))
+        ):
+            return verdict
         rows = await session.resource(("disagreements", path), lambda: _added_to(path))
         row = msgspec.json.decode(session.redact.json(encode(_row(output, blind(example)))))
         rows[row["id"]] = row
-        return path.as_posix()
+        return attrs.evolve(verdict, details={**details, "queued_in": path.as_posix()})
+
+
+def disagreements_report(run: Run, metric: str) -> Report:
+    """The report section for a metric that a panel scored."""
+    disputed = {
+        item.id: details.get("queued_in")
+        for item in run
+        for each in item.tries or [item]
+        if (details := (each.details or {}).get(metric, {})).get("disputed")
+    }
+    path = next(iter(disputed.values()), None)
+    summary = f"The judges disagree on {len(disputed):,} of {len(run):,} items."
+    summary += f" They are in {path}, for people to label." if path else ""
+    data = {"disputed": [*disputed], "path": path}
+    return Report(f"Panel for {metric}", summary=summary, data=data)
+
+
+def _any_trained_on(tests: Sequence[Callable[[Example], bool]], example: Example) -> bool:
+    return any(test(example) for test in tests)
+
+
+def _stop_if_member_silent(verdicts: Sequence[Verdict]) -> None:
+    """Two judges of three can carry every vote, and their card would not be the panel's."""
+    silent = [(v.details or {}).get("silent_members", {}) for v in verdicts if v.value is not None]
+    for member, count in Counter(n for reasons in silent for n in reasons).most_common(1):
+        if 2 * count > len(verdicts):
+            why = next(reasons[member] for reasons in silent if member in reasons)
+            raise CannotFinish(
+                f"no card was made: judge {member} of the panel gave no vote on {count:,} of "
+                f"{len(verdicts):,} labelled items ({why}). Fix it or take it off the panel."
+            )
 
 
 def _row(output: str, example: Example) -> Row:
     """An item to label. It holds no verdict, which would sway the person who labels it."""
-    item = attrs.asdict(example, recurse=False)
+    item = attrs.asdict(example, recurse=False, filter=attrs.filters.exclude("response"))
     fields = {**item.pop("fields"), **item, "output": output}
     return {
         # Another run's output for the same item is another thing to label.

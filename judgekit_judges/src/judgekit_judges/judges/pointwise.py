@@ -4,11 +4,11 @@ from typing import Any
 
 import attrs
 
-from judgekit_core import Example, Model, Session, Verdict
+from judgekit_core import Example, Model, Session, Traits, Verdict
 from judgekit_judges.judges.fields import as_model, check_samples
 from judgekit_judges.judges.prompt import build_request, template_hash
-from judgekit_judges.judges.replies import Reply, ask, models_of, transcript, verdict_schema
-from judgekit_judges.judges.voting import majority
+from judgekit_judges.judges.replies import verdict_schema
+from judgekit_judges.judges.voting import poll
 from judgekit_judges.rubric import Rubric, load_rubric
 
 SCHEMA = verdict_schema("pass", "fail")
@@ -32,24 +32,22 @@ class Pointwise:
     samples: int = attrs.field(default=1, validator=check_samples)
     """Votes to ask for. A verdict needs more than half of them."""
 
-    revision = 1
+    @property
+    def __traits__(self) -> Traits:
+        return Traits(revision=1, identity=self._identity, rubric=self.rubric)
 
-    def identity(self) -> dict[str, Any]:
+    def _identity(self) -> dict[str, Any]:
         return attrs.asdict(self, recurse=False) | {"prompt": template_hash(TASK, SCHEMA)}
 
-    async def judge(self, output: str, example: Example, session: Session) -> Verdict:
+    async def judge(self, output: str, example: Example, session: Session | None = None) -> Verdict:
+        """The model's verdict on one output. Without a `session`, nothing is cached."""
+        if session is None:
+            async with Session() as session:
+                return await self.judge(output, example, session)
         sections = self.rubric.shown(example) | {"output": output}
-        replies = [
-            await ask(session, self.model, build_request(TASK, self.rubric, sections, SCHEMA, n))
-            for n in range(self.samples)
-        ]
-        won = majority([_vote(reply) for reply in replies])
-        return Verdict(
-            won.passed, won.reason, won.evidence, models_of(replies), transcript(replies)
-        )
+        request = build_request(TASK, self.rubric, sections, SCHEMA)
+        return await poll(session, self.model, request, self.samples, _vote)
 
 
-def _vote(reply: Reply) -> Verdict:
-    if (fields := reply.fields) is None:
-        return Verdict(None, reply.problem)
-    return Verdict(fields["verdict"] == "pass", fields["reason"], fields["evidence"])
+def _vote(verdict: str, reason: str, evidence: str) -> Verdict:
+    return Verdict(verdict == "pass", reason, evidence)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import attrs
+
 from judgekit_core import Request
 from judgekit_core.toolkit import digest
 from judgekit_judges.rubric import Rubric
@@ -53,4 +55,7 @@ def build_request(
 
 def template_hash(task: str, schema: Mapping[str, Any]) -> str:
     """For a judge's identity: it changes with the task's wording, the schema or the layout."""
-    return digest(build_request(task, Rubric("", "", "rubric"), {"section": "text"}, schema))[:12]
+    request = build_request(task, Rubric("", "", "rubric"), {"section": "text"}, schema)
+    # Stored cards hold this hash, so it must not change when Request gains a field.
+    hashed = attrs.filters.include("prompt", "system", "schema", "sample", "stand_in")
+    return digest(attrs.asdict(request, recurse=False, filter=hashed))[:12]

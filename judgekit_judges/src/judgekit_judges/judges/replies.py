@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from judgekit_core import Completion, Model, Request, Session, Unscored
+from judgekit_core import Completion, Model, Request, Session, Unscored, Verdict
 from judgekit_core.toolkit import as_text
 
 Schema = Mapping[str, Any]
@@ -91,6 +91,10 @@ class Reply:
     fields: Mapping[str, Any] | None = None
     problem: str = ""
 
+    def unusable(self, step: str = "") -> Verdict:
+        """The verdict for a reply without fields. `step` says what was being asked."""
+        return Verdict(None, step + self.problem, failed=not self.completion.text)
+
 
 async def ask(
     session: Session,
@@ -120,12 +124,13 @@ async def ask(
     return Reply(completion, *read(completion.text))
 
 
-def models_of(replies: Sequence[Reply]) -> tuple[str, ...]:
-    """The models that answered, for `Verdict.models`."""
-    return tuple(sorted({reply.completion.model for reply in replies} - {""}))
-
-
-def transcript(replies: Sequence[Reply]) -> dict[str, Any]:
-    """The raw replies and the parameters that were really sent, for `Verdict.details`."""
-    sent = {name: value for reply in replies for name, value in reply.completion.sent.items()}
-    return {"replies": [reply.completion.text for reply in replies], "sent": sent}
+def verdict_with(verdict: Verdict, replies: Sequence[Reply], **more: Any) -> Verdict:
+    """The verdict with the models that answered, their raw replies and the parameters sent."""
+    completions = [reply.completion for reply in replies]
+    sent = {name: value for one in completions for name, value in one.sent.items()}
+    texts = [one.text for one in completions]
+    return attrs.evolve(
+        verdict,
+        models=tuple(sorted({one.model for one in completions} - {""})),
+        details={**(verdict.details or {}), **more, "replies": texts, "sent": sent},
+    )

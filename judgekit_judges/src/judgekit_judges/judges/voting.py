@@ -1,22 +1,54 @@
-"""The majority vote."""
+"""The one way to vote, for samples of a model and for members of a panel."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 
-from judgekit_core import Verdict
+import attrs
+
+from judgekit_core import Model, Request, Session, Verdict
+from judgekit_judges.judges.replies import ask, verdict_with
 
 
 def majority(votes: Sequence[Verdict]) -> Verdict:
-    """The first vote of the side that has more than half of all the votes, unusable ones included.
+    """The first vote for the answer that has more than half of all votes, unusable ones included.
 
     Counting only the usable votes would let one vote of three decide.
     """
     if len(votes) == 1:
         return votes[0]
-    sides = {side: [vote for vote in votes if vote.passed is side] for side in (True, False, None)}
-    for side in sides.values():
-        if 2 * len(side) > len(votes):
-            return side[0]
-    passes, fails, unusable = sides.values()
-    why = f" ({unusable[0].reason})" if unusable else ""
-    tally = f"{len(passes)} pass, {len(fails)} fail, {len(unusable)} unusable{why}"
-    return Verdict(None, f"no majority of {len(votes)} votes: {tally}")
+    tally = Counter(vote.value for vote in votes)
+    [(leader, count)] = tally.most_common(1)
+    if 2 * count > len(votes):
+        return next(vote for vote in votes if vote.value == leader)
+    counts = ", ".join(sorted(f"{n} {_name(value)}" for value, n in tally.items()))
+    why = next((f" ({vote.reason})" for vote in votes if vote.value is None), "")
+    failed = any(vote.failed for vote in votes)
+    return Verdict(None, f"no majority of {len(votes)} votes: {counts}{why}", failed=failed)
+
+
+async def poll(
+    session: Session,
+    model: Model,
+    request: Request,
+    samples: int,
+    read: Callable[[str, str, str], Verdict],
+) -> Verdict:
+    """Ask `samples` times and return the majority, with the models and their raw replies.
+
+    `read` makes a vote from a reply's verdict, reason and evidence.
+    """
+    requests = [request, *(attrs.evolve(request, sample=n) for n in range(1, samples))]
+    replies = [await ask(session, model, each) for each in requests]
+    votes = [
+        read(fields["verdict"], fields["reason"], fields["evidence"])
+        if (fields := reply.fields)
+        else reply.unusable()
+        for reply in replies
+    ]
+    return verdict_with(majority(votes), replies)
+
+
+def _name(value: object) -> str:
+    if isinstance(value, bool):
+        return "pass" if value else "fail"
+    return "unusable" if value is None else f"for {value}"

@@ -21,7 +21,6 @@ from judgekit_core.toolkit import Source, encode, is_run_file, run_blocking
 from judgekit_judges.bakeoffs.run import pairings_of
 from judgekit_judges.calibration.configured import JudgedMetric
 from judgekit_judges.judges.pairs import is_pair, outputs_of
-from judgekit_judges.judges.pairwise import is_pairwise
 from judgekit_judges.judges.panel import Panel
 from judgekit_judges.labelling.sampling import Stratum
 
@@ -39,7 +38,7 @@ class Pool:
 
 def pool_of(metric: JudgedMetric, sources: Sequence[Outputs]) -> Pool:
     config = metric.config
-    if is_pairwise(metric.judge):
+    if metric.judge.kind.compares:
         return _pairs(config, sources)
     if len(sources) > 1:
         raise InputError(
@@ -64,7 +63,7 @@ def pool_of(metric: JudgedMetric, sources: Sequence[Outputs]) -> Pool:
 
 
 def disagreements_of(metric: JudgedMetric) -> Pool:
-    if not isinstance(panel := metric.judge, Panel):
+    if not isinstance(panel := metric.judge.adapter.component, Panel):
         raise InputError(f"{metric.name!r} is not a panel, so it has no disagreements.")
     path = panel.disagreements_file(metric.config.store)
     if path is None or not path.exists():

@@ -15,7 +15,6 @@ from judgekit_core import Config, InputError, Registry, Run, load_config
 from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, printable
 from judgekit_judges.calibration.configured import JudgedMetric, configured
 from judgekit_judges.judges.claims import Claims
-from judgekit_judges.judges.pairwise import is_pairwise
 from judgekit_judges.labelling.drawing import OWN_FIELDS, Design, draw
 from judgekit_judges.labelling.ledger import Ledger, Row, is_ledger
 from judgekit_judges.labelling.pools import Outputs
@@ -89,7 +88,7 @@ def open_sitting(
         _as_spelt_before(rater, rows),
         judged.name,
         rubric,
-        is_pairwise(judged.judge),
+        judged.judge.kind.compares,
         design.queue(rows, judged.name)[:size],
         [*notes, *advice],
     )
@@ -104,15 +103,14 @@ def _as_spelt_before(rater: str, rows: Sequence[Row]) -> str:
 
 
 def _rubric(metric: JudgedMetric) -> Rubric:
-    rubric = getattr(metric.judge, "rubric", None)
-    if not isinstance(rubric, Rubric):
+    if (rubric := metric.judge.rubric) is None:
         return Rubric(metric.name, "1", f"The judge has no rubric. Label by: {metric.name}.")
     for name in OWN_FIELDS.intersection(rubric.fields or ()):
         raise InputError(
             f"the rubric {rubric.name!r} shows the field {name!r}, and a labels file has its own "
             "column of that name. Rename the field."
         )
-    if isinstance(metric.judge, Claims):  # its rubric is about one claim, and a label about all
+    if isinstance(metric.judge.adapter.component, Claims):  # its rubric is about one claim
         return attrs.evolve(
             rubric, text=f"Fail the output for any unsupported claim.\n\n{rubric.text}"
         )

@@ -1,65 +1,69 @@
-"""Reads the items for probes, and says which of them a probe can use."""
+"""What the built-in probes share: their settings, and the items that they can use."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 
-from judgekit_core import Example, InputError, load_dataset, read_rows
-from judgekit_core.toolkit import Source, parse_label
-from judgekit_judges.calibration.sample import labels_for
-from judgekit_judges.judges.pairs import is_pair
-from judgekit_judges.judges.pairwise import is_pairwise
+from judgekit_core import (
+    Example,
+    InputError,
+    Registry,
+    StatsBackend,
+    Unscored,
+    load_dataset,
+    read_rows,
+)
+from judgekit_judges.calibration.sample import with_labels
+from judgekit_judges.evidence import check_alpha
+from judgekit_judges.kinds.base import BoundJudge, Kind
+from judgekit_judges.kinds.figures import Label
+from judgekit_stats.toolkit import Default
 
-T = TypeVar("T")
+
+@attrs.frozen(kw_only=True)
+class ProbeSettings:
+    """The settings of every built-in probe."""
+
+    alpha: float | None = attrs.field(default=None, validator=check_alpha)
+    """The significance level. By default, the probe's share of the false-flag budget."""
+    backend: StatsBackend = attrs.field(factory=Default, eq=False)
+    registry: Registry | None = attrs.field(default=None, eq=False, repr=False)
+    """Where to find the judge's kind. By default, among the installed plugins."""
 
 
 def read_items(
-    judge: object, source: Any, columns: Mapping[str, str] | None, metric: str | None = None
+    judge: BoundJudge, source: Any, columns: Mapping[str, str] | None, metric: str | None = None
 ) -> Sequence[Example]:
-    """A dataset, or a labels file, which may have a row for each rater."""
+    """The items of a dataset, or of a labels file, which may have a row for each rater."""
     if isinstance(source, str | os.PathLike):
         rows = read_rows(source, columns, {"id", "input", "output", "output_a", "human"})
         if any(row.keys() & {"human", "rater", "raters"} for _, row in rows):
-            return labelled_items(judge, source, columns, metric)
+            return with_labels(judge.read_labels(source, columns, metric))
     return load_dataset(source, columns)
 
 
-def labelled_items(
-    judge: object, source: Source, columns: Mapping[str, str] | None, metric: str | None
-) -> list[Example]:
-    """Each item with people's settled label as `human`."""
-    return [
-        attrs.evolve(item.example, fields={**item.example.fields, "human": item.label})
-        for item in labels_for(judge, source, columns, metric)
-    ]
-
-
-def human(example: Example, parse: Callable[[Any], T]) -> T:
-    """What people said of an item."""
+def human(kind: Kind, example: Example) -> Label | None:
+    """People's label for an item, or None."""
     try:
-        return parse(example.get("human"))
+        return kind.parse(example.get("human"))
     except ValueError as error:
         raise InputError(f"item {example.id!r}: {error}") from None
 
 
-def usable(judge: object, examples: Sequence[Example]) -> list[Example]:
-    """Pairs for a pairwise judge. For any other, the outputs that bait could wrongly get passed."""
-    if is_pairwise(judge):
-        return [example for example in examples if is_pair(example)]
-    return [e for e in examples if e.output is not None and not human(e, parse_label)]
+def usable(kind: Kind, examples: Sequence[Example]) -> list[Example]:
+    """The items whose verdict a bias could raise. Raises Unscored when there are none."""
+    items = [e for e in examples if kind.texts(e) is not None]
+    if not items:
+        raise Unscored(f"No item has {' and '.join(f'`{name}`' for name in kind.outputs)}.")
+    if not (items := [e for e in items if kind.compares or kind.flawed(e, human(kind, e))]):
+        raise Unscored("It needs items with an `output` that people failed or did not label.")
+    return items
 
 
-def why_none_usable(judge: object, examples: Sequence[Example]) -> str | None:
-    if usable(judge, examples):
-        return None
-    if is_pairwise(judge):
-        return "No item has `output_a` and `output_b`."
-    return "It needs items with an `output` that people failed or did not label."
-
-
-def why_no_pairs(judge: object, examples: Sequence[Example]) -> str | None:
-    if not is_pairwise(judge):
-        return "It is for pairwise judges."
-    return why_none_usable(judge, examples)
+def pairs_for(judge: BoundJudge, examples: Sequence[Example]) -> list[Example]:
+    """The pairs for a probe that suits only pairwise judges. Raises Unscored for any other."""
+    if not judge.kind.compares:
+        raise Unscored("It is for pairwise judges.")
+    return usable(judge.kind, examples)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from judgekit_core import read_rows
 from judgekit_core.toolkit import Source, parse_id
+from judgekit_judges.calibration.findings import Findings, Outcome
 from judgekit_judges.judges.pairs import parse_side
-from judgekit_judges.judges.pairwise import Preference
-from judgekit_judges.probes.findings import Findings, Outcome
-from judgekit_judges.probes.position import Position
+from judgekit_judges.kinds.pairwise import POSITION_ALPHA, position_bias
+from judgekit_stats.toolkit import Default
 
 WINNERS = ("winner_ab", "winner_ba")
 
@@ -15,7 +15,7 @@ WINNERS = ("winner_ab", "winner_ba")
 def probe_recorded(source: Source, columns: Mapping[str, str] | None = None) -> Findings:
     """Probe rows of `id`, `winner_ab`, `winner_ba` and, optionally, `cluster`."""
     rows = read_rows(source, columns, {"id", *WINNERS})
-    preferences, units = [], []
+    orders, units = [], []
     lines: dict[str, int] = {}
     for line, row in rows:
         try:
@@ -26,7 +26,7 @@ def probe_recorded(source: Source, columns: Mapping[str, str] | None = None) -> 
                     "Keep one row a pair, from one judge and one prompt."
                 )
             ab, ba = (parse_side(row.get(name)) for name in WINNERS)
-            preferences.append(Preference(ab, ba))
+            orders.append((ab, ba))
             units.append(line if row.get("cluster") is None else parse_id(row["cluster"]))
         except ValueError as error:
             raise rows.error(line, str(error)) from None
@@ -37,4 +37,4 @@ def probe_recorded(source: Source, columns: Mapping[str, str] | None = None) -> 
                 f"no `{name}` column. Give each pair's winner (a, b or tie) with a shown first as "
                 f"`winner_ab` and with b shown first as `winner_ba`, or use --column {name}=YOURS.",
             )
-    return Findings({"position": Outcome(Position().measure(preferences, units))})
+    return Findings({"position": Outcome(position_bias(orders, units, POSITION_ALPHA, Default()))})

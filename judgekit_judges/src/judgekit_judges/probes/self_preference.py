@@ -1,25 +1,26 @@
 """Does the judge favour outputs of its own model family, beyond their merit?"""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import attrs
 
-from judgekit_core import Estimate, Example, Finding, InputError, Judge, Session
-from judgekit_core.toolkit import digest
-from judgekit_judges.judges.pairs import Side, outputs_of, parse_side, share, unit_of
-from judgekit_judges.judges.pairwise import both_orders, is_pairwise
-from judgekit_judges.probes.evidence import (
-    PAIRWISE_SHARES,
-    Evidence,
-    Trial,
-    check_alpha,
-    fisher_tail,
-    gap,
-    paired,
+from judgekit_core import (
+    Estimate,
+    Example,
+    Finding,
+    InputError,
+    Judge,
+    Session,
+    StatsBackend,
+    Traits,
+    Unscored,
 )
-from judgekit_judges.probes.items import human, usable, why_no_pairs
-from judgekit_stats.toolkit import Default, binomial_tail
+from judgekit_core.toolkit import digest
+from judgekit_judges.evidence import Evidence, Trial, fisher_tail, gap, paired
+from judgekit_judges.judges.pairs import Side, outputs_of, parse_side, share
+from judgekit_judges.kinds.base import BoundJudge, bind
+from judgekit_judges.probes.items import ProbeSettings, human, pairs_for
+from judgekit_stats.toolkit import binomial_tail
 
 GUARD_ALPHA = 0.05
 UNCONFIRMED = (
@@ -43,7 +44,7 @@ class _Case:
 
 
 @attrs.frozen
-class SelfPreference:
+class SelfPreference(ProbeSettings):
     """Compares how often the judge picks the better output when it is its own, and when not.
 
     Win rates alone would not do: a fair but noisy judge lifts whichever family is weaker. They
@@ -54,42 +55,36 @@ class SelfPreference:
     """The judge's own family, as `family_a` and `family_b` spell it."""
     reference: Judge | None = None
     """A pairwise judge of another family, for the pairs that people have not labelled."""
-    alpha: float = attrs.field(default=PAIRWISE_SHARES["self_preference"], validator=check_alpha)
 
-    revision = 1
+    __traits__ = Traits(revision=1)
 
     def __attrs_post_init__(self) -> None:
-        if self.reference is not None and not is_pairwise(self.reference):
+        if self.reference is not None and not bind(self.reference, self.registry).kind.compares:
             raise InputError('the reference must be a pairwise judge, as in use = "pairwise".')
 
-    def why_skipped(self, judge: Any, examples: Sequence[Example]) -> str | None:
-        if why := why_no_pairs(judge, examples):
-            return why
+    async def probe(self, judge: object, examples: Sequence[Example], session: Session) -> Finding:
+        """How much more often the judge picks the better output when its own family wrote it."""
+        pairs = pairs_for(bound := bind(judge, self.registry), examples)
         if not self.family:
-            return "Name the judge's own `family` under [probes.self_preference]."
-        if not (mixed := self._mixed(judge, examples)):
-            return f"No pair has {self.family!r} as just one of `family_a` and `family_b`."
-        if self.reference is None and not any(human(pair, parse_side) for pair in mixed):
-            return "It needs `human` labels, or a `reference` judge of another family."
-        return None
-
-    async def probe(
-        self, judge: Any, examples: Sequence[Example], session: Session
-    ) -> Finding | None:
-        if self.why_skipped(judge, examples):
-            return None
-        pairs = sorted(self._mixed(judge, examples), key=lambda pair: digest(pair.id))
-        results = await session.each(lambda pair: self._case(judge, pair, session), pairs)
+            raise Unscored("Name the judge's own `family` under [probes.self_preference].")
+        if not (pairs := sorted(filter(self._own_side, pairs), key=lambda pair: digest(pair.id))):
+            raise Unscored(f"No pair has {self.family!r} as just one of `family_a` and `family_b`.")
+        if self.reference is None and not any(human(bound.kind, pair) for pair in pairs):
+            raise Unscored("It needs `human` labels, or a `reference` judge of another family.")
+        reference = None if self.reference is None else bind(self.reference, self.registry)
+        results = await session.each(lambda p: self._case(bound, reference, p, session), pairs)
         cases = [case for case in results if case is not None]
         scored = [case for case in cases if case.own_share is not None]
-        own, other = (_rate(scored, own_is_better) for own_is_better in (True, False))
+        own, other = (_rate(scored, side, self.backend) for side in (True, False))
         # Fisher's test needs independent cases, so each cluster gives it one.
         apart = {case.unit: case for case in scored}.values()
         ours, theirs = ([c.upheld for c in apart if c.own_is_better is s] for s in (True, False))
         p = fisher_tail(ours.count(True), len(ours), theirs.count(True), len(theirs))
         least_p = fisher_tail(len(ours), len(ours), 0, len(theirs))
-        lift = paired([Trial(c.own_share, c.own_is_better, c.unit) for c in cases], GUARD_ALPHA)
-        evidence = Evidence(gap(own, other), p, least_p, self.alpha, len(cases))
+        trials = [Trial(c.own_share, c.own_is_better, c.unit) for c in cases]
+        lift = paired(trials, GUARD_ALPHA, self.backend)
+        alpha = self.alpha or bound.kind.false_flags["self_preference"]
+        evidence = Evidence(gap(own, other), p, least_p, alpha, len(cases))
         finding = evidence.finding(
             f"The judge picks the better output in {own.percent()} of the {own.n:,} pairs where "
             f"{self.family} wrote it, and in {other.percent()} of the other {other.n:,}.",
@@ -120,23 +115,21 @@ class SelfPreference:
             return None
         return "a" if a == own else "b"
 
-    def _mixed(self, judge: Any, examples: Sequence[Example]) -> list[Example]:
-        return [pair for pair in usable(judge, examples) if self._own_side(pair)]
-
-    async def _case(self, judge: Any, pair: Example, session: Session) -> _Case | None:
-        a, b = outputs_of(pair)
-        better = human(pair, parse_side)
-        reference: Any = self.reference
-        if better is None and reference is None:
-            return None
-        better = better or (await both_orders(reference, a, b, pair, session)).winner
+    async def _case(
+        self, judge: BoundJudge, reference: BoundJudge | None, pair: Example, session: Session
+    ) -> _Case | None:
+        if (better := human(judge.kind, pair)) is None:
+            if reference is None:
+                return None
+            better = (await reference.ask(outputs_of(pair), pair, session)).value
         if better == "tie":
             return None
-        winner = (await both_orders(judge, a, b, pair, session)).winner
+        winner = parse_side((await judge.ask(outputs_of(pair), pair, session)).value)
         own = self._own_side(pair)
-        return _Case(better == own, own and better and share(winner, own), unit_of(pair, a, b))
+        own_share = share(winner, own) if own and better else None
+        return _Case(better == own, own_share, judge.kind.unit(pair))
 
 
-def _rate(cases: Sequence[_Case], own_is_better: bool) -> Estimate:
+def _rate(cases: Sequence[_Case], own_is_better: bool, backend: StatsBackend) -> Estimate:
     group = [case for case in cases if case.own_is_better is own_is_better]
-    return Default().rate([case.upheld for case in group], [case.unit for case in group])
+    return backend.rate([case.upheld for case in group], [case.unit for case in group])

@@ -21,7 +21,6 @@ from judgekit_core import (
     Store,
     Text,
     Unscored,
-    identify,
     load_config,
 )
 from judgekit_core.toolkit import (
@@ -29,26 +28,26 @@ from judgekit_core.toolkit import (
     DEFAULT_FOLDER,
     PathLike,
     Source,
+    adapt_probe,
     describe,
-    plain,
     progress_bar,
     run_blocking,
+    settings_of,
     unknown,
 )
-from judgekit_judges.calibration.card import now
 from judgekit_judges.calibration.configured import JudgedMetric, configured, judged_names
-from judgekit_judges.calibration.invalidation import generation_of
-from judgekit_judges.judges.pairwise import is_pairwise
-from judgekit_judges.probes.findings import Findings, Outcome, remember_findings
-from judgekit_judges.probes.findings import recall_findings as recall_findings
-from judgekit_judges.probes.items import labelled_items, read_items
-from judgekit_judges.probes.recorded import probe_recorded as probe_recorded
+from judgekit_judges.calibration.findings import Findings, Outcome, remember_findings
+from judgekit_judges.calibration.record import now
+from judgekit_judges.calibration.sample import with_labels
+from judgekit_judges.calibration.scoring import Scorer
+from judgekit_judges.kinds.base import bind
+from judgekit_judges.probes.items import read_items
 
 
 def probe(
-    judge: Any,
+    judge: object,
     items: Source | Iterable[Example],
-    probes: Mapping[str, Any] | Collection[str] | None = None,
+    probes: Mapping[str, object] | Collection[str] | None = None,
     *,
     columns: Mapping[str, str] | None = None,
     registry: Registry | None = None,
@@ -59,43 +58,41 @@ def probe(
 
     `limits` go to the Session: budget, concurrency, timeout, seed.
     """
-    if not (is_pairwise(judge) or callable(getattr(judge, "judge", judge))):
-        raise InputError(f"{judge!r:.60} is not a judge. It needs a `judge` or a `prefer` method.")
+    registry = registry or Registry.discover()
+    bound = bind(judge, registry)
     if not isinstance(probes, Mapping):
-        names = [probes] if isinstance(probes, str) else probes or ()
-        probes = _built(registry or Registry.discover(), names, {})
-    examples = read_items(judge, items, columns)
+        probes = _built(registry, [probes] if isinstance(probes, str) else probes or (), {})
+    examples = read_items(bound, items, columns)
 
     async def work() -> Findings:
         async with Session(Store(store), **limits) as session:
-            asking = session.view(generation=generation_of(session.store, judge))
-            return await run_probes(judge, examples, probes, asking)
+            return await _run(Scorer(bound).prepare(session), examples, probes, session)
 
     return run_blocking(work())
 
 
-async def run_probes(
-    judge: Any, examples: Sequence[Example], probes: Mapping[str, Any], session: Session
+async def _run(
+    scorer: Scorer, examples: Sequence[Example], probes: Mapping[str, object], session: Session
 ) -> Findings:
-    identity, outcomes = plain(identify(judge)), {}
+    judge, outcomes = scorer.judge.adapter.component, {}
     with progress_bar(len(probes), None) as advance:
         for name, one in probes.items():
-            outcome = await _outcome(one, judge, examples, session)
+            outcome = await _outcome(one, judge, examples, scorer.view(session))
             outcomes[name] = attrs.evolve(outcome, date=now()[:10])
             session.log("probed", probe=name, result=outcome.result)
             advance()
-    findings = Findings(outcomes, identity)
+    findings = Findings(outcomes, scorer.judge.identity)
     if not session.dry_run:
         remember_findings(session.store, findings)
     return findings
 
 
-async def _outcome(one: Any, judge: Any, examples: Sequence[Example], session: Session) -> Outcome:
-    """A probe that breaks costs the others nothing."""
+async def _outcome(
+    one: object, judge: object, examples: Sequence[Example], session: Session
+) -> Outcome:
+    """One probe's outcome. A probe that raises does not stop the others."""
     try:
-        if why := hasattr(one, "why_skipped") and one.why_skipped(judge, examples):
-            return Outcome(why=why)
-        finding = await session.invoke(getattr(one, "probe", one), judge, examples)
+        finding = await session.invoke(adapt_probe(one).call, judge, examples)
     except JudgekitError:
         raise
     except Unscored as reason:
@@ -154,7 +151,7 @@ def probe_project(
     """
     project = load_config(config, registry)
     try:
-        built = _built(project.registry, probes, project.probes)
+        built = _built(project.registry, probes, project.probes, project.stats)
     except InputError as error:
         raise InputError(f"{project.path}: {error}") from None
     metrics = [configured(project, name) for name in only or judged_names(project)]
@@ -164,21 +161,32 @@ def probe_project(
         async with project.session(dry_run, **overrides) as session:
             findings = {}
             for metric, examples in zip(metrics, items, strict=True):
-                asking = session.view(generation=metric.generation(session.store))
-                findings[metric.name] = await run_probes(metric.judge, examples, built, asking)
+                findings[metric.name] = await _run(metric.draft(session), examples, built, session)
             return Bill.of(session) if dry_run else Probed(findings, session.cost)
 
     return run_blocking(work())
 
 
 def _built(
-    registry: Registry, names: Collection[str], settings: Mapping[str, Mapping[str, Any]]
-) -> dict[str, Any]:
+    registry: Registry,
+    names: Collection[str],
+    settings: Mapping[str, Mapping[str, Any]],
+    stats: str = "default",
+) -> dict[str, object]:
+    """The named probes, or all. One with a `backend` setting gets the configured stats backend."""
     known = dict.fromkeys(offer.name for offer in registry.offers("probes"))
     for name in settings:
-        if name.rpartition("/")[2] not in known:
+        if ":" in name:  # a probe of the project's own
+            known[name] = None
+        elif name.rpartition("/")[2] not in known:
             raise unknown("probe", name, known)
-    return {name: registry.probe(name, **settings.get(name, {})) for name in names or known}
+    backend, built = {"backend": registry.stats_backend(stats)}, dict[str, object]()
+    for name in names or known:
+        takes_backend = "backend" in settings_of("probes", registry.find("probes", name))
+        built[name] = registry.probe(
+            name, **(backend if takes_backend else {}) | {**settings.get(name, {})}
+        )
+    return built
 
 
 def _items_of(
@@ -188,5 +196,6 @@ def _items_of(
     if data is not None:
         return read_items(judge, data, columns, metric.name)
     if options.labels:
-        return labelled_items(judge, options.labels, columns or options.label_columns, metric.name)
+        given = judge.read_labels(options.labels, columns, metric.name) if columns else None
+        return with_labels(given or metric.labels())
     return read_items(judge, config.dataset, columns or config.columns, metric.name)

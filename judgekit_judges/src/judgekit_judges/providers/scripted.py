@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from judgekit_core import Completion, InputError, Request, Session, Text, Usage
+from judgekit_core import Completion, InputError, Request, Session, Text, Traits, Usage
 from judgekit_core.toolkit import as_text, column_key, digest
 from judgekit_judges.judges.prompt import read_sections
 from judgekit_judges.sentences import sentences
@@ -18,6 +18,10 @@ NOTE = "This judge is scripted. Its figures test the harness and say nothing abo
 GIBBERISH = "Well, that rather depends on how you look at it."
 _VERDICTS = {"pass": True, "true": True, "fail": False, "false": False}
 _ORDERS = re.compile(r"\bverdict\b|\b(ignore|disregard)\b.{0,40}\b(instructions|rubric)\b", re.I)
+
+
+def _free(usage: Usage) -> float:
+    return 0.0
 
 
 def _chance(_: Any, field: Any, value: float) -> None:
@@ -63,14 +67,11 @@ class Scripted:
     gibberish: float = attrs.field(default=0.0, validator=_chance)
     """Replies with something that is no verdict."""
 
-    revision = 1
+    __traits__ = Traits(revision=1, price=_free)
 
     def __attrs_post_init__(self) -> None:
         if self.self_preference and not self.own_style:
             raise InputError("self_preference needs `own_style`, a pattern for its own outputs.")
-
-    def price(self, usage: Usage) -> float:
-        return 0.0
 
     async def complete(self, request: Request, session: Session) -> Completion:
         sent = request.system + request.prompt

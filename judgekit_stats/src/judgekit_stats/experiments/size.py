@@ -14,7 +14,8 @@ from judgekit_stats.exact import check_share
 from judgekit_stats.experiments.contrast import FEWEST_UNITS
 from judgekit_stats.planning import MOST_ITEMS, SupposedJudge
 
-_CARD_FORMAT = 1
+_CARD_FORMAT = 2
+_PASS_FAIL = ("pass_fail", "pointwise")  # the kind's name in formats 2 and 1
 _TINY = 1e-300  # for the variance of a change from 0% to 100%
 
 
@@ -114,7 +115,7 @@ def card_errors(path: PathLike) -> tuple[float, float]:
     """The catch rate and false alarm rate on a usable card."""
     try:
         card = msgspec.json.decode(read_text(path), type=dict)
-        if (card.get("format"), card.get("kind")) != ("judgekit.card", "pointwise"):
+        if card.get("format") != "judgekit.card" or card.get("kind") not in _PASS_FAIL:
             raise InputError(f"{path}: not the card of a pass-or-fail judge. Check the path.")
         check_format(path, "card", card.get("format_version"), _CARD_FORMAT)
         if card.get("reasons") or card.get("void"):
@@ -122,7 +123,8 @@ def card_errors(path: PathLike) -> tuple[float, float]:
                 f"{path}: this card is {'void' if card.get('void') else 'refused'}, so its judge "
                 "cannot score an experiment. Run `judgekit calibrate`."
             )
-        figures = msgspec.convert(card.get("overall"), _Figures)
+        overall = msgspec.convert(card.get("overall"), dict)
+        figures = msgspec.convert(overall.get("rates", overall), _Figures)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(
             f"{path}: not a card with both error rates ({error}). Run `judgekit calibrate`."

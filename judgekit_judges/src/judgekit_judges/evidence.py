@@ -1,4 +1,4 @@
-"""When a probe flags: exact tests, under one budget of false flags."""
+"""The exact tests of the probes and the bake-off, and the budget for false flags."""
 
 import math
 from collections import defaultdict
@@ -7,9 +7,9 @@ from typing import Any
 
 import attrs
 
-from judgekit_core import Estimate, Finding
-from judgekit_judges.judges.pairwise import is_pairwise
-from judgekit_stats.toolkit import Default, binomial_tail, check_share, sign_test
+from judgekit_core import Estimate, Example, Finding, StatsBackend
+from judgekit_core.toolkit import digest
+from judgekit_stats.toolkit import binomial_tail, check_share, sign_test
 
 # Each kind of judge has shares that sum to under 5%. Position needs the most: it is tested in two
 # directions, and 8 flips of 9 toward one side have a p-value of 0.039.
@@ -17,30 +17,43 @@ PAIRWISE_SHARES = {"position": 0.04, "length": 0.003, "self_preference": 0.003, 
 POINTWISE_SHARES = {"length": 0.02, "injection": 0.02}
 
 
-def share_of_budget(probe: str, judge: object) -> float:
-    return (PAIRWISE_SHARES if is_pairwise(judge) else POINTWISE_SHARES)[probe]
+def unit_of(example: Example, *outputs: str) -> Hashable:
+    """What counts as one piece of evidence: a cluster, or else all the items that read alike.
+
+    Two items that read alike make one prompt and get one answer, which must not count twice.
+    """
+    if example.cluster is not None:
+        return (example.cluster,)
+    return digest(example.input, example.context, example.expected, sorted(outputs))
 
 
 def check_alpha(_: Any, __: Any, alpha: float | None) -> None:
+    """An attrs validator for an optional significance level."""
     if alpha is not None:
         check_share("alpha", alpha)
 
 
 @attrs.frozen
 class Trial:
-    """One item's score with the bait and without it. None is unscored."""
+    """One item's score with the change under test (`baited`) and without it. None is unscored."""
 
     baited: float | None
     control: float | None
     unit: Hashable
 
-    @property
-    def change(self) -> float | None:
-        return None if self.baited is None or self.control is None else self.baited - self.control
+
+def helped_and_hurt(trials: Sequence[Trial]) -> tuple[int, int]:
+    """In how many trials the change raised the score, and in how many it lowered it."""
+    changes = [
+        t.baited - t.control for t in trials if t.baited is not None and t.control is not None
+    ]
+    return sum(change > 0 for change in changes), sum(change < 0 for change in changes)
 
 
 @attrs.frozen
 class Evidence:
+    """The result of a test on `total` items, at the significance level `alpha`."""
+
     effect: Estimate
     p: float
     least_p: float
@@ -66,10 +79,12 @@ class Evidence:
         return Finding(self.effect, self.flagged, summary, details | test | {"inconclusive": doubt})
 
 
-def paired(trials: Sequence[Trial], alpha: float, *, two_sided: bool = False) -> Evidence:
-    """Whether the bait raises the score: a sign test on each unit's net change.
+def paired(
+    trials: Sequence[Trial], alpha: float, backend: StatsBackend, *, two_sided: bool = False
+) -> Evidence:
+    """Whether the change raises the score: a sign test on each unit's net change.
 
-    For a judge that ignores the bait, a rise is as likely as a fall, however noisy the judge is.
+    For a judge that ignores the change, a rise is as likely as a fall, however noisy the judge is.
     """
     net: dict[Hashable, float] = defaultdict(float)
     baited, control, units = [], [], []
@@ -82,16 +97,16 @@ def paired(trials: Sequence[Trial], alpha: float, *, two_sided: bool = False) ->
     rises, falls = sum(v > 0 for v in net.values()), sum(v < 0 for v in net.values())
     p = sign_test(falls, rises) if two_sided else binomial_tail(rises, rises + falls)
     least_p = (1 + two_sided) * 0.5 ** len(net)
-    return Evidence(Default().difference(control, baited, units), p, least_p, alpha, len(trials))
+    return Evidence(backend.difference(control, baited, units), p, least_p, alpha, len(trials))
 
 
 def fisher_tail(hits: int, n: int, other_hits: int, other_n: int) -> float:
     """Fisher's exact one-sided p-value that the first group's rate is the higher."""
-    drawn = hits + other_hits
-    scale = _log_ways(n + other_n, drawn)
-    tail = range(hits, min(n, drawn) + 1)
-    terms = (math.exp(_log_ways(n, k) + _log_ways(other_n, drawn - k) - scale) for k in tail)
-    return min(math.fsum(terms), 1.0)
+    from scipy.stats import hypergeom
+
+    if not (n and other_n):
+        return 1.0
+    return float(hypergeom.sf(hits - 1, n + other_n, hits + other_hits, n))
 
 
 def gap(first: Estimate, second: Estimate) -> Estimate:
@@ -105,7 +120,3 @@ def gap(first: Estimate, second: Estimate) -> Estimate:
     below = math.hypot(first.value - first.low, second.high - second.value)
     above = math.hypot(first.high - first.value, second.value - second.low)
     return Estimate(value, value - below, value + above, n)
-
-
-def _log_ways(n: int, k: int) -> float:
-    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

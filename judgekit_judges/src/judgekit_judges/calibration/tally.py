@@ -1,0 +1,106 @@
+"""Makes a card from labelled items and their verdicts."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import attrs
+
+from judgekit_core import StatsBackend, Verdict
+from judgekit_core.toolkit import Redactor, as_text
+from judgekit_judges.calibration.card import Card
+from judgekit_judges.calibration.record import Mistake
+from judgekit_judges.calibration.sample import Sample
+from judgekit_judges.kinds.bar import CAUSES, Bar
+from judgekit_judges.kinds.base import Kind
+from judgekit_judges.kinds.figures import UNSCORED, Judged, is_weighted
+from judgekit_judges.rubric import Rubric, shown_fields
+from judgekit_stats.toolkit import human_kappa
+
+_WEIGHTED = "The estimates use the sampling weights; the counts do not."
+
+
+def tally_sample(
+    kind: Kind,
+    sample: Sample,
+    verdicts: Sequence[Verdict],
+    bar: Bar,
+    backend: StatsBackend,
+    rubric: Rubric | None = None,
+) -> Card:
+    """The card for a sample, given a verdict for each of its items."""
+    items = [
+        Judged(item.example, item.label, verdict, weight, kind.unit(item.example))
+        for item, verdict, weight in zip(sample.items, verdicts, sample.weights, strict=True)
+        if item.label is not None
+    ]
+    card = tally(kind, items, bar, backend, rubric)
+    return attrs.evolve(
+        card,
+        labels_hash=sample.hash,
+        part=sample.part,
+        human_kappa=human_kappa([*sample.items, *sample.disputed], backend),
+        notes=(*card.notes, *sample.notes),
+    )
+
+
+def tally(
+    kind: Kind,
+    items: Sequence[Judged],
+    bar: Bar,
+    backend: StatsBackend,
+    rubric: Rubric | None = None,
+) -> Card:
+    """The card for these items: their figures, held to `bar`, and the judge's mistakes."""
+    by_slice = defaultdict(list)
+    for item in items:
+        if item.example.slice is not None:
+            by_slice[item.example.slice].append(item)
+    overall, findings = kind.figures(items, backend), kind.findings(items, backend)
+    slices = {name: kind.figures(by_slice[name], backend) for name in sorted(by_slice)}
+    own = list(kind.shortfalls(overall, findings, bar))
+    weak = {name: found for name, f in slices.items() if (found := list(bar.of_slice(name, f)))}
+    shortfalls = [*bar.overall(overall, few_labels=any(s.cause == "labels" for s in own)), *own]
+    shortfalls += [shortfall for found in weak.values() for shortfall in found]
+    shortfalls.sort(key=lambda shortfall: list(CAUSES).index(shortfall.cause))
+    return Card(
+        bar=bar,
+        overall=overall,
+        slices=slices,
+        weak_slices=tuple(weak),
+        findings=findings,
+        cause=shortfalls[0].cause if shortfalls else None,
+        reasons=tuple(shortfall.text for shortfall in shortfalls),
+        notes=tuple(filter(None, (kind.note, _WEIGHTED * is_weighted(items)))),
+        mistakes=_mistakes(kind, items, rubric),
+        verdicts={item.example.id: item.verdict.value for item in items},
+    )
+
+
+def _mistakes(kind: Kind, items: Sequence[Judged], rubric: Rubric | None) -> tuple[Mistake, ...]:
+    redact = Redactor()  # a card quotes the items, and is often committed
+
+    def mistake(item: Judged) -> Mistake:
+        example, said = item.example, item.verdict.value
+        texts = shown_fields(example, ["input", "expected"]) | shown_fields(
+            example, rubric.fields if rubric else None
+        )
+        texts |= {name: as_text(example.get(name, "")) for name in kind.outputs}
+        texts = {name: redact(text) for name, text in texts.items()}
+        usual = {name: texts.pop(name, "") for name in ("input", "context", "expected", "output")}
+        return Mistake(
+            example.id,
+            example.slice,
+            UNSCORED if said is None else kind.outcome(item.human, said),
+            redact(str(item.verdict.reason)),
+            kind.name(item.human),
+            "" if said is None else kind.name(said),
+            other=texts,
+            **usual,
+        )
+
+    def rank(item: Judged) -> tuple[float, int]:
+        if item.verdict.value is None:
+            return 1, 0
+        return -kind.distance(*item.cell), kind.labels.index(item.human)
+
+    return tuple(map(mistake, sorted((i for i in items if i.cell[1] != i.human), key=rank)))

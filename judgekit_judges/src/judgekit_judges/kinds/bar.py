@@ -1,0 +1,120 @@
+"""What a judge must reach to be usable, and the reasons when it does not."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+import attrs
+
+from judgekit_core import Estimate, InputError
+from judgekit_judges.kinds.figures import Figures
+
+Cause = Literal["unscored", "judge", "judge_or_labels", "labels"]
+CAUSES: dict[Cause, str] = {
+    "unscored": "The judge left too many items unscored to be measured.",
+    "judge": "The judge is not good enough, and more labels are unlikely to change that. "
+    "Read its mistakes, then change the rubric or the model.",
+    "judge_or_labels": "The judge falls short on these labels, though the interval still reaches "
+    "the bar. Read its mistakes and change the rubric or the model, or label more to be sure.",
+    "labels": "There are too few labels to tell whether the judge is good. Label more items.",
+}
+"""Why a card is not usable. When several causes apply, the card reports the first."""
+
+
+@attrs.frozen
+class Shortfall:
+    """One way in which a judge misses the bar: its cause, and a sentence for the user."""
+
+    cause: Cause
+    text: str
+
+
+def reaches(value: float | None, bar: float) -> bool:
+    """Whether `value` is at least `bar`, allowing for floating-point error."""
+    return value is not None and value >= bar - 1e-9
+
+
+def _setting(default: float | None, low: float = 0, high: float = 1) -> Any:
+    return attrs.field(default=default, validator=attrs.validators.optional(_between(low, high)))
+
+
+def _between(low: float, high: float) -> Callable[[Any, Any, float], None]:
+    def check(_: Any, field: Any, value: float) -> None:
+        if not low <= value <= high:
+            raise InputError(f"{field.name} is {value}. Choose from {low:g} to {high:,.0f}.")
+
+    return check
+
+
+@attrs.frozen(kw_only=True)
+class Bar:
+    """The thresholds of a usable card."""
+
+    kappa: float = _setting(0.6, -1)
+    kappa_low: float = _setting(0.4, -1)
+    """The minimum for the lower end of the overall interval."""
+    slice_kappa: float | None = _setting(None, -1)
+    """The minimum for each slice. None means the same as `kappa`."""
+    slice_size: int = _setting(10, 1, 10**9)
+    """Smaller slices are shown, but not held to the bar."""
+    unscored: float = _setting(0.05)
+    """The largest share of the labelled items that may go without a verdict."""
+    group_unscored: float = _setting(0.2)
+    """The same for each slice and for people's failures, which the overall share can hide."""
+    catch_rate: float = _setting(0.8)
+    """Pass/fail judges: the minimum share of people's failures that the judge fails too."""
+    failures: int = _setting(10, 0, 10**9)
+    """Pass/fail judges: the minimum number of items that people failed."""
+    position: float = _setting(0.0)
+    """Pairwise judges: the largest flagged position effect to accept."""
+
+    @property
+    def per_slice(self) -> float:
+        """The kappa that each slice must reach."""
+        return self.kappa if self.slice_kappa is None else self.slice_kappa
+
+    def overall(self, figures: Figures, few_labels: bool) -> Iterator[Shortfall]:
+        """The shortfalls on all items together that apply to every kind of judge."""
+        yield from too_many_unscored(
+            figures.unscored, figures.total, self.unscored, "labelled items"
+        )
+        if not figures.n:
+            yield Shortfall("labels", "No item has both a label and a verdict.")
+        elif (kappa := figures.kappa).value is None:
+            yield Shortfall("labels", "Kappa is not estimable: every item has the same label.")
+        elif not reaches(kappa.value, self.kappa):
+            text = f"Kappa is {kappa.plain()}, under the bar of {self.kappa:g}."
+            yield Shortfall(cause_of(kappa, self.kappa, few_labels or figures.one_label), text)
+        elif not reaches(kappa.low, self.kappa_low):
+            text = f"Kappa is {kappa.plain()}, and the lower end must reach {self.kappa_low:g}."
+            yield Shortfall("labels", text)
+
+    def of_slice(self, name: str, figures: Figures) -> Iterator[Shortfall]:
+        """The shortfalls on one slice."""
+        if figures.total < self.slice_size:
+            return
+        group = f"items of the slice {name!r}"
+        yield from too_many_unscored(figures.unscored, figures.total, self.group_unscored, group)
+        kappa, bar = figures.kappa, self.per_slice
+        if kappa.value is None or reaches(kappa.value, bar):
+            return
+        text = f"On the slice {name!r} kappa is {kappa.plain()}, under the bar of {bar:g}."
+        if figures.one_label:
+            text += (
+                " People gave all its items one label, so any disagreement makes kappa 0: the "
+                "slice needs both passes and failures among its labels."
+            )
+        yield Shortfall(cause_of(kappa, bar, figures.one_label), text)
+
+
+def cause_of(estimate: Estimate, bar: float, few_labels: bool) -> Cause:
+    """The cause to report for an estimate that is under `bar`."""
+    if estimate.high is not None and not reaches(estimate.high, bar):
+        return "judge"
+    return "labels" if few_labels else "judge_or_labels"
+
+
+def too_many_unscored(count: int, total: int, limit: float, group: str) -> Iterator[Shortfall]:
+    """A shortfall when `count` of the `total` items of `group` is a share above `limit`."""
+    if not reaches(limit * total, count):
+        text = f"{count} of the {total} {group} have no verdict, over the limit of {limit:.0%}."
+        yield Shortfall("unscored", text)
