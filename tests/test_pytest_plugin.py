@@ -19,6 +19,14 @@ def test_refused(judgekit):
 
     judgekit.require(calibrate(dict.fromkeys(range(99), 1), {n: n % 2 for n in range(99)}))
 
+def test_no_verdict(judgekit):
+    from judgekit_stats import compare
+
+    judgekit.require(compare({1: 1}, {1: 0}))
+
+def test_warned(judgekit):
+    judgekit.gate({1: 1, 2: 1, 3: 0}, {1: 1, 3: 0}, shared=True)
+
 def test_misconfigured(judgekit):
     judgekit.check("absent.toml")
 """
@@ -27,7 +35,8 @@ def test_misconfigured(judgekit):
 def test_gates_and_cards_fail_as_tests_with_their_report_and_no_traceback():
     Path("test_evals.py").write_text(TESTS)
     done = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
-    assert "3 failed, 2 passed" in done.stdout
+    assert "4 failed, 3 passed" in done.stdout
+    assert "JudgekitWarning: Removed since the baseline" in done.stdout
     for words in ("fell by 14.3 points", "Kappa is 0.000", "absent.toml: no such config"):
         assert words in done.stdout
     assert "def test_" not in done.stdout

@@ -25,6 +25,9 @@ class Verdicts:
         report = result.report()
         if report.exit_code:
             pytest.fail(report.text(), pytrace=False)
+        if report.status is None:
+            message = f"{report.title} has no verdict to require. Gate it with judgekit.gate()."
+            pytest.fail(message, pytrace=False)
         if report.status == "warn":
             warnings.warn(JudgekitWarning(report.summary), stacklevel=2)
         return result

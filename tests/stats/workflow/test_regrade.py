@@ -136,3 +136,14 @@ def test_regrading_is_in_the_dry_run_and_within_the_budget(shop, judged, judgeki
     result = check(max_calls=4)
     assert (result.status, result.changes.regraded) == ("fail", ["judged"])
     assert gate_runs("baseline.jsonl", "run.jsonl").status == "fail"
+
+
+def test_new_recorded_outputs_need_no_regrading(shop):
+    config = Path("judgekit.toml")
+    config.write_text('dataset = "golden.jsonl"\n' + EXACT)
+    shop.items(output=dict.fromkeys(range(40), "yes"))
+    assert "only graded recorded outputs" in check().reasons[0]
+    check(save_baseline=True)
+    shop.items(output={n: "no" if n < 7 else "yes" for n in range(40)})
+    result = check()
+    assert (result.status, result.changes.regraded) == ("fail", ())

@@ -8,7 +8,7 @@ import click
 from judgekit_core.toolkit import options
 
 if TYPE_CHECKING:
-    from judgekit_core import Registry
+    from judgekit_core import Registry, Scale
     from judgekit_stats.comparing.comparison import Comparison
     from judgekit_stats.gates.result import GateResult
 
@@ -25,6 +25,28 @@ def _limit(_: click.Context, __: click.Parameter, given: Sequence[str]) -> Any:
 
 def _limit_option(name: str, text: str) -> Any:
     return click.option(name, multiple=True, callback=_limit, metavar="[METRIC=]N", help=text)
+
+
+def _scale_option(name: str, value: str, text: str) -> Any:
+    return click.option(name, multiple=True, metavar=f"[METRIC=]{value}", help=text)
+
+
+def _scales(named: dict[str, Any]) -> "dict[str, Scale]":
+    """Remove the scale options from a command's arguments, and return them by metric."""
+    from judgekit_core import Scale
+
+    declared: dict[str, dict[str, Any]] = {}
+    for key in ("kind", "unit", "percentile"):
+        for metric, _, value in (given.rpartition("=") for given in named.pop(key)):
+            metric = metric or (named["only"][0] if len(named["only"]) == 1 else "score")
+            declared.setdefault(metric, {"kind": "quantity"})[key] = value
+    try:
+        for keys in declared.values():
+            if "percentile" in keys:
+                keys["percentile"] = click.FloatRange(0, 100, True, True)(keys["percentile"])
+        return {metric: Scale(**keys) for metric, keys in declared.items()}
+    except ValueError:
+        raise click.UsageError("--kind is pass_fail, share, rating or quantity.") from None
 
 
 policy_options = options.options(
@@ -46,6 +68,9 @@ reading_options = options.options(
 )
 pairing_options = options.options(
     reading_options,
+    _scale_option("--kind", "KIND", "What the scores are: pass_fail, share, rating or quantity."),
+    _scale_option("--unit", "UNIT", "The scores are a quantity in this unit, such as ms or USD."),
+    _scale_option("--percentile", "N", "Gate a quantity on this percentile, not on its mean."),
     click.option("--no-config", is_flag=True, help="Ignore a judgekit.toml that is nearby."),
     click.option("--shared", is_flag=True, help="Compare the items that both sides have."),
     click.option("--stats", metavar="NAME", help="The stats backend for the intervals."),
@@ -66,7 +91,7 @@ def _arguments(registry: "Registry", named: dict[str, Any]) -> dict[str, Any]:
     config, ignore = named.pop("config"), named.pop("no_config")
     if config and ignore:
         raise click.UsageError("give --config or --no-config, not both.")
-    settings = gate_settings(named)
+    settings = gate_settings(named) | {"scales": _scales(named) or None}
     settings |= {"config": config or not ignore, "metrics": named.pop("only")}
     return named | settings | {"registry": registry}
 

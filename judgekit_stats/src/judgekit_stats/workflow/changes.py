@@ -107,12 +107,16 @@ def warned(result: GateResult, warnings: Sequence[str]) -> GateResult:
     return attrs.evolve(result, status="warn", reasons=[*warnings, *result.reasons])
 
 
-def ungated_metrics(stored: Scores, new: Scores, expected: Collection[str]) -> Iterator[str]:
-    """Yield a warning for each metric that the baseline was gated on and the candidate is not.
+def weakened_checks(stored: Scores, new: Scores, expected: Collection[str]) -> Iterator[str]:
+    """Yield a warning for each way in which the candidate is tested less than the baseline was.
 
     `expected` names the metrics that the project still has, whether or not they were run.
     """
-    for name, was in stored.metrics.items() if stored.run and new.run else ():
+    if not (stored.run and new.run):
+        return
+    if stored.run.header.system and not new.run.header.system:
+        yield "The baseline ran a system, but the candidate only graded recorded outputs."
+    for name, was in stored.metrics.items():
         now = new.metrics.get(name)
         if was.trust == "draft":
             continue
@@ -122,6 +126,8 @@ def ungated_metrics(stored: Scores, new: Scores, expected: Collection[str]) -> I
             yield f"{name} was gated in the baseline and is now a draft, so it is not gated."
         elif now and now.lower_is_better != was.lower_is_better:
             yield f"{name}: lower_is_better has changed, so a drop could look like a gain."
+        elif now and now.scale and now.scale.percentile != (was.scale and was.scale.percentile):
+            yield f"{name} is now gated on another statistic than in the baseline."
 
 
 def _notes(changes: Changes) -> Iterator[str]:
@@ -162,7 +168,10 @@ def _moved_targets(
         )
         if name not in changes.graders:
             favoured = np.flatnonzero((was > now) & (candidate > now)).tolist()
-            if ids := [regraded.ids[row] for row in favoured]:
+            ids = [regraded.ids[row] for row in favoured]
+            if new.metrics[name].trust != "grader":  # a judge's verdict can also change by chance
+                ids = sorted({*ids} & {*changes.edited})
+            if ids:
                 yield (
                     f"{name}: edits to the dataset favour the new outputs over baseline outputs "
                     f"that used to score better. Review these edits: {_list(ids)}."

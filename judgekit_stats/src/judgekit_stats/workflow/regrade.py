@@ -60,11 +60,14 @@ def _items_may_differ(stored: Run, dataset: Dataset, changes: Changes) -> bool:
     """A grader may read any field, and a run records only some. So only the hash can tell."""
     if stored.header.dataset_hash == dataset.hash:
         return False
-    if changes.removed or changes.edited or changes.reworded or not changes.added:
+    if changes.removed or changes.edited or changes.reworded:
         return True
     added = set(changes.added)
-    earlier = load_dataset(example for example in dataset if example.id not in added)
-    return earlier.hash != stored.header.dataset_hash
+    earlier = (example for example in dataset if example.id not in added)
+    if stored.header.system is None:  # recorded outputs are in the dataset, and meant to change
+        outputs = {item.id: item.output for item in stored}
+        earlier = (attrs.evolve(example, output=outputs[example.id]) for example in earlier)
+    return load_dataset(earlier).hash != stored.header.dataset_hash
 
 
 def _merged_item(old: Item, new: Item) -> Item:

@@ -12,7 +12,7 @@ from judgekit_stats.comparing.pairing import compare
 from judgekit_stats.comparing.scores import Scores
 from judgekit_stats.gates.policy import Policy, read_policy
 from judgekit_stats.gates.result import GateResult
-from judgekit_stats.workflow.changes import Changes, ungated_metrics, warned, with_changes
+from judgekit_stats.workflow.changes import Changes, warned, weakened_checks, with_changes
 
 
 @attrs.frozen
@@ -81,8 +81,8 @@ class Sides:
             result = warned(
                 result, [f"{name}: {text} Save the baseline again." for name in missing]
             )
-        kept = config.metrics if config else self.stored.metrics
-        result = warned(result, list(ungated_metrics(self.stored, self.new, kept)))
+        if config and {*self.new.metrics} <= {*config.metrics}:
+            result = warned(result, list(weakened_checks(self.stored, self.new, config.metrics)))
         return with_changes(result, self.changes, self.stored, self.old, self.new)
 
     @property
