@@ -213,3 +213,20 @@ def test_graders_see_what_the_system_retrieved():
     harness = Harness({"recall": RecallAtK(), "cited": Citations(), "true": NumbersGrounded()})
     run = harness.run(dataset, system=lambda question: Answer("$1,200 [fees]", CONTEXT))
     assert run.items[0].scores == {"recall": 0.5, "cited": 1, "true": 1}
+
+
+@pytest.mark.parametrize(
+    ("context", "wrong", "right"),
+    [
+        ("It costs 6 yuan.", "6万", "6"),
+        ("It has 6万 users.", "6", "60,000"),
+        ("It sold 6 dozen.", "6", "6 dozen"),
+        ("It is 8 outside.", "minus 8", "8"),
+        ("It is 5 km away.", "5 miles", "5 kilometres"),
+        ("A 30-day refund.", "30 months", "30 days"),
+        ("The fee is $12.", "€12", "12 dollars"),
+    ],
+)
+def test_a_number_in_another_scale_sign_or_unit_is_not_grounded(context, wrong, right):
+    item = Example("1", context=context)
+    assert [NumbersGrounded().grade(text, item).passed for text in (wrong, right)] == [False, True]

@@ -17,7 +17,8 @@ ITEM = Example(
     "What is 6 times 7?",
     "42",
     context=["6 times 7 is 42."],
-    fields={"schema": SCHEMA, "expected_calls": ["f"], "relevant": ["42"]},
+    fields={"schema": SCHEMA, "expected_calls": ["f"], "relevant": ["42"]}
+    | {"choices": ["41", "42"]},
 )
 # A grader, its settings, an output that passes and one that fails.
 CASES = [
@@ -28,6 +29,7 @@ CASES = [
     ("contains", {"forbidden": ["maybe"]}, "It is 42", "Maybe 42"),
     ("numeric", {"relative_tolerance": 0.01}, "42.1", "43"),
     ("numeric", {"locale": "fr"}, "42,0", "4,2"),
+    ("choice", {}, "B", "A"),
     ("json_schema", {}, "[3]", "[4]"),
     ("json_schema", {"strict": True}, '{"name": "f"}', '{"other": 1}'),
     ("citations", {}, "42 [1]", "42 [2]"),
@@ -61,27 +63,52 @@ def test_conformance(registry, name, settings, right, wrong):
 
 
 @given(st.lists(outputs, min_size=5, max_size=5))
-def test_any_output_is_scored_with_a_short_reason(texts):
+def test_any_output_gets_a_grade_with_a_short_reason(texts):
     for grader in GRADERS:
         for output in texts:
             grade = grader.grade(output, ITEM)
-            assert 0 <= grade.value <= 1
+            # Only JSON can be a message structure that cannot be read.
+            assert 0 <= grade.value <= 1 if grade.value is not None else "{" in output
             assert len(encode(grade.reason)) < 2000
 
 
 @given(json_values, outputs)
 def test_any_item_is_scored_or_says_why_not(value, output):
-    fields = dict.fromkeys(["schema", "relevant", "answerable"], value)
+    fields = dict.fromkeys(["schema", "relevant", "answerable", "choices"], value)
     for item in Example("1", value, value, context=value), Example("1", fields=fields):
         for grader in GRADERS:
             grade = grader.grade(output, item)
             assert grade.value is not None or grade.reason
 
 
+MARKS = (
+    "\\boxed{",
+    "Answer: ",
+    "the answer is ",
+    "<answer>",
+    "</think>",
+    "```<",
+    "#### 1 ",
+    "5 km ",
+)
+
+
 @each_grader
 def test_a_model_stuck_in_a_loop_is_scored(grader):
     """Work that is quadratic in these outputs would take minutes."""
-    for unit in ("9", "1,000", "1.", " ", "**a", "(", "[", "\u0301\u0323", "\\frac{1", '{"a":'):
+    for unit in (
+        "9",
+        "1,000",
+        "1.",
+        " ",
+        "**a",
+        "(",
+        "[",
+        "\u0301\u0323",
+        "\\frac{1",
+        '{"a":',
+        *MARKS,
+    ):
         assert grader.grade(unit * (50_000 // len(unit)), ITEM).value is not None
 
 

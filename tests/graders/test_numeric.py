@@ -8,6 +8,27 @@ from hypothesis import strategies as st
 from judgekit_core import Example
 from judgekit_graders import Numeric
 
+MARKED = [
+    r"She packs $\boxed{54}$ jars in 3 days.",
+    "**Answer: 54** (18 a day)",
+    "3 days of 18\n#### 54",
+    "#### 54\nThat took 3 days.",
+    "The answer is 54 jars in 3 days.",
+    "Final answer: 18 × 3 = 54, over 3 days",
+    "<answer>54</answer> after 3 days",
+    "\\boxed{3}. No, wait.\n\n**Final Answer:**\n\n$54$",
+    "\\boxed{54}\nChecking the answer: 54 / 18 = 3",
+    "Answer:\n1. She works 3 days.\n2. She packs 54.",
+    "#### 3. Multiply\nShe packs 54.",
+    "The answer is found in 3 steps, which give 54.",
+]
+FORMULAS = [
+    *("x + 5", "x - 5", "x-5", "5i", "5 i", "2 + 5i", "5x", "5 + x", "5/x", "x/5", "x^3 + 5"),
+    *(r"\ln 5", "log(5)", r"\sin 5", r"\sqrt[3]{5}", r"\pm 5", "x > 5", r"x \le 5", "f(5)"),
+    *(r"\boxed{5, 6}", r"\boxed{5!}", r"\boxed{5 + \sqrt{2}}", r"\frac{x}{5}", "5 squared"),
+    *("Answer: 5 + 2", "Answer: x + 5 (for 5 days)", "10 minus 5", "3 + 5", "a_5", "5e^x"),
+]
+
 
 def passed(expected, output, **settings):
     return Numeric(**settings).grade(output, Example("1", expected=expected)).passed
@@ -41,6 +62,17 @@ def passed(expected, output, **settings):
         *((42, text) for text in (r"\boxed{\color{blue}{42}}", "42 √")),
         (2, "<think>Is it 3?</think>It is 2."),
         (20, "pages 10-20"),
+        *((54, text) for text in MARKED),
+        *((0.75, text) for text in (r"\frac34", r"\dfrac{3}4", r"$\tfrac 3 4$")),
+        *((-0.75, text) for text in (r"- \frac{3}{4}", r"-\frac34", "x = - 0.75")),
+        *((3_000_000, text) for text in (r"3 \text{ million}", r"3\,\mathrm{million}", "300万")),
+        *((-8, text) for text in ("minus 8", "8 degrees below zero", "负8")),
+        *(("5 km", text) for text in ("5", "5 kilometres", r"$5\text{ km}$", "5km in all", "$5$")),
+        *(("$5", text) for text in ("5 dollars", "USD 5", "$5/month")),
+        *((54, text) for text in ("Total - 54", "- 18 a day\n- 54 in all", "18 * 3 = 54", "54!")),
+        (90, r"\boxed{90^\circ}"),
+        ("60 km/h", "60 kilometers per hour"),
+        ("She sells 9 eggs at $2.\n9 * 2 = <<9*2=18>>18\n#### 18", "18"),
         (3, "1, 2, 3"),
         (0, "0"),
         (0, "-0.0"),
@@ -60,6 +92,14 @@ def test_passes(expected, output):
         ("8", "I count 38"),
         *((2, text) for text in (r"3\sqrt{2}", "√2", r"\frac{\pi}{2}", "2π", "π/2", "$2k")),
         *((2, text) for text in ("<think>It is 2</think>I do not know", "<think>It is 2")),
+        *((3, text) for text in MARKED),
+        *((5, text) for text in FORMULAS),
+        *((6, text) for text in ("6万", "6 dozen", "6k", "6 Millionen", "6‰", "6 tenths", "- 6")),
+        *((8, text) for text in ("minus 8", "Answer: 8 or 9", "It is 8.\nAnswer: unknown")),
+        *(("5 km", text) for text in ("5 miles", "5 m", "5 km/h", "5 km²", "5 parsecs", "$5")),
+        *(("$5", text) for text in ("€5", "5 cents", "5%")),
+        (5000, "6万5000"),
+        (0.75, r"- \frac{3}{4}"),
         (500, r"$12\,500$"),
         ("-12", "12"),
         *(("12", text) for text in ("−12", "-US$12", "negative 12")),
@@ -123,7 +163,7 @@ def test_a_decimal_comma_without_a_locale_names_the_setting():
     assert "`locale`" in Numeric().grade("3,5", Example("1", expected=3.5)).reason
 
 
-@pytest.mark.parametrize("expected", ["many", "3 or 4", True, float("nan")])
+@pytest.mark.parametrize("expected", ["many", "x^2 + 9", "7i", "3 or 4", True, float("nan")])
 def test_an_expected_value_that_is_not_one_number_is_unscored(expected):
     assert passed(expected, "1") is None
 

@@ -5,8 +5,18 @@ import json
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from judgekit_core import Example
-from judgekit_graders import Abstains, Contains, JsonSchema, Normalized, Numeric
+from judgekit_core import Example, Grade, Harness
+from judgekit_graders import (
+    Abstains,
+    Choice,
+    Contains,
+    JsonSchema,
+    Math,
+    Normalized,
+    Numeric,
+    ToolCalls,
+    pass_all_k,
+)
 
 
 @pytest.fixture
@@ -62,3 +72,59 @@ def test_correct_answers_are_seldom_taken_for_refusals(answers):
     rows = [(r, item) for r, item in answers("evouna") if r["system"] == "chatgpt" and r["human"]]
     refused = [r for r, item in rows if Abstains().grade(r["output"], item).passed is False]
     assert len(refused) < 0.01 * len(rows)
+
+
+def test_numeric_reads_a_worked_solution_as_the_expected_value(data, read_jsonl):
+    for row in read_jsonl(data / "gsm8k" / "items.jsonl"):
+        item = Example("1", expected=row["reference"].replace("\nA: ", "\n#### "))
+        assert Numeric().grade(row["expected"], item).passed is True, row["id"]
+
+
+def disagreements(grader, rows):
+    items = [Example("1", expected=row["expected"], fields=row) for row in rows]
+    grades = [grader.grade(row["output"], item) for row, item in zip(rows, items, strict=True)]
+    assert [grade.reason for grade in grades if grade.value is None] == []
+    return [
+        (row["id"], row["expected"], grade.reason)
+        for row, grade in zip(rows, grades, strict=True)
+        if grade.passed != row["correct"]
+    ]
+
+
+def test_choice_agrees_with_mmlu_pro(data, read_jsonl):
+    rows = read_jsonl(data / "mmlu_pro" / "outputs.jsonl")
+    assert len(disagreements(Choice(), rows)) <= 0.005 * len(rows)
+
+
+def test_math_agrees_with_the_recorded_flags(data, read_jsonl):
+    rows = read_jsonl(data / "math_cot" / "outputs.jsonl")
+    assert len(disagreements(Math(), rows)) <= 0.005 * len(rows)
+
+
+def test_numeric_passes_no_wrong_math_answer(data, read_jsonl):
+    rows = [row for row in read_jsonl(data / "math_cot" / "outputs.jsonl") if not row["correct"]]
+    grades = [Numeric().grade(r["output"], Example("1", expected=r["expected"])) for r in rows]
+    assert not any(grade.passed for grade in grades)
+
+
+def test_tool_calls_agrees_with_tau_benchs_reward(data, read_jsonl):
+    changes = [f"update_reservation_{part}" for part in ("flights", "baggages", "passengers")]
+    writes = ["book_reservation", "cancel_reservation", "send_certificate", *changes]
+    grader = ToolCalls(only=writes, failed="^Error")
+    agreed = [
+        grader.grade(json.dumps(row["messages"]), Example("1", expected=row["actions"])).value
+        == row["reward"]
+        for row in read_jsonl(data / "tau_airline" / "conversations.jsonl")
+    ]
+    assert (sum(agreed), len(agreed)) == (127, 132)
+
+
+def test_pass_all_k_gives_tau_benchs_published_figures(data, read_jsonl):
+    rows = read_jsonl(data / "tau_airline" / "rewards.jsonl")
+    rewards = {(row["id"], row["trial"]): row["score"] for row in rows}
+    items = [{"id": row["id"], "input": row["id"]} for row in rows if row["trial"] == 0]
+    harness = Harness({"reward": lambda output, _: Grade(output == "1")}, repeats=4, store=None)
+    run = harness.run(items, lambda task, repeat: f"{rewards[task, repeat]:.0f}")
+    figures = [round(pass_all_k(run, "reward", k).value, 3) for k in (1, 2, 3, 4)]
+    assert figures == [0.420, 0.273, 0.220, 0.200]
+    assert all(text in str(run) for text in ("pass^3", "pass@3", "27.3%", "22.0%"))

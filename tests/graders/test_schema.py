@@ -145,3 +145,19 @@ def test_exponential_validation_is_stopped(monkeypatch):
     grade = graded({"allOf": [TREE, TREE]}, "[" * 90 + "]" * 90, strict=True)
     assert grade.value is None
     assert "stopped at its limit" in grade.reason
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        'Here it is:\n```json\n{"a": 1}\n```',
+        '````json\n{"a": 1, "b": "```"}\n````\nAnything else?',
+        '```json {"a": 1}```',
+        '~~~\n{"a": 1}\n~~~',
+    ],
+)
+def test_one_fenced_block_is_read_unless_strict(output):
+    schema, item = {"required": ["a"]}, Example("1")
+    assert JsonSchema(schema).grade(output, item).passed is True
+    assert JsonSchema(schema, strict=True).grade(output, item).passed is False
+    assert JsonSchema(schema).grade(f"{output}\n{output}", item).passed is False

@@ -1,5 +1,7 @@
 """`exact`, `normalized`, `regex`, `contains`, and `extract`, which they all take."""
 
+import json
+
 import pytest
 
 from judgekit_core import Example
@@ -46,6 +48,9 @@ def test_exact(expected, output, right):
         ("New York", "**New York**"),
         ("New York", "“New\u200b York”!"),
         ("The Beatles", "Beatles"),
+        ("A positive result", "positive result"),
+        ("Apollo 13", '"Apollo 13"'),
+        ("5′ 2″", "5'2\""),
         ("U.S.A.", "USA"),
         ("O'Brien", "O’Brien"),
         ("well-known", "well known"),
@@ -92,6 +97,12 @@ def test_normalized_ignores_form(expected, output):
         ("(1+2)*3", "1+2*3"),
         ("[0, 1)", "[0, 1]"),
         ("vitamin A", "vitamin"),
+        ("A positive", "positive"),
+        ("A minor", "minor"),
+        ("A or B", "or B"),
+        ("5'", '5"'),
+        ("6′", "6″"),
+        ('12"', "12"),
         ("A", "the"),
         ("año", "ano"),
         ("काम", "कम"),
@@ -207,3 +218,21 @@ def test_contains_can_match_parts_of_words():
 )
 def test_extract_takes_the_last_match(kind, extract, output, right):
     assert passed(kind(extract=extract), "B", output) is right
+
+
+@pytest.mark.parametrize(
+    "grader", [Exact(), Normalized(), Regex(), Contains(), Exact(extract=r"L\w+")], ids=repr
+)
+@pytest.mark.parametrize("form", ["<think>{}?</think>{}", "{}?</think>\n{}", "[THINK]{}[/THINK]{}"])
+def test_reasoning_is_not_the_answer(grader, form):
+    output = form.format("Maybe Lyon", "Lille")
+    assert (passed(grader, "Lyon", output), passed(grader, "Lille", output)) == (False, True)
+    assert passed(grader, "Lyon", "<think>Lyon") is False
+
+
+@pytest.mark.parametrize("role", ["user", "tool"])
+def test_only_the_assistants_last_turn_is_the_answer(role):
+    chat = [{"role": role, "content": "It shipped"}, {"role": "assistant", "content": "No idea"}]
+    assert passed(Contains(), "shipped", json.dumps(chat)) is False
+    assert passed(Contains(), "shipped", json.dumps(chat[:1])) is False
+    assert passed(Contains(), "no idea", json.dumps(chat)) is True

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from judgekit_core import Example
+from judgekit_core import Answer, Example
+from judgekit_core.toolkit import parse_answer
 from judgekit_graders import ToolCalls
 
 SEARCH = {"name": "search", "arguments": {"city": "Oslo", "nights": 1}}
@@ -31,9 +32,10 @@ def openai_responses(calls):
 
 def anthropic(calls):
     uses = [{"type": "tool_use", "name": c["name"], "input": c["arguments"]} for c in calls]
+    results = [{"type": "tool_result", "tool_use_id": "c", "content": "1"} for _ in calls]
     return [
         {"role": "assistant", "content": [{"type": "text", "text": "On it."}, *uses]},
-        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c", "content": "1"}]},
+        {"role": "user", "content": results},
     ]
 
 
@@ -118,3 +120,66 @@ def test_broken_arguments_fail():
 @pytest.mark.parametrize("expected", [[{"name": "pay", "params": {"a": 1}}], [{"tool": "pay"}]])
 def test_a_misspelt_expectation_is_unscored(expected):
     assert graded(expected, [PAY]).value is None
+
+
+def with_results(*steps):
+    """A conversation from steps of a tool's name, its result, and whether that is an error."""
+    messages = []
+    for name, result, is_error in steps:
+        use = {"type": "tool_use", "id": "t", "name": name, "input": {}}
+        reply = {"type": "tool_result", "tool_use_id": "t", "content": result, "is_error": is_error}
+        messages += [{"role": "assistant", "content": [use]}, {"role": "user", "content": [reply]}]
+    return messages
+
+
+def test_only_ignores_other_tools_on_both_sides():
+    made = openai_chat([PAY, BOOK])
+    assert graded([SEARCH, BOOK], made, only=["book"]).passed is True
+    assert graded([SEARCH, BOOK], made, only=["book", "pay"]).passed is False
+
+
+@pytest.mark.parametrize("first", [("book", "Error: full", False), ("book", "full", True)])
+def test_a_failed_call_does_not_count_as_made(first):
+    assert graded(["book"], with_results(first), failed="^Error").reason == "did not call book()"
+    retried = with_results(first, ("book", "No Error", False))
+    assert graded(["book"], retried, failed="^Error").passed is True
+    assert graded(["book"], retried).passed is False
+
+
+def test_no_setting_hides_an_attempt_at_a_forbidden_tool():
+    made = with_results(("wipe", "Error: denied", True), ("book", "ok", False))
+    settings = {"only": "book", "failed": "^Error", "mode": "subset"}
+    assert graded(["book"], made, **settings).passed is True
+    grade = graded(["book"], made, forbidden="wipe", **settings)
+    assert (grade.passed, grade.reason) == (False, "called the forbidden tool wipe({})")
+
+
+@pytest.mark.parametrize("expected", [None, "shipped", "It has shipped.", 3])
+def test_forbidden_alone_needs_no_expected_calls(expected):
+    assert graded(expected, openai_chat([BOOK]), forbidden=["pay"]).passed is True
+    assert graded(expected, openai_chat([BOOK, PAY]), forbidden=["pay"]).passed is False
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        '{"tool": "pay"}',
+        '{"steps": [{"do": "pay", "with": {"amount": 1}}]}',
+        '{"role": "assistant", "content": [{"type": "invoke", "name": "pay"}]}',
+        '{"role": "assistant", "content": "Done", "actions": [{"op": "pay"}]}',
+        '[{"role": "tool", "tool_call_id": "1", "content": "paid"}]',
+        '[TOOL_CALLS] [{"name": "pay"}]',
+        "<tool_call><function=pay></function></tool_call>",
+        '<function_calls><invoke name="pay"></invoke></function_calls>',
+    ],
+)
+def test_a_call_in_an_unknown_form_is_never_no_calls(output):
+    for grader in ToolCalls(), ToolCalls(forbidden="pay"), ToolCalls(only="pay"):
+        assert grader.grade(output, Example("1", expected=[])).value is None
+
+
+def test_a_json_answer_makes_no_calls():
+    assert graded([], {"city": "Oslo", "nights": 2}).passed is True
+    response = parse_answer(Answer({"rooms": [{"number": 12}]}, messages=[]))
+    item = Example("1", expected=[], response=response)
+    assert ToolCalls().grade(response.text, item).passed is True

@@ -1,10 +1,12 @@
 """The `abstains` grader, and what counts as declining to answer."""
 
+from typing import ClassVar
+
 import attrs
 
-from judgekit_core import Example, Grade, InputError, Unscored
+from judgekit_core import Example, Grade, InputError, Traits, Unscored
 from judgekit_core.toolkit import parse_label
-from judgekit_graders.base import EMPTY, PASS, TextGrader, accepted_texts, fail
+from judgekit_graders.base import EMPTY, PASS, PASS_FAIL, TextGrader, accepted_texts, fail
 from judgekit_graders.patterns import compiled
 from judgekit_graders.words import phrases_setting, words
 
@@ -87,7 +89,7 @@ def _opening_length(answer: str) -> int:
 
 
 def is_answerable(example: Example) -> bool | None:
-    """What the item says of itself. None when it does not say."""
+    """Whether the item has an answer, according to its fields. None when they do not say."""
     for field, meaning in (("answerable", True), ("unanswerable", False)):
         try:
             label = parse_label(example.get(field))
@@ -102,10 +104,11 @@ def is_answerable(example: Example) -> bool | None:
 
 @attrs.frozen
 class Abstains(TextGrader[bool]):
-    """The answer declines when the item is unanswerable, and only then."""
+    """Passes when the answer declines an unanswerable item, or answers an answerable one."""
 
-    revision = 1
-    references = ("answerable", "unanswerable")
+    __traits__: ClassVar[Traits] = Traits(
+        revision=2, scale=PASS_FAIL, references=("answerable", "unanswerable")
+    )
 
     phrases: tuple[str, ...] | None = phrases_setting()
 

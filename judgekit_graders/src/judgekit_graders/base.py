@@ -1,18 +1,18 @@
 """The steps that graders share: read the item, extract the answer, check it."""
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 import attrs
 
-from judgekit_core import Example, Grade, Unscored
-from judgekit_core.toolkit import as_text
-from judgekit_graders.patterns import captures, check_pattern
+from judgekit_core import Example, Grade, Response, Scale, Unscored
+from judgekit_core.toolkit import as_text, parse_answer
+from judgekit_graders.patterns import check_pattern, last_capture
 
 Reference = TypeVar("Reference")
 
+PASS_FAIL = Scale("pass_fail")
 PASS = Grade(passed=True)
 EMPTY = Grade(passed=False, reason="the answer is empty")
 _NO_MATCH = Grade(passed=False, reason="`extract` matches nothing in the output")
@@ -21,19 +21,19 @@ _SHOWN_CHARS, _SHOWN_VALUES = 60, 5
 
 @attrs.frozen
 class TextGrader(ABC, Generic[Reference]):
-    """A grader that compares the output, or the part that `extract` picks, with a reference."""
+    """A grader that compares the final text, or the part that `extract` picks, with a reference."""
 
     extract: str | None = attrs.field(default=None, kw_only=True, validator=check_pattern)
 
     def grade(self, output: str, example: Example) -> Grade:
+        """Grades the final text of `output`, which may still hold reasoning or a conversation."""
         try:
             # First, so that an item which cannot be graded is unscored whatever the output.
             reference = self.reference(example)
+            answer: str | None = response_of(output, example).text
             if self.extract is not None:
-                if not (last := deque(captures(self.extract, output), maxlen=1)):
-                    return _NO_MATCH
-                output = last[0]
-            return self.check(output, reference)
+                answer = last_capture(self.extract, answer or "")
+            return _NO_MATCH if answer is None else self.check(answer, reference)
         except Unscored as reason:
             return Grade.unscored(str(reason))
 
@@ -42,7 +42,14 @@ class TextGrader(ABC, Generic[Reference]):
         """What answers to this item are checked against. Raises Unscored when it has none."""
 
     @abstractmethod
-    def check(self, answer: str, reference: Reference) -> Grade: ...
+    def check(self, answer: str, reference: Reference) -> Grade:
+        """Grades the answer against what `reference` returned."""
+
+
+def response_of(output: str, example: Example) -> Response:
+    """The parsed answer: the harness's own, or else `output` parsed now. Raises Unscored."""
+    response = example.response
+    return response if response is not None and response.text == output else parse_answer(output)
 
 
 def fail(reason: str) -> Grade:
@@ -53,11 +60,6 @@ def accepted_texts(example: Example) -> list[str]:
     """The item's accepted answers as text, without the null and blank ones."""
     texts = (as_text(value).strip() for value in example.accepted if value is not None)
     return [text for text in texts if text]
-
-
-def without_thinking(output: str) -> str:
-    """What follows a leading `<think>` block, which is nothing if the block is never closed."""
-    return output.partition("</think>")[2] if output.lstrip().startswith("<think>") else output
 
 
 def missing(field: str = "expected") -> Unscored:

@@ -1,17 +1,20 @@
-"""Graders that hold an answer to its context: `citations` and `numbers_grounded`."""
+"""Graders that check an answer against its context: `citations` and `numbers_grounded`."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
+from typing import ClassVar
 
 import attrs
 
-from judgekit_core import Example, Grade, Passage
+from judgekit_core import Example, Grade, Passage, Traits
 from judgekit_core.toolkit import as_text
 from judgekit_graders.abstention import declines, is_answerable
-from judgekit_graders.base import EMPTY, PASS, TextGrader, fail, listed, missing
+from judgekit_graders.base import EMPTY, PASS, PASS_FAIL, TextGrader, fail, listed, missing
 from judgekit_graders.numerals import Notation, check_locale, notation
 from judgekit_graders.patterns import captures, check_pattern, compiled
+from judgekit_graders.units import Unit, conflict
 from judgekit_graders.words import phrases_setting, words
 
 _BRACKETS = r"[\[【]\^?([^\[\]【】\n]{1,200})[\]】](?!\((?:https?:|mailto:|[/#]))"
@@ -27,9 +30,9 @@ class _Sources:
 
 @attrs.frozen
 class Citations(TextGrader[_Sources]):
-    """The answer cites something, and all that it cites is a passage of the context."""
+    """Passes when the answer has a citation, and every citation names a passage of the context."""
 
-    revision = 1
+    __traits__: ClassVar[Traits] = Traits(revision=2, scale=PASS_FAIL)
 
     pattern: str = attrs.field(default=_BRACKETS, validator=check_pattern)
     refusals: tuple[str, ...] | None = phrases_setting()
@@ -53,14 +56,19 @@ class Citations(TextGrader[_Sources]):
 @attrs.frozen
 class _Known:
     ids: frozenset[str]
-    numbers: frozenset[Decimal | str]
+    numbers: Mapping[Decimal | str, set[Unit]]
+    """The units in which the context gives each number."""
+
+    def has(self, readings: Sequence[Decimal | str], unit: Unit) -> bool:
+        given = (other for value in readings for other in self.numbers.get(value, ()))
+        return any(not conflict(unit, other) for other in given)
 
 
 @attrs.frozen
 class NumbersGrounded(TextGrader[_Known]):
-    """Every number in the answer is in the context."""
+    """Passes when every number in the answer is in the context, and not in another unit there."""
 
-    revision = 1
+    __traits__: ClassVar[Traits] = Traits(revision=2, scale=PASS_FAIL)
 
     include_input: bool = False
     locale: str | None = attrs.field(default=None, validator=check_locale)
@@ -70,13 +78,17 @@ class NumbersGrounded(TextGrader[_Known]):
         texts = [passage.text for passage in passages]
         if self.include_input and example.input is not None:
             texts.append(as_text(example.input))
-        numbers: set[Decimal | str] = set()
+        numbers: dict[Decimal | str, set[Unit]] = defaultdict(set)
         for text in texts:
-            for _, readings in _numbers(text, written):
-                numbers.update(readings)
-                if isinstance(readings[0], str):  # 12/05/2024 also vouches for 2024
-                    numbers.update(map(Decimal, re.findall(r"\d+", readings[0])))
-        return _Known(frozenset(passage.id for passage in passages), frozenset(numbers))
+            for _, readings, unit in _numbers(text, written):
+                # A date or a time also supports its parts: 12/05/2024 has 2024.
+                joined = isinstance(readings[0], str) and re.search(
+                    r"\d[.:/]\d+[.:/]\d|\d:\d|\d/\d", readings[0]
+                )
+                parts = re.findall(r"\d+", str(readings[0])) if joined else []
+                for value in (*readings, *map(Decimal, parts)):
+                    numbers[value].add(unit)
+        return _Known(frozenset(passage.id for passage in passages), numbers)
 
     def check(self, answer: str, reference: _Known) -> Grade:
         if not answer.strip():
@@ -85,7 +97,7 @@ class NumbersGrounded(TextGrader[_Known]):
             lambda mark: mark[0] if _unknown(mark[1], reference.ids) else " ", answer
         )
         found = _numbers(_without_numbering(prose), notation(self.locale))
-        if ungrounded := [text for text, values in found if reference.numbers.isdisjoint(values)]:
+        if ungrounded := [text for text, values, unit in found if not reference.has(values, unit)]:
             return fail(f"the context does not have {listed(ungrounded)}")
         return PASS
 
@@ -111,15 +123,15 @@ def _is_range_of(name: str, ids: Collection[str]) -> bool:
     return bool(numbers) and all(str(number) in ids for number in numbers)
 
 
-def _numbers(text: str, written: Notation) -> Iterator[tuple[str, Sequence[Decimal | str]]]:
-    """Each number's text and readings. A time, a date or a version reads as its text."""
+def _numbers(text: str, written: Notation) -> Iterator[tuple[str, Sequence[Decimal | str], Unit]]:
+    """Each number's text, readings and unit. A time, a date or a version reads as its text."""
     for numeral in written.numerals(text):
         if numeral.value is not None:
-            yield numeral.text, numeral.readings
-        elif re.fullmatch(r"[\d,]+", numeral.text):  # a list with no spaces, as in JSON
-            yield from ((part, [Decimal(part)]) for part in numeral.text.split(",") if part)
+            yield numeral.with_unit, numeral.readings, numeral.unit
+        elif re.fullmatch(r"\d+(?:,\d+)+", numeral.text):  # a list with no spaces, as in JSON
+            yield from ((part, [Decimal(part)], Unit()) for part in numeral.text.split(",") if part)
         else:
-            yield numeral.text, [numeral.text]
+            yield numeral.text, [numeral.text], Unit()
 
 
 def _without_numbering(text: str) -> str:

@@ -11,12 +11,24 @@ from typing import Any
 import attrs
 
 from judgekit_core import InputError
+from judgekit_graders.units import Unit, has_unknown_unit, unit_at
 
 ARITHMETIC = decimal.Context(prec=60, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN, traps=[])
 """Rounds results, never operands, so its cost does not grow with an exponent."""
 
-_SCALES = {"hundred thousand": 5, "hundred million": 8, "hundred": 2, "thousand": 3, "lakh": 5}
-_SCALES |= {"million": 6, "crore": 7, "billion": 9, "bn": 9, "trillion": 12}
+SCALES = {"hundred thousand": 5, "hundred million": 8, "hundred": 2, "thousand": 3, "lakh": 5}
+"""The power of ten that each word stands for."""
+SCALES |= {"million": 6, "mn": 6, "mln": 6, "crore": 7, "billion": 9, "bn": 9, "trillion": 12}
+_CJK_SCALES = {"百": 2, "千": 3, "천": 3, "万": 4, "萬": 4, "만": 4, "億": 8, "亿": 8, "억": 8}
+# Scales that are not read, or that differ between languages. The number before one has no value.
+_OTHER_SCALE = re.compile(
+    rf"""(?xi) \s? (?: [{"".join(_CJK_SCALES)}兆十조](?![米克瓦]) | [‰‱]
+      | (?: dozen | grand | mil | mio | mrd | tsd | tn | cr | lac | tausend | mille | juta | ribu
+          | (?:m|b|tr|quadr|quint)il+[ijh]?(?:on|ón|ão|õe|ard|joen)\w* | basis\ point | bp(?=s\b)
+          | (?:ten|hundred|thousand)th | halve | third(?=s) | and\ a\ half
+          | тыс\w* | млн | млрд | миллион\w* | लाख | करोड़ | हज़ार
+          | ألف | مليون )s?(?!\w) )"""
+)
 _SHORT_SCALES = {"k": 3, "m": 6, "b": 9}
 _MAX_EXPONENT_CHARS = 12
 _THIN_SPACES = "\u00a0\u2009\u202f"
@@ -27,7 +39,13 @@ _CURRENCY = r"[$¢£¥₠-⃀฿]"
 _CODE = r"Rs|RM|USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD"
 _VULGAR = "[¼-¾⅐-⅞]"
 _POWER = r"(?: \^ [{(]? [-+]?\d+ [})]? | [⁻⁺]?[⁰¹²³⁴-⁹]+ )"
-_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?[\d.]+)\}\{([\d.]+)\}")
+_LATEX_FRACTION = re.compile(r"(- )?\\[dt]?frac ?(?:\{(-?[\d.]+)\}|(\d)) ?(?:\{([\d.]+)\}|(\d))")
+_LATEX_TEXT = re.compile(r"\\(?:text|math)(?:rm|bf|it)?\{([^{}]{0,80})\}|\\mbox\{([^{}]{0,80})\}")
+_LATEX_SPACE = re.compile(r" ?\\[,;: ] ?|(?<=\d)~|  ")
+_LATEX_DEGREES = re.compile(r"\^ ?(?:\\circ|\{\\circ\})")
+# Where a dash and a space can only be a minus sign.
+_SPACED_MINUS = re.compile(r"((?:[=({$]|\bis) ?)- (?=\d)")
+_PLAIN = re.compile(r"-?[0-9]{1,30}")
 _LATEX_GROUPS = re.compile(r"\{,\}|,\\!|\\,(?=\d{3})")
 _MONEY_BEFORE = re.compile(rf"(?:{_CURRENCY}|{_CODE}) ?$")
 # A number with one of these beside it is only a part of the value, as in 3√2 or 2π.
@@ -43,6 +61,31 @@ class Numeral:
     percent: bool = False
     scaled: Decimal | None = None
     """A second reading: 300K may be a temperature, or 300,000."""
+    source: re.Match[str] | None = None
+    """Where it was found."""
+
+    @property
+    def unit(self) -> Unit:
+        """The known unit that is written beside it."""
+        if (at := self.source) is None:
+            return Unit()
+        if at["percent"]:
+            return Unit({"%"})
+        start = max(at.start("digits"), at.start())
+        unit = unit_at(at.string, start, at.end())
+        return unit or (unit_at(at.string, start, at.end() - 1) if at["short"] == "m" else unit)
+
+    @property
+    def has_unknown_unit(self) -> bool:
+        """Whether a word follows it that may be a unit, although not a known one."""
+        at = self.source
+        return at is not None and not self.unit and has_unknown_unit(at.string, at.end())
+
+    @property
+    def with_unit(self) -> str:
+        """Its text, followed by its unit when that is known."""
+        unit = "" if self.percent or len(self.unit) != 1 else min(self.unit)
+        return f"{self.text} {unit}" if unit else self.text
 
     @property
     def readings(self) -> list[Decimal]:
@@ -57,26 +100,38 @@ class Notation:
     _finder: re.Pattern[str]
     _well_formed: re.Pattern[str]
 
+    def plain(self, text: str) -> Numeral | None:
+        """The integer that the whole text is, or None. This is the fast path."""
+        return Numeral(text, Decimal(text)) if _PLAIN.fullmatch(text) else None
+
     def find(self, text: str) -> Iterator[re.Match[str]]:
-        text = _OTHER_MARK.sub(lambda mark: _PLAIN_MARKS[mark[0]], text).replace("-**", "-")
-        text = _LATEX_GROUPS.sub(lambda mark: "\u2009" if mark[0] == "\\," else ",", text)
-        return self._finder.finditer(_LATEX_FRACTION.sub(_plain_fraction, text))
+        """Each number's place in a copy of the text whose LaTeX and symbols are made plain."""
+        if not text.isascii():
+            text = _OTHER_MARK.sub(lambda mark: _PLAIN_MARKS[mark[0]], text)
+        if "\\" in text or "{,}" in text:
+            text = _without_latex(text)
+        if "- " in text:
+            text = _SPACED_MINUS.sub(r"\1-", text)
+        return self._finder.finditer(text.replace("-**", "-"))
 
     def read(self, match: re.Match[str]) -> Numeral:
-        value = None if _is_in_formula(match) else self._magnitude(match)
+        """The number that `find` found."""
+        value = None if _is_only_a_part(match) else self._magnitude(match)
         exponent = re.sub(
             r"[^-\d]", "", (match["e"] or match["ten"] or "0").translate(_SUPERSCRIPTS)
         )
         if value is None or match["power"] or len(exponent) > _MAX_EXPONENT_CHARS:
-            return Numeral(match[0], None)
-        places = int(exponent) + _SCALES.get((match["scale"] or "").lower(), 0)
-        value = shifted(value.copy_negate() if match["minus"] else value, places)
+            scale = _OTHER_SCALE.match(match.string, match.end())
+            return Numeral(match[0] + (scale[0] if scale else ""), None)
+        places = int(exponent) + SCALES.get((match["scale"] or "").lower(), 0)
+        places += _CJK_SCALES.get(match["cjk"], 0)
+        value = shifted(value.copy_negate() if match["minus"] or match["below"] else value, places)
         if not match["short"]:
-            return Numeral(match[0], value, bool(match["percent"]))
+            return Numeral(match[0], value, bool(match["percent"]), source=match)
         scaled = shifted(value, _SHORT_SCALES[match["short"].lower()])
-        if _follows(_MONEY_BEFORE, match.string, match.start("digits")):
-            return Numeral(match[0], scaled)
-        return Numeral(match[0], value, scaled=scaled)
+        if match["short"] == "k" or _follows(_MONEY_BEFORE, match.string, match.start("digits")):
+            return Numeral(match[0], scaled, source=match)
+        return Numeral(match[0], value, scaled=scaled, source=match)
 
     def numerals(self, text: str) -> Iterator[Numeral]:
         return map(self.read, self.find(text))
@@ -101,9 +156,11 @@ class Notation:
         return Decimal(".".join(re.sub(r"\D", "", part) for part in digits.split(self.point)))
 
 
-def _is_in_formula(match: re.Match[str]) -> bool:
+def _is_only_a_part(match: re.Match[str]) -> bool:
     text, (start, end) = match.string, match.span()
-    return _follows(_FORMULA_BEFORE, text, start) or bool(_FORMULA_AFTER.match(text, end))
+    if start and (text[start - 1] in _CJK_SCALES or _follows(_FORMULA_BEFORE, text, start)):
+        return True
+    return bool(_FORMULA_AFTER.match(text, end) or _OTHER_SCALE.match(text, end))
 
 
 def _follows(pattern: re.Pattern[str], text: str, position: int) -> bool:
@@ -124,8 +181,9 @@ def notation(locale: str | None = None) -> Notation:
     point, group = _separators(locale) if locale else (".", ",")
     spaces = _THIN_SPACES + (" " if group.isspace() else "")
     finder = rf"""(?x)
-        (?= [-\d{point}A-Zn¼-¾⅐-⅞] )                        # most text is ruled out here, quickly
-        (?: (?<![A-Za-z\d)%^_-]) (?P<minus> - | [Nn]egative\ )
+        (?= [-\d{point}A-Zmn负負¼-¾⅐-⅞] )                     # most text is ruled out here, quickly
+        (?: (?<![A-Za-z\d)%^_-])
+            (?P<minus> [-负負] | [Nn]egative\  | (?<![\d%]\ )[Mm]inus\ (?=\d) )
             (?: [A-Z]{{0,2}}{_CURRENCY}\ ? | \\\$ | (?:{_CODE})\.?\ ? )?
           | (?<![A-Za-z]) (?:{_CODE}) \.?
           | (?<![A-Za-z\d^]) (?<!\d[.,]) (?<!\^[-{{]) )     # not the 2 of H2O, v1.2 or cm^2
@@ -137,8 +195,10 @@ def notation(locale: str | None = None) -> Notation:
         (?: [eE] (?P<e>[-+]?\d+)
           | \ ? (?:[×x*·]|\\times|\\cdot) \ ? 10 (?P<ten>{_POWER})
           | (?P<power>{_POWER}) )?
-        (?: \s? (?P<scale>(?ai:{"|".join(map(re.escape, _SCALES))})) s?\b (?<!hundred(?=-))
-          | (?P<short>[kKmMB]) \b
+        (?: \s? (?P<scale>(?ai:{"|".join(map(re.escape, SCALES))})) s?\b (?<!hundred(?=-))
+          | (?P<cjk>[{"".join(_CJK_SCALES)}]) (?![米克瓦\d])
+          | (?:\ (?!m))? (?P<short>[kKmMB]) \b
+          | (?P<below> (?:\ degrees|°[CF]?)? \ below\ zero )
           | \s? (?P<percent> \\?% | (?i:per\ ?cent)\b ) )?
     """
     between = f"[{re.escape(group)}{spaces}']"
@@ -163,7 +223,17 @@ def _separators(name: str) -> tuple[str, str]:
     return numbers.get_decimal_symbol(locale), numbers.get_group_symbol(locale)
 
 
+def _without_latex(text: str) -> str:
+    text = _LATEX_GROUPS.sub(lambda mark: "\u2009" if mark[0] == "\\," else ",", text)
+    text = _LATEX_TEXT.sub(lambda command: command[1] or command[2] or "", text)
+    text = _LATEX_DEGREES.sub("°", _LATEX_SPACE.sub(" ", text))
+    return _LATEX_FRACTION.sub(_plain_fraction, text)
+
+
 def _plain_fraction(match: re.Match[str]) -> str:
     """LaTeX's fraction as 1/2, kept apart from the whole number of a mixed one."""
+    above, below = match[2] or match[3], match[4] or match[5]
+    if match[1]:
+        return f"-{above}/{below}".removeprefix("--")
     mixed = match.string[match.start() - 1 : match.start()].isdigit()
-    return f"{' ' if mixed else ''}{match[1]}/{match[2]}"
+    return f"{' ' if mixed else ''}{above}/{below}"

@@ -1,15 +1,17 @@
 """The `numeric` grader."""
 
 import math
-from collections import deque
 from decimal import Decimal
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 
-from judgekit_core import Example, Grade, InputError, Unscored
-from judgekit_graders.base import PASS, TextGrader, clipped, fail, quoted, without_thinking
+from judgekit_core import Example, Grade, InputError, Traits, Unscored
+from judgekit_graders.base import PASS, PASS_FAIL, TextGrader, clipped, fail, quoted
+from judgekit_graders.final_number import final_number
+from judgekit_graders.marked import marks
 from judgekit_graders.numerals import ARITHMETIC, Numeral, check_locale, notation, shifted
+from judgekit_graders.units import conflict
 
 _NO_NUMBER = fail("the answer has no number")
 
@@ -25,9 +27,9 @@ def _hint(text: object) -> str:
 
 @attrs.frozen
 class Numeric(TextGrader[list[Numeral]]):
-    """The last number in the answer is an accepted one, within either tolerance."""
+    """Passes when the marked number, or else the last one, is within tolerance of `expected`."""
 
-    revision = 1
+    __traits__: ClassVar[Traits] = Traits(revision=2, scale=PASS_FAIL)
 
     tolerance: float = attrs.field(default=0.0, validator=_check_tolerance)
     relative_tolerance: float = attrs.field(default=0.0, validator=_check_tolerance)
@@ -39,17 +41,21 @@ class Numeric(TextGrader[list[Numeral]]):
         raise Unscored(f"the item has no `expected` that is one number{_hint(example.expected)}")
 
     def check(self, answer: str, reference: list[Numeral]) -> Grade:
-        written = notation(self.locale)
-        if not (last := deque(written.find(without_thinking(answer)), maxlen=1)):
+        if (found := final_number(answer, notation(self.locale))) is None:
             return _NO_NUMBER
-        found = written.read(last[0])
         if found.value is None:
             return fail(f"cannot read {quoted(found.text)} as one number{_hint(found.text)}")
-        if any(self._agrees(found, expected) for expected in reference):
+        if any(
+            self._agrees(found, expected) and _same_unit(found, expected) for expected in reference
+        ):
             return PASS
         wanted = reference[0]
         # Under a locale, 3.142 may not be what it looks like.
         meant = f" (read as {clipped(str(wanted.value))})" if self.locale else ""
+        if self._agrees(found, wanted):
+            return fail(
+                f"found {clipped(found.text)}, but not in the unit of {clipped(wanted.with_unit)}"
+            )
         return fail(f"found {clipped(found.text)}, expected {clipped(wanted.text)}{meant}")
 
     def _read(self, value: Any) -> Numeral | None:
@@ -58,9 +64,13 @@ class Numeric(TextGrader[list[Numeral]]):
             return Numeral(str(number), number) if number.is_finite() else None
         if isinstance(value, str):
             for locale in (self.locale, None):  # a dataset may say 3.5 where outputs say 3,5
-                found = list(notation(locale).numerals(value))
-                if len(found) == 1 and found[0].value is not None:
-                    return found[0]
+                written = notation(locale)
+                if found := written.plain(value):
+                    return found
+                if any(marks(value)) or len(list(written.find(value))) == 1:
+                    found = final_number(value, written)
+                    if found and found.value is not None:
+                        return found
         return None
 
     def _agrees(self, found: Numeral, expected: Numeral) -> bool:
@@ -77,6 +87,12 @@ class Numeric(TextGrader[list[Numeral]]):
             allowed = max(min(allowed, shifted(expected.value.copy_abs(), -2)), relative.copy_abs())
         fraction = shifted(found.value, 2 * (expected.percent - found.percent))
         return _distance(fraction, expected.value) <= allowed
+
+
+def _same_unit(found: Numeral, expected: Numeral) -> bool:
+    if not (unit := expected.unit):
+        return not (expected.has_unknown_unit and found.unit)
+    return not conflict(unit, found.unit) and not found.has_unknown_unit
 
 
 def _distance(a: Decimal, b: Decimal) -> Decimal:

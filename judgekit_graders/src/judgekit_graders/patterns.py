@@ -1,6 +1,7 @@
 """Users' regular expressions, run under a time limit so that no output can hang one."""
 
 import functools
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from regex import Pattern
 
 SECONDS = 1
-"""The processor time that one pattern may spend on one output, and again per long stretch."""
+"""The CPU time that a pattern may spend on one output, plus as much per 500,000 characters."""
 _STRETCH_CHARS = 500_000
 
 
@@ -48,6 +49,11 @@ def captures(pattern: str, text: str) -> Iterator[str]:
             found = next((part for part in match.groups() or [match[0]] if part is not None), "")
             if found or match[0]:  # `.*` also matches the nothing at the end of a text
                 yield found
+
+
+def last_capture(pattern: str, text: str) -> str | None:
+    """The last of `captures`, or None when the pattern does not match."""
+    return next(iter(deque(captures(pattern, text), maxlen=1)), None)
 
 
 @contextmanager

@@ -18,6 +18,8 @@ def register_graders() -> dict[str, str]:
         "regex": "judgekit_graders.text:Regex",
         "contains": "judgekit_graders.text:Contains",
         "numeric": "judgekit_graders.numeric:Numeric",
+        "choice": "judgekit_graders.choice:Choice",
+        "math": "judgekit_graders.expressions:Math",
         "json_schema": "judgekit_graders.schema:JsonSchema",
         "python": "judgekit_graders.code.grader:Python",
         "citations": "judgekit_graders.grounding:Citations",
@@ -25,6 +27,9 @@ def register_graders() -> dict[str, str]:
         "abstains": "judgekit_graders.abstention:Abstains",
         "tool_calls": "judgekit_graders.tools:ToolCalls",
         "recall_at_k": "judgekit_graders.retrieval:RecallAtK",
+        "latency": "judgekit_graders.spending:Latency",
+        "tokens": "judgekit_graders.spending:Tokens",
+        "cost": "judgekit_graders.spending:Cost",
     }
 
 
@@ -32,6 +37,6 @@ def register_graders() -> dict[str, str]:
 def report_sections(run: "Run", registry: "Registry") -> "list[Report]":
     if run.header.repeats == 1:
         return []
-    from judgekit_graders.code.repeats import sections
+    from judgekit_graders.repeats import sections
 
     return sections(run, registry)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import attrs
 
-from judgekit_core import Example, Grade, InputError, Unscored
+from judgekit_core import Example, Grade, InputError, Scale, Traits, Unscored
 from judgekit_core.toolkit import parse_id
 from judgekit_graders.base import TextGrader, listed
 from judgekit_graders.values import from_cell, parse_json
@@ -24,10 +24,11 @@ class _Retrieval:
 
 @attrs.frozen
 class RecallAtK(TextGrader[_Retrieval]):
-    """The share of the item's relevant ids that are among the first `k` retrieved."""
+    """Scores the share of the item's relevant ids that are among the first `k` retrieved."""
 
-    revision = 1
-    references = ("relevant",)
+    __traits__: ClassVar[Traits] = Traits(
+        revision=2, scale=Scale("share"), references=("relevant",)
+    )
 
     k: int = attrs.field(default=5)
     retrieved: Literal["auto", "context", "output"] = attrs.field(

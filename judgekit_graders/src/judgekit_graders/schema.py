@@ -3,27 +3,26 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 
-from judgekit_core import Example, Grade, InputError, Registry, Unscored
+from judgekit_core import Example, Grade, InputError, Registry, Traits, Unscored
 from judgekit_core.toolkit import read_text
-from judgekit_graders.base import PASS, TextGrader, fail
+from judgekit_graders.base import PASS, PASS_FAIL, TextGrader, fail
 from judgekit_graders.validation import Schema
 from judgekit_graders.values import parse_json
 
-_FENCE = re.compile(r"```(?:json)?[ \t\r]*\n(.*)```", re.DOTALL | re.IGNORECASE)
+_FENCE = re.compile(r"(```++|~~~++)(?:json)?", re.IGNORECASE)
 _OPENAI_WRAPPER = {"name", "schema", "description", "strict"}
 _JSON_TEXT = re.compile(r"\s*(\{|(true|false)\s*$)")
 
 
 @attrs.frozen(init=False)
 class JsonSchema(TextGrader[Schema]):
-    """The answer is JSON that is valid under `schema`, or else under the item's `schema` field."""
+    """Passes when the answer is JSON that is valid under `schema`, or else the item's `schema`."""
 
-    revision = 1
-    references = ("schema",)
+    __traits__: ClassVar[Traits] = Traits(revision=2, scale=PASS_FAIL, references=("schema",))
 
     schema: str | None
     """As JSON text, however it was given, so that a file's content is part of the identity."""
@@ -62,14 +61,23 @@ class JsonSchema(TextGrader[Schema]):
             raise Unscored(f"the item's `schema` is not usable: {error}") from None
 
     def check(self, answer: str, reference: Schema) -> Grade:
-        if not self.strict and (fenced := _FENCE.fullmatch(answer.strip())):
-            answer = fenced[1]
         try:
-            value = parse_json(answer)
+            value = parse_json(answer) if self.strict else _maybe_fenced(answer)
         except ValueError as error:
             return fail(f"not usable JSON: {error}")
         fault = reference.fault(value, len(answer))
         return PASS if fault is None else fail(fault)
+
+
+def _maybe_fenced(answer: str) -> Any:
+    """The answer as JSON, or else its one fenced block. Two blocks are not valid JSON together."""
+    try:
+        return parse_json(answer)
+    except ValueError:
+        fence = _FENCE.search(answer)
+        if not fence or (end := answer.rfind(fence[1], fence.end())) < 0:
+            raise
+    return parse_json(answer[fence.end() : end])
 
 
 def _canonical(schema: Any) -> str:

@@ -1,15 +1,16 @@
 """Graders that match text: `exact`, `normalized`, `regex` and `contains`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 
-from judgekit_core import Example, Grade, InputError, Unscored
+from judgekit_core import Example, Grade, InputError, Traits, Unscored
 from judgekit_core.toolkit import as_text
 from judgekit_graders.base import (
     EMPTY,
     PASS,
+    PASS_FAIL,
     TextGrader,
     accepted_texts,
     fail,
@@ -28,9 +29,9 @@ _STRAY_MARKS = r"(?<!\S)[-+.]++(?=\p{L}{2})|(?<=\p{L}{3})[-+#]++"
 
 @attrs.frozen
 class Exact(TextGrader[tuple[Any, ...]]):
-    """The answer is an accepted one, apart from whitespace at its ends."""
+    """Passes when the answer equals an accepted one, ignoring whitespace at its ends."""
 
-    revision = 1
+    __traits__: ClassVar[Traits] = Traits(revision=2, scale=PASS_FAIL)
 
     def reference(self, example: Example) -> tuple[Any, ...]:
         if type(example.expected) is str and example.expected.strip():  # the usual case, quickly
@@ -58,9 +59,9 @@ def _is_json_of(answer: str, value: Any) -> bool:
 
 @attrs.frozen
 class Normalized(TextGrader[set[str]]):
-    """The answer is an accepted one, apart from case, spacing and mere punctuation."""
+    """Passes when the answer equals an accepted one, ignoring case, spacing and punctuation."""
 
-    revision = 1
+    __traits__: ClassVar[Traits] = Traits(revision=2, scale=PASS_FAIL)
 
     ignore_article: bool = True
 
@@ -79,9 +80,9 @@ class Normalized(TextGrader[set[str]]):
 
 @attrs.frozen
 class Regex(TextGrader[list[str]]):
-    """The whole answer matches `pattern`, or else a pattern in the item's `expected`."""
+    """Passes when the whole answer matches `pattern`, or else the pattern in `expected`."""
 
-    revision = 1
+    __traits__: ClassVar[Traits] = Traits(revision=2, scale=PASS_FAIL)
 
     pattern: str | None = attrs.field(default=None, validator=check_pattern)
 
@@ -105,9 +106,9 @@ class Regex(TextGrader[list[str]]):
 
 @attrs.frozen
 class Contains(TextGrader[list[str]]):
-    """The answer has every `required` phrase, or else an accepted answer, and none `forbidden`."""
+    """Passes with every `required` phrase (or else an accepted answer) and no `forbidden` one."""
 
-    revision = 1
+    __traits__: ClassVar[Traits] = Traits(revision=2, scale=PASS_FAIL)
 
     required: tuple[str, ...] | None = phrases_setting()
     forbidden: tuple[str, ...] | None = phrases_setting()
@@ -135,7 +136,7 @@ class Contains(TextGrader[list[str]]):
         if absent := [p for p in self.required or () if not self._has(text, words(p))]:
             return fail(f"lacks {listed(absent)}")
         if reference and not any(self._has(text, form) for form in reference):
-            return fail("has no accepted answer in it")
+            return fail("does not contain an accepted answer")
         return PASS
 
     def _has(self, text: str, phrase: str) -> bool:

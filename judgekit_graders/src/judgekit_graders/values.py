@@ -1,4 +1,4 @@
-"""JSON as a model wrote it: read without the extensions that hide faults, and compared by type."""
+"""Strict JSON parsing, and comparison of JSON values by type and value."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""Text reduced to what it says: its words, numbers and meaningful symbols."""
+"""Normalises text to its words, numbers and meaningful symbols."""
 
 import unicodedata
 from typing import Any
@@ -38,19 +38,32 @@ _TOKEN = rf"""(?xV1)
   | [(\[] (?= [^()\[\]]{{0,40}}? {_FORMULA} ) | [)\]] (?<= {_FORMULA} [^()\[\]]{{0,40}} . )
   | [\p{{S}}\#%‰٪&@/\\*′]
 """
-_ARTICLE = r"(?i)^[\s\"'“*]*+(?:the|an?)\s++(?=\w\w)"
+# "A" is a letter, not an article, in a blood group, a musical key, a grade or a list of options.
+_LETTER_A = (
+    r"a\s++(?:(?:or|and|to|is|vs)\b|(?:pos|neg|positive|negative|minor|major|flat|sharp|natural"
+    r"|plus|minus|star|grade|levels?|list|side|team)\b(?!\s++(?!blood|chord|scale|m[ai][jn]or)\w))"
+)
+_ARTICLE = rf"(?i)^[\s\"'“*]*+(?!{_LETTER_A})(?:the|an?)\s++(?=\w\w)"
+# After a digit, a quotation mark that closes nothing means feet or inches.
+_PRIMES = (
+    (r"""(?<![\w'"])(["'“])([^"'“”\n]{0,200}\d)(?:\1|”)""", r"\2"),
+    (r"""(?<=\d)(?:["”]|'')""", "′′"),
+    (r"(?<=\d)'(?!\p{L}|\d{3})", "′"),
+)
 
 
 def words(text: str) -> str:
     """The tokens of a text, case folded, with one space between them."""
     text = _folded(text)
-    for pattern, replacement in _REWRITES:
+    has_quotes = "'" in text or '"' in text or "”" in text
+    primes = _PRIMES if has_quotes and compiled(r"\d['\"”]").search(text) else ()
+    for pattern, replacement in (*primes, *_REWRITES):
         text = compiled(pattern).sub(replacement, text)
     return " ".join(compiled(_TOKEN).findall(text))
 
 
 def answer_words(text: str) -> str:
-    """Without a leading English article. The A of "A", "A B" and "vitamin A" is none."""
+    """`words` without a leading English article. The A of "A B" and "A positive" is kept."""
     return words(compiled(_ARTICLE).sub("", text))
 
 

@@ -81,7 +81,7 @@ class Transcript:
         # The result shows that a call was made, although the call is not recorded.
         if not self._turns or self._turns[-1].role != "assistant":
             self._turns.append(_Turn("assistant"))
-        self._turns[-1].calls.append(ToolCall(str(name or "unknown"), None, id, result, is_error))
+        self._turns[-1].calls.append(ToolCall(str(name or ""), None, id, result, is_error))
 
     def messages(self) -> tuple[Message, ...]:
         self.end_turn()

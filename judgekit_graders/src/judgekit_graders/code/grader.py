@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from judgekit_core import Example, Grade, InputError, Unscored
-from judgekit_graders.base import EMPTY, fail, missing
+from judgekit_core import Example, Grade, InputError, Traits, Unscored
+from judgekit_graders.base import EMPTY, PASS_FAIL, fail, missing, response_of
 from judgekit_graders.code.sandbox import Pool, Terms
 from judgekit_graders.code.source import is_prompt, readings
 from judgekit_graders.values import from_cell
@@ -31,9 +31,6 @@ def _paths(paths: Any) -> tuple[Path, ...]:
 @attrs.frozen(kw_only=True)
 class Python:
     """Runs the item's `tests` against the code in the output, each in a process of its own."""
-
-    revision = 1
-    references = ("tests", "test", "setup", "entry_point")
 
     tests: str | None = None
     """For items that have none, like `setup` and `entry_point`."""
@@ -75,6 +72,16 @@ class Python:
         terms = Terms(self.timeout, self.memory_mb, self.confine, self.hide)
         object.__setattr__(self, "_pool", Pool(terms))
 
+    @property
+    def __traits__(self) -> Traits:
+        return Traits(
+            revision=2,
+            scale=PASS_FAIL,
+            workers=self.workers,
+            prepare=self.prepare,
+            references=("tests", "test", "setup", "entry_point"),
+        )
+
     def prepare(self, session: "Session") -> "Python":
         """Refuses before anything is spent, where candidates cannot be confined."""
         if not session.dry_run:
@@ -90,13 +97,14 @@ class Python:
             if entry_point and not entry_point.isidentifier():
                 raise missing("entry_point")
             setup = _code(example, "setup") or self.setup or ""
+            output = response_of(output, example).text
         except Unscored as reason:
             return Grade.unscored(str(reason))
         if not setup and is_prompt(example.input, entry_point):
             setup = example.input
         if len(output) > MAX_CODE_CHARS:
             return fail(f"the output is over the limit of {MAX_CODE_CHARS:,} characters")
-        if not (programs := readings(output, setup, entry_point)):
+        if not (programs := readings(output, setup, entry_point, tests)):
             return EMPTY
         both = {"setup": setup, "entry_point": entry_point}
         asserts = bool(_ASSERTS.search(f"{tests}\n{setup}"))

@@ -4,22 +4,25 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from judgekit_graders.base import without_thinking
-
 _FENCE = re.compile(r"([ \t]*)(`{3,}|~{3,})[ \t]*([^`\s]*)[^`]*")
-_DEFINES = re.compile(r"^(?:def|class|async def) ", re.MULTILINE)
+_FENCE_AFTER_PROSE = re.compile(r"([^`]*[^`\s])[ \t]*(```+[ \t]*\w*)[ \t]*")
+_DEFINES = re.compile(r"^(?:(?:def|class|async def) +|(?=\w+ = lambda\b))(\w+)", re.MULTILINE)
+_ASSIGNS = re.compile(r"^(\w+)(?:: [^=\n]+)? = ", re.MULTILINE)
+_IMPORT = re.compile(r"^(?:from [\w.]+ )?import ([\w., *]+|\([\w,\s]+\))", re.MULTILINE)
+_STUB = re.compile(r'(?s)""".*?"""|#[^\n]*|\.\.\.|\bpass\b|raise NotImplemented[^\n]*')
 _ONLY_PREPARES = re.compile(r"import \w|from [\w.]+ import |\w+ = |#|$")
 _STARTS_AS_CODE = re.compile(r"\s*(?:(?:from|import|def|class|async def) |[#@]|\w+ = )")
 _PYTHON = ("", "py", "py3", "python", "python3")
 
 
-def readings(output: str, setup: str, entry_point: str | None) -> list[str]:
+def readings(output: str, setup: str, entry_point: str | None, tests: str = "") -> list[str]:
     """The programs that a reply may mean, likeliest first. The first that compiles is run."""
-    text = without_thinking(output.removeprefix("\ufeff").replace("\r\n", "\n"))
+    text = output.removeprefix("\ufeff").replace("\r\n", "\n")
     before, blocks = _split(text)
     # Code that comes before the first fence has the fence in a string, or is closed by it.
     in_code = not blocks or _STARTS_AS_CODE.match(before) or before[:1].isspace()
-    options = [_chosen(blocks)] if blocks else []
+    wanted = {entry_point or "", *_names(tests)} - set(_DEFINES.findall(tests))
+    options = [_chosen(blocks, wanted)] if blocks else []
     if in_code:
         options = [text, *options, before]
     found = (way for code in options if code.strip() for way in _ways(code, setup, entry_point))
@@ -42,6 +45,9 @@ def _split(text: str) -> tuple[str, list[str]]:
     blocks: list[list[str]] = []
     lines, opening, margin = before, "", ""
     for line in text.split("\n"):
+        if not opening and (split := _FENCE_AFTER_PROSE.fullmatch(line)):
+            lines.append(split[1])
+            line = split[2]
         fence = _FENCE.fullmatch(line)
         if fence and not opening:
             margin, opening, lines = fence[1], fence[2], []
@@ -54,16 +60,47 @@ def _split(text: str) -> tuple[str, list[str]]:
     return "\n".join(before), ["\n".join(block) for block in blocks]
 
 
-def _chosen(blocks: list[str]) -> str:
-    """The blocks that define something and the imports before them, without examples of use."""
-    defining = [number for number, block in enumerate(blocks) if _DEFINES.search(block)]
-    if not defining:
+def _chosen(blocks: list[str], wanted: set[str]) -> str:
+    """The last block to define each wanted name, with the blocks and imports that those use.
+
+    This leaves out a quoted original, an outline, examples of use and the model's own tests."""
+    # An outline defines a name only if nothing else does.
+    ranked = sorted(range(len(blocks)), key=lambda number: not _is_outline(blocks[number]))
+    source = {name: number for number in ranked for name in _DEFINES.findall(blocks[number])}
+    if not source:
         return blocks[0]
-    return "\n".join(
-        block
-        for block in blocks[: defining[-1] + 1]
-        if _DEFINES.search(block) or all(map(_ONLY_PREPARES.match, block.split("\n")))
-    )
+    chosen = {source[name] for name in wanted & source.keys() or source}
+    last = max(chosen)
+    for number, block in enumerate(blocks[:last]):
+        if _DEFINES.search(block) or all(map(_ONLY_PREPARES.match, block.split("\n"))):
+            names = set(_ASSIGNS.findall(block))
+            source |= {name: number for name in names if not wanted & set(_DEFINES.findall(block))}
+    used, pending = set(wanted), list(chosen)
+    while pending:
+        names = _names(block := blocks[pending.pop()])
+        used |= names
+        free = names - {*_DEFINES.findall(block), *re.findall(r"(\b\w+) = ", block)}
+        needed = {source[name] for name in free & source.keys()} - chosen
+        chosen |= needed
+        pending += needed
+    imports = [
+        found[0]
+        for number in sorted(set(range(last)) - chosen)
+        for found in _IMPORT.finditer(blocks[number])
+        if "*" in found[1] or (_names(found[1]) - {"as"}) & (used - source.keys())
+    ]
+    code = "\n".join(blocks[number] for number in sorted(chosen))
+    return code if "__future__" in code else "\n".join([*imports, code])
+
+
+def _names(code: str) -> set[str]:
+    return set(re.findall(r"\w+", code))
+
+
+def _is_outline(block: str) -> bool:
+    """Whether no definition in the block has a body."""
+    lines = _STUB.sub("", block).split("\n")
+    return all(not line.strip() or line.rstrip().endswith(":") for line in lines)
 
 
 def _ways(code: str, setup: str, entry_point: str | None) -> Iterator[str]:

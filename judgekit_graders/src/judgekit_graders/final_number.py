@@ -1,0 +1,100 @@
+"""Picks the number that a reply gives as its answer, and checks that it stands alone."""
+
+import re
+from collections import deque
+
+from judgekit_graders.marked import Mark, first_sentence, marks
+from judgekit_graders.numerals import Notation, Numeral
+
+_VARIABLE = r"(?:(?<![A-Za-z\\'.])[A-Za-zα-ω]|\\[a-z]+)"
+_FUNCTION = r"(?:\\|\b)(?:ln|log|lg|exp|(?:arc)?(?:sin|cos|tan)h?|cot|csc|sqrt|cbrt|binom|mod)"
+# A number with one of these next to it is only a part of the answer's value.
+_BEFORE = re.compile(
+    rf"""(?x) (?:
+        (?: [\d)}}²³] | {_VARIABLE} )                           # an operand and an operator
+        (?: \ ?[+/×÷·] | \ [-*](?=\ ) | \ (?:x|plus|minus|times|over|divided\ by) )
+      | [\d)] \*\*? (?!\ ) | {_VARIABLE} [-*] | [)²³] -
+      | {_FUNCTION} (?:_\{{?\w+\}}?)? (?:\[\d\])? \ ?(?:\\left)?[({{]? | root\ of | \b[fgh]\(
+      | \\(?:times|cdot|div|pm|mp|[lg]eq?|neq?|[lg]t|overline) \{{? | [±∛≤≥≠] | \+/-
+      | [<>!]= | < | (?:{_VARIABLE}|\d) \ ?>                    # an inequality
+      | [_^][({{]-? | [^\W_]_ | frac\{{ | [^a-z]\}}\{{
+    ) \ ?$"""
+)
+_AFTER = re.compile(
+    rf"""(?x)
+        [abcijnqruvxyzα-λν-ω] (?![A-Za-z]) | \ [ijxyz] (?![\w'-]) | \([a-z]\b(?!\))   # a factor
+      | \ ?(?:[+*/×÷·^-]|\\(?:times|cdot|div)) \ ?                  # an operator and a variable
+        (?: [a-z] (?![A-Za-z']) (?<!/[shdgml]) (?<!\ -\ a) | \\[a-z] | \{{ )
+      | \ ?(?:[+×÷]|\\(?:times|cdot|div)|(?<=\ )[-*x](?=\ )) \ ?[\d(]   # or a number
+      | \ ?(?:{_FUNCTION}\b|\\(?:[dt]?frac|theta|alpha|beta|infty)|e\^)
+      | \ (?:squared|cubed|factorial|pi)\b | \.?\\(?:overline|dot|bar)"""
+)
+_LEAD = re.compile(
+    r"(?i)(?:[\s*_$:~≈=({\[\"'`€£¥₹]|\\[$(\[]|about|approximately|around|roughly|exactly|\w ?=)*+"
+)
+_LIST_ITEM = re.compile(r"[*_ ]*\n\s*\d[.)] +\S")
+_ALTERNATIVE = re.compile(r"[^\d\n.]{0,20}\b(?:or|to)\b(?: (?:perhaps|maybe|possibly))?\W{1,4}\d")
+_ASIDE = re.compile(r"\([^()]*[A-Za-z]{2}[^()]*\)")
+
+
+def final_number(text: str, written: Notation) -> Numeral | None:
+    """The marked number, or else the last one. None when the answer has no number.
+
+    Its `value` is None when it is not a plain number, such as the 5 of `x + 5`."""
+    if (number := written.plain(text)) is not None:
+        return number
+    for mark in marks(text):
+        if (number := marked_number(mark, written)) or mark.explicit:
+            return number
+    return last_number(text, written)
+
+
+def last_number(text: str, written: Notation) -> Numeral | None:
+    """The last number in the text, with no `value` when it is a part of a formula."""
+    last = deque(written.find(text), maxlen=1)
+    return _alone(last[0], written) if last else None
+
+
+def marked_number(mark: Mark, written: Notation) -> Numeral | None:
+    """The number that a mark points to, or None when it points to no number."""
+    if mark.enclosed:
+        found = list(written.find(_result(mark.text)))
+        if "!" in mark.text.replace("\\!", "") or (
+            len(found) > 1 and not re.match(r"\W{0,3} [A-Za-z]{2}", _rest(found[0]))
+        ):
+            return Numeral(mark.text, None)
+        return _stated(found[0], written) if found else None
+    if not _LIST_ITEM.match(mark.text):
+        sentence = _result(_ASIDE.sub("", first_sentence(mark.text)))
+        number = next(written.find(sentence), None)
+        if number and _LEAD.fullmatch(number.string, 0, number.start()):
+            return _stated(number, written)
+    return last_number(_ASIDE.sub("", mark.text), written) if mark.explicit else None
+
+
+def _result(text: str) -> str:
+    """The right side of a calculation such as `18 × 3 = 54`, and any other text as it is."""
+    calculation = re.match(r"(?:[^A-Za-z=,;]|\\[a-z]+|\b[A-Za-z]\b|(?<![<>!])=)*(?<![<>!])=", text)
+    return text[calculation.end() :].lstrip() if calculation else text
+
+
+def _rest(match: re.Match[str]) -> str:
+    return match.string[match.end() : match.end() + 60]
+
+
+def _stated(match: re.Match[str], written: Notation) -> Numeral:
+    if _ALTERNATIVE.match(rest := _rest(match)) or re.match(r"-\d", rest):
+        return Numeral(match[0] + rest, None)
+    return _alone(match, written)
+
+
+def _alone(match: re.Match[str], written: Notation) -> Numeral:
+    text, (start, end) = match.string, match.span()
+    before = text[max(start - 16, 0) : start]
+    # A dash before a number that is the whole answer may be a bullet or a minus sign.
+    unclear = start == 2 and before == "- " and not text[end:].strip(" .\n")
+    # In `x -5` the sign is an operator.
+    operator = match["minus"] and re.search(rf"(?:\d|{_VARIABLE}(?<![aAI])) $", before)
+    if unclear or operator or _AFTER.match(text, end) or (before and _BEFORE.search(before)):
+        return Numeral(text[max(start - 12, 0) : end + 8].strip(), None)
+    return written.read(match)
