@@ -22,13 +22,13 @@ from judgekit_core import (
     TryAgain,
     Usage,
 )
-from judgekit_core.engine.calls import caller
+from judgekit_core.engine.calls import retries
 from judgekit_core.engine.calls.window import Window
 
 
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
-    monkeypatch.setattr(caller, "FIRST_WAIT", 0.0005)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.0005)
 
 
 class Free:

@@ -95,7 +95,7 @@ def declining(output, example):
     ("grader", "reason"),
     [
         (lambda output, example: 1 / 0, "ZeroDivisionError"),
-        (lambda output, example: True, "not a Grade"),
+        (lambda output, example: "yes", "not a Grade"),
         (lambda output, example: Grade(score=float("nan")), "no score"),
         (lambda output, example: Grade(passed="no"), "True or False"),
         (declining, "no reference"),
@@ -147,7 +147,7 @@ def test_streams_and_bytes_are_graded_as_their_text(system):
 
 def test_an_object_with_no_text_is_an_error_that_the_report_names():
     run = Harness({"same": same}).run(ROWS, lambda question: object())
-    assert "20 of 20 items got no output" in str(run) and "Return text" in str(run)
+    assert "20 of 20 items got no output" in str(run) and "cannot read" in str(run)
 
 
 def test_a_leaked_secret_is_graded_as_it_is_and_stored_nowhere(registry, monkeypatch):

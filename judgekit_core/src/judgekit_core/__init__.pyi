@@ -42,7 +42,7 @@ from .config import Config as Config
 from .config import load_config as load_config
 from .dataset import Dataset as Dataset
 from .dataset import load_dataset as load_dataset
-from .engine.calls.bill import Bill as Bill
+from .engine.bill import Bill as Bill
 from .engine.calls.meter import Budget as Budget
 from .engine.harness import Harness as Harness
 from .engine.session import Session as Session

@@ -129,7 +129,8 @@ class Config:
         names = only or self.scored_metrics() or self.metrics
         metrics = {name: self.build_metric(name) for name in names}
         lower = [name for name in metrics if self.metrics[name].get("lower_is_better")]
-        return Harness(metrics, lower_is_better=lower, **self._settings(overrides))
+        scales = {name: scale for name in metrics if (scale := self.scale(name))}
+        return Harness(metrics, lower_is_better=lower, scales=scales, **self._settings(overrides))
 
     def session(self, dry_run: bool = False, **overrides: Any) -> Session:
         """A session with the project's store and limits, for work other than a run."""

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import attrs
 
-from judgekit_core.api.answers import Message
+from judgekit_core.api.answers import Message, Response
 from judgekit_core.api.calls import Cost, Usage
 from judgekit_core.api.records import Example
 from judgekit_core.api.traits import Scale
@@ -67,11 +67,36 @@ class Try:
     """Whether a secret was taken out of the output after it was graded."""
     reasoning: str | None = None
     messages: tuple[Message, ...] = ()
-    seconds: float | None = None
+    seconds: float | None = attrs.field(default=None, eq=False)
+    """The latency, without queueing. None for a recorded or reused output."""
     usage: Usage | None = None
     cost: float | None = None
     outage: bool = False
     """Whether a transient error, such as HTTP 503, outlasted the retries and left no output."""
+
+    @classmethod
+    def of(
+        cls,
+        response: Response,
+        scores: dict[str, float | None],
+        reasons: dict[str, str],
+        details: dict[str, Any] | None,
+    ) -> "Try":
+        """A graded answer."""
+        return cls(
+            response.text,
+            scores,
+            reasons,
+            details,
+            response.context,
+            None,
+            False,
+            response.reasoning or None,
+            response.messages,
+            response.seconds,
+            response.usage,
+            response.cost,
+        )
 
 
 @attrs.frozen
@@ -95,14 +120,18 @@ class Item:
     """A hash of each field, such as `tests`, that a grader holds the output to."""
     reasoning: str | None = None
     messages: tuple[Message, ...] = ()
-    seconds: float | None = None
+    seconds: float | None = attrs.field(default=None, eq=False)
+    """The latency, without queueing. None for a recorded or reused output."""
     usage: Usage | None = None
     cost: float | None = None
     outage: bool = False
     """Whether any try was lost to an outage."""
 
     @classmethod
-    def of(cls, example: Example, tries: Sequence[Try]) -> "Item":
+    def of(
+        cls, example: Example, tries: Sequence[Try], references: dict[str, str] | None = None
+    ) -> "Item":
+        """An example with its tries. The output and its parts are those of the first try."""
         first = tries[0]
         scores, reasons = _combined(tries) if len(tries) > 1 else (first.scores, first.reasons)
         return cls(
@@ -119,14 +148,27 @@ class Item:
             first.error,
             tuple(tries) if len(tries) > 1 else (),
             first.masked,
-            None,
+            references,
             first.reasoning,
             first.messages,
             first.seconds,
             first.usage,
             first.cost,
-            first.outage or any(t.outage for t in tries[1:]),
+            any(t.outage for t in tries) if len(tries) > 1 else first.outage,
         )
+
+
+def response_of(stored: Try | Item) -> Response:
+    """The parsed answer that a try or an item recorded."""
+    return Response(
+        stored.output or "",
+        stored.reasoning or "",
+        stored.messages,
+        stored.context,
+        stored.seconds,
+        stored.usage,
+        stored.cost,
+    )
 
 
 def _combined(tries: Sequence[Try]) -> tuple[dict[str, float | None], dict[str, str]]:
@@ -155,6 +197,10 @@ class Columns:
     """The positions of the items for which a try gave no output."""
     outages: list[int] = attrs.Factory(list)
     """The positions, among `errors`, of the items that lost a try to an outage."""
+    seconds: list[float] = attrs.Factory(list)
+    """The latency of each try that has one. Likewise `tokens` and `dollars`."""
+    tokens: list[int] = attrs.Factory(list)
+    dollars: list[float] = attrs.Factory(list)
 
 
 @attrs.frozen(repr=False, eq=False)

@@ -42,6 +42,7 @@ def test_run_writes_the_documented_run_file(project, judgekit_cli, read_jsonl):
         "output": "Q0",
         "scores": {"same": 1, "shaped": 1},
         "reasons": {},
+        "seconds": pytest.approx(0, abs=60),
         "input": "q0",
         "expected": "Q0",
     }

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from judgekit_core import Example, Session, Store
-from judgekit_core.engine.calls import caller
+from judgekit_core.engine.calls import retries
 from judgekit_judges import Pointwise
 from mock_provider import MockProvider
 
@@ -17,7 +17,7 @@ def no_real_provider(monkeypatch, in_scratch_folder):
     """Without a key, a model at its provider's own address refuses before it connects."""
     for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_"))]:
         monkeypatch.delenv(name)
-    monkeypatch.setattr(caller, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.001)
     Path("rubric.md").write_text(RUBRIC)
 
 

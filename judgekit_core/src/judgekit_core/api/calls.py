@@ -54,6 +54,8 @@ class TryAgain(Exception):
         self.after = after
         """Seconds that the provider asked us to wait."""
         self.throttled = throttled
+        self.usage: Usage | None = None
+        """The tokens that the failed attempt was billed for, when they are known."""
         self.free = free or throttled
         """The provider turned the call away. A call that was lost instead may have been billed."""
 
@@ -68,8 +70,9 @@ class Unreachable(TryAgain):
 class Adapted(TryAgain):
     """The provider rejected a parameter, and the next attempt will go without it."""
 
-    def __init__(self, cause: str) -> None:
+    def __init__(self, cause: str, usage: Usage | None = None) -> None:
         super().__init__(cause, after=0, free=True)
+        self.usage = usage
 
 
 @attrs.frozen

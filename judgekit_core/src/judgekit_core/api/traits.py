@@ -78,6 +78,8 @@ class Traits:
     name: str | None = None
     max_tokens: int | None = None
     requests_per_minute: float | None = None
+    retries: int | None = None
+    """How many times to retry a failed call, in place of the default. Systems may set it too."""
     price: Callable[[Usage], float | None] | None = None
     """Returns the cost in dollars, or None when it is unknown."""
     connect: Callable[..., Any] | None = None

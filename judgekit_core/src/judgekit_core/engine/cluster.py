@@ -4,7 +4,6 @@ The store stays on this machine. Each chunk leaves with the cache entries that i
 and comes back with the ones that it made.
 """
 
-import asyncio
 import itertools
 import pickle
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,10 +16,13 @@ from judgekit_core.api.errors import CannotFinish, InputError, JudgekitError
 from judgekit_core.api.records import Example
 from judgekit_core.engine.calls.meter import Budget
 from judgekit_core.engine.evaluator import Evaluator, Job
-from judgekit_core.engine.session import Session, takes_session
+from judgekit_core.engine.session import Session
+from judgekit_core.engine.threads import run_blocking
 from judgekit_core.results import Item
 from judgekit_core.secrets import describe
 from judgekit_core.storage.store import Store
+
+Graded = tuple[Item, bytes]
 
 CONNECT_SECONDS = 10
 CHUNK_TURNS = 4
@@ -48,10 +50,13 @@ class ChunkCache(Store):
 
 @attrs.frozen
 class Outcome:
-    items: Sequence[Item]
+    """What a worker returns for one chunk."""
+
+    items: Sequence[Graded]
     made: Sequence[tuple[str, str, bytes]]
     cost: Cost
     error: JudgekitError | None
+    reused: int = 0
 
 
 async def stream_on_cluster(
@@ -59,8 +64,9 @@ async def stream_on_cluster(
     job: Job,
     examples: Iterable[Example],
     session: Session,
-    take: Callable[[Item], None],
-) -> None:
+    take: Callable[[Graded], None],
+) -> int:
+    """Grade the examples on a cluster, in order. Returns how many outputs were reused."""
     if session.caller.meter.budget != Budget():
         raise InputError(
             "a budget cannot be kept on a cluster, where a lost worker's calls are made again. "
@@ -81,10 +87,12 @@ async def stream_on_cluster(
         raise CannotFinish(
             f"no Dask scheduler answers at {address} ({error}). Start one."
         ) from None
+    reused = 0
     async with client:
         sent = client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
 
-        async def work(chunk: list[Example]) -> Sequence[Item]:
+        async def work(chunk: list[Example]) -> Sequence[Graded]:
+            nonlocal reused
             found = {} if session.fresh else await _entries_for(job, chunk, session.store, limits)
             # As bytes, so that Dask does not search the items for tasks of its own.
             payload = cloudpickle.dumps((chunk, found, limits))
@@ -100,23 +108,25 @@ async def stream_on_cluster(
             session.caller.meter.absorb(outcome.cost)
             if outcome.error:
                 raise outcome.error
+            reused += outcome.reused
             return outcome.items
 
-        def take_all(items: Sequence[Item]) -> None:
-            for item in items:
-                take(item)
+        def take_all(items: Sequence[Graded]) -> None:
+            for item, line in items:  # this machine may have secrets that the worker lacks
+                take((session.redact.record(item), session.redact.json(line)))
 
         remaining, size = iter(examples), CHUNK_TURNS * session.concurrency
         chunks = iter(lambda: list(itertools.islice(remaining, size)), [])
         threads = sum((await client.nthreads()).values())
         await session.stream(work, chunks, take_all, width=2 * max(threads, 4))
+    return reused
 
 
 async def _entries_for(
     job: Job, chunk: list[Example], store: Store, limits: Mapping[str, Any]
 ) -> dict[str, bytes]:
     """Rehearse the chunk, to see which cache entries it reads."""
-    cached = {n: g for n, g in job.graders.items() if takes_session(getattr(g, "grade", g))}
+    cached = {n: g for n, g in job.graders.items() if g.takes_session}
     cache = ChunkCache(store)
     async with Session(cache, dry_run=True, **limits) as session:
         await session.each(Evaluator(attrs.evolve(job, graders=cached), session).evaluate, chunk)
@@ -134,9 +144,10 @@ def _evaluate_chunk(job: Job, payload: bytes) -> Outcome:
                     raise InputError(
                         "a worker has other versions of the system's files. Copy them."
                     )
-                items = await session.each(Evaluator(job, session).evaluate, chunk)
+                evaluator = Evaluator(job, session)
+                items = await session.each(evaluator.evaluate, chunk)
             except JudgekitError as error:
                 return Outcome([], cache.made, session.cost, error)
-            return Outcome(items, cache.made, session.cost, None)
+            return Outcome(items, cache.made, session.cost, None, evaluator.reused)
 
-    return asyncio.run(evaluate())
+    return run_blocking(evaluate())

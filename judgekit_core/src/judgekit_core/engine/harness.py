@@ -6,26 +6,27 @@ from datetime import UTC, datetime
 from typing import Any
 
 import attrs
-import msgspec
 
-from judgekit_core.api.errors import InputError, JudgeNotCalibrated, unknown
-from judgekit_core.api.protocols import System
+from judgekit_core.api.errors import InputError, unknown
+from judgekit_core.api.protocols import GraderLike, System
 from judgekit_core.api.records import Example
-from judgekit_core.codec import encode
+from judgekit_core.api.traits import Scale
 from judgekit_core.dataset import Dataset, load_dataset
-from judgekit_core.engine.calls.bill import Bill
+from judgekit_core.engine.bill import Bill
 from judgekit_core.engine.calls.meter import Budget
 from judgekit_core.engine.evaluator import Evaluator, Job
+from judgekit_core.engine.journal import Journal, open_journal
 from judgekit_core.engine.progress import progress_bar
 from judgekit_core.engine.session import Session
+from judgekit_core.engine.systems.project import ProjectSystem
 from judgekit_core.engine.threads import run_blocking
 from judgekit_core.files import PathLike
-from judgekit_core.plugins.adapt import traits_of
+from judgekit_core.plugins.adapt import Adapter, adapt_grader, traits_of
 from judgekit_core.plugins.identity import identify
 from judgekit_core.plugins.registry import Registry
 from judgekit_core.results import Header, Item, Metric
 from judgekit_core.storage import history
-from judgekit_core.storage.run import Run, RunBuilder, encode_item
+from judgekit_core.storage.run import Run, RunBuilder
 from judgekit_core.storage.runfile import check_replaceable
 from judgekit_core.storage.store import DEFAULT_FOLDER, Store
 from judgekit_core.tables.reader import Source
@@ -44,9 +45,13 @@ def _within(low: float, high: float) -> Callable[[Any, Any, float], None]:
 
 @attrs.frozen
 class Harness:
-    metrics: Mapping[str, Any] = attrs.field()
+    """Runs a system over a dataset and grades it. One harness can serve many runs."""
+
+    metrics: Mapping[str, GraderLike] = attrs.field()
     """Graders by metric name. A plain function of `(output, example)` will do."""
     lower_is_better: Collection[str] = attrs.field(default=(), kw_only=True)
+    scales: Mapping[str, Scale] = attrs.field(factory=dict, kw_only=True)
+    """The kind of a metric's scores, in place of what its grader declares."""
     repeats: int = attrs.field(default=1, kw_only=True, validator=_within(1, 1000))
     concurrency: int = attrs.field(default=8, kw_only=True, validator=_within(1, 10_000))
     timeout: float = attrs.field(default=120, kw_only=True, validator=_within(0.001, 86_400))
@@ -56,6 +61,10 @@ class Harness:
     """The folder for the cache and the history. With None, nothing is kept."""
     fresh: bool = attrs.field(default=False, kw_only=True)
     """Reuse no output, verdict or model reply from an earlier run."""
+    resume: bool = attrs.field(default=False, kw_only=True)
+    """Reuse the outputs that the last run had got when it was interrupted."""
+    retry_unscored: bool = attrs.field(default=False, kw_only=True)
+    """Make a second attempt at whatever is left unscored, as `check` does."""
     cluster: str | None = attrs.field(default=None, kw_only=True)
     """The address of a Dask scheduler to do the work on."""
     progress: bool | None = attrs.field(default=None, kw_only=True)
@@ -64,23 +73,14 @@ class Harness:
     registry: Registry = attrs.field(factory=Registry.discover, kw_only=True, repr=False)
 
     @metrics.validator
-    def _check_metrics(self, _: Any, metrics: Mapping[str, Any]) -> None:
+    def _check_metrics(self, _: Any, metrics: Mapping[str, GraderLike]) -> None:
         for name, grader in metrics.items():
-            if hasattr(grader, "grade") or hasattr(grader, "prepare"):
-                continue
-            if hasattr(grader, "judge"):
-                raise JudgeNotCalibrated(
-                    f"the metric {name!r} is a judge with no card. Wrap it in "
-                    "judgekit_judges.calibrated(judge, card), or in draft(judge) to try it out."
-                )
-            if not callable(grader):
-                raise InputError(
-                    f"the metric {name!r} is not a grader. Give a function of (output, example), "
-                    "or an object with such a `grade` method, such as registry.grader('exact')."
-                )
-        for name in self.lower_is_better:
-            if name not in metrics:
-                raise unknown("metric", name, metrics, "lower_is_better")
+            if not traits_of(grader).prepare:  # otherwise it is checked once it is prepared
+                adapt_grader(grader, name)
+        for setting, names in (("lower_is_better", self.lower_is_better), ("scales", self.scales)):
+            for name in names:
+                if name not in metrics:
+                    raise unknown("metric", name, metrics, setting)
 
     def session(self, dry_run: bool = False) -> Session:
         """A session with this harness's store and limits, for work that shares one budget."""
@@ -108,6 +108,7 @@ class Harness:
         out: PathLike | None = None,
         session: Session | None = None,
     ) -> Run:
+        """`run` for async code. Runs that are given one `session` share its budget."""
         if session is None:
             async with self.session() as session:
                 return await self.arun(dataset, system, out=out, session=session)
@@ -142,77 +143,90 @@ class Harness:
         """Grade the tries with the given repeat indexes, and save nothing."""
         if not self.metrics:
             raise InputError("there are no metrics. Give at least one grader.")
-        data, under_test, repeats = load_dataset(dataset), self._system(system), list(repeats)
-        if under_test is None and all(example.output is None for example in data):
+        data = load_dataset(dataset)
+        if system is None and not any(e.output is not None or e.get("messages") for e in data):
             raise InputError(
-                f"{data.name}: no item has an `output` to grade. Add that column, map your own "
-                "to it, or give a system."
+                f"{data.name}: no item has an `output` or `messages` to grade. Add that column, "
+                "map your own to it, or give a system."
             )
-        fingerprint = Job.fingerprint_of(under_test)
-        graders = {
-            name: await session.invoke(grader.prepare) if hasattr(grader, "prepare") else grader
-            for name, grader in self.metrics.items()
-        }
-        header = self._header(data, under_test, graders, len(repeats))
-        encoded = encode(header)  # a setting such as `forbidden` may hold a key
-        if (masked := session.redact.json(encoded)) != encoded:
-            header = msgspec.json.decode(masked, type=Header)
-        builder = RunBuilder(graders)
+        job, header = await self._prepared(data, system, session, list(repeats))
+        builder = RunBuilder(job.graders)
         watched = announce and (self.log or self.registry.plugins.hook.item_graded.get_hookimpls())
         if announce:
-            session.log("run_started", run=header.id, items=len(data), metrics=list(graders))
+            session.log("run_started", run=header.id, items=len(data), metrics=list(job.graders))
             self._notify(session, "run_started", header=header)
 
         with progress_bar(len(data), self.progress) as advance:
 
-            def take(item: Item) -> None:
-                builder.add(item, session.redact.json(encode_item(item)))
+            def take(graded: tuple[Item, bytes]) -> None:
+                item, line = graded
+                builder.add(item, line)
                 advance()
                 if watched:
                     session.log("item_graded", run=header.id, item=item.id, scores=item.scores)
                     self._notify(session, "item_graded", item=item)
 
-            lower = {name for name, metric in header.metrics.items() if metric.lower_is_better}
-            job = Job(under_test, fingerprint, graders, lower, repeats)
-            evaluator = Evaluator(job, session)
             if self.cluster and not session.dry_run:
                 from judgekit_core.engine.cluster import stream_on_cluster
 
-                await stream_on_cluster(self.cluster, job, data, session, take)
+                reused = await stream_on_cluster(self.cluster, job, data, session, take)
             else:
+                evaluator = Evaluator(job, session, await self._journal(job, session))
                 await session.stream(evaluator.evaluate, data, take)
-        return builder.build(attrs.evolve(header, cost=session.cost, reused=evaluator.reused))
+                reused = evaluator.reused
+        return builder.build(attrs.evolve(header, cost=session.cost, reused=reused))
 
-    def _system(self, system: SystemLike) -> System | None:
-        if system is None or isinstance(system, System):
-            return system
-        return self.registry.system("python", function=system)
-
-    def _header(
-        self, data: Dataset, system: System | None, graders: Mapping[str, Any], repeats: int
-    ) -> Header:
+    async def _prepared(
+        self, data: Dataset, system: SystemLike, session: Session, repeats: list[int]
+    ) -> tuple[Job, Header]:
+        """Get the system and the graders ready, and describe the run."""
+        if system is not None and not isinstance(system, System):
+            system = self.registry.system("python", function=system)
+        fingerprint = Job.fingerprint_of(system)
+        if isinstance(system, ProjectSystem):
+            await system.prepare(session)
+        graders = {
+            name: adapt_grader(await _ready(grader, session), name)
+            for name, grader in self.metrics.items()
+        }
+        metrics = {name: self._metric(name, grader) for name, grader in graders.items()}
         now = datetime.now(UTC)
-        return Header(
+        header = Header(
             id=f"{now:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}",
             created=now.isoformat(timespec="seconds"),
             items=len(data),
             dataset=os.path.basename(data.name),  # noqa: PTH119
             dataset_hash=data.hash,
             system=None if system is None else identify(system),
-            metrics={
-                name: attrs.evolve(
-                    grader.metric()
-                    if callable(getattr(grader, "metric", None))
-                    else Metric(identify(grader)),
-                    lower_is_better=name in self.lower_is_better
-                    or traits_of(grader).lower_is_better,
-                    scale=traits_of(grader).scale,
-                )
-                for name, grader in graders.items()
-            },
-            repeats=repeats,
+            metrics=metrics,
+            repeats=len(repeats),
             seed=self.seed,
         )
+        job = Job(
+            system,
+            fingerprint,
+            graders,
+            {name for name, metric in metrics.items() if metric.lower_is_better},
+            repeats,
+            retry_unscored=self.retry_unscored and not session.dry_run,
+            needs_timing=any(m.scale and m.scale.unit in ("s", "ms") for m in metrics.values()),
+        )
+        return job, session.redact.record(header)  # a setting such as `forbidden` may hold a key
+
+    def _metric(self, name: str, grader: Adapter[object]) -> Metric:
+        traits = grader.traits
+        metric: Metric = traits.metric() if traits.metric else Metric(identify(grader))
+        lower = name in self.lower_is_better or traits.lower_is_better or metric.lower_is_better
+        scale = self.scales.get(name) or traits.scale or metric.scale
+        return attrs.evolve(metric, lower_is_better=lower, scale=scale)
+
+    async def _journal(self, job: Job, session: Session) -> Journal | None:
+        """Where to keep the outputs that no cache keeps."""
+        if job.system is None or job.fingerprint is not None or session.store.folder is None:
+            return None
+        if traits_of(job.system).runs_in_dry_run:  # it pays only through the session
+            return None
+        return await open_journal(job.system, session, self.resume and not session.fresh)
 
     def _notify(self, session: Session, hook: str, **arguments: Any) -> None:
         """Call a lifecycle hook plugin by plugin, so that one that breaks costs no run."""
@@ -221,3 +235,9 @@ class Harness:
         plugins.call(hook, **arguments)
         for plugin, problem in plugins.broken.items() - known.items():
             session.log("plugin_failed", plugin=plugin, hook=hook, error=problem)
+
+
+async def _ready(component: object, session: Session) -> object:
+    """What a component's `prepare` returns, or the component itself when it has none."""
+    prepare = traits_of(component).prepare
+    return await session.invoke(prepare) if prepare else component

@@ -1,34 +1,33 @@
 """What components share while they work: the cache, the budget, the log and the repeat index."""
 
 import asyncio
-import copy
 import inspect
 import os
 from collections.abc import Awaitable, Callable, Hashable, Iterable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from time import monotonic
 from typing import Any, Self, TypeVar
 
 import attrs
-import msgspec
 
 from judgekit_core.api.calls import Completion, Cost, Request
-from judgekit_core.api.errors import JudgekitError, Unscored
 from judgekit_core.api.protocols import Model
 from judgekit_core.api.records import Example, Verdict
-from judgekit_core.codec import digest, encode
+from judgekit_core.codec import digest
+from judgekit_core.engine.cache import Cache
 from judgekit_core.engine.calls.caller import Call, Caller
 from judgekit_core.engine.calls.meter import Budget
-from judgekit_core.engine.threads import Threads
+from judgekit_core.engine.calls.tally import Tally
+from judgekit_core.engine.fields import blind
+from judgekit_core.engine.judging import NOT_CALLED, Consultant, as_verdict
+from judgekit_core.engine.timing import Timer
+from judgekit_core.plugins.adapt import adapt_judge, takes_session
 from judgekit_core.plugins.identity import identify
-from judgekit_core.secrets import Redactor, describe
+from judgekit_core.secrets import Redactor
 from judgekit_core.storage.store import Store
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-NOT_CALLED = "not called: this is a dry run"
-LABEL_FIELDS = frozenset({"human", "label", "raters", "rater", "note", "weight"})
-"""Fields that say what people thought of an item. No judge is shown them."""
 
 
 class Session:
@@ -59,45 +58,65 @@ class Session:
         """Cache entries count only within their generation."""
         self.pending: list[Call] = []
         """In a dry run, the calls that a real one would make."""
+        self.remarks: list[str] = []
+        """In a dry run, sentences to print under the bill."""
+        self.stand_in = False
+        """Whether the output being graded was made up by a dry run."""
+        self.tally: Tally | None = None
+        """Set while the system under test answers."""
         self.caller = Caller(budget or Budget())
         self.redact = Redactor()
-        self.threads = Threads()
+        self.timer = Timer(timeout, serial=concurrency == 1)
+        self.threads = self.timer.threads
+        """`await threads.run(function, ...)` runs blocking code with no timeout."""
         self._log = log
+        self._cache = Cache(self.store, self.redact, fresh=fresh, read_only=dry_run)
+        self._reuse = True
         self._exits = AsyncExitStack()
         self._resources: dict[Hashable, asyncio.Future[Any]] = {}
-        self._in_flight: dict[str, asyncio.Event] = {}
-        self._made: set[str] = set()
-        self._known: dict[int, tuple[object, str]] = {}
+        self._identities: dict[int, tuple[object, str]] = {}
+        self._consultants: dict[int, tuple[object, Consultant]] = {}
 
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *error: object) -> None:
-        self.threads.close()
+    async def __aexit__(self, *error: Any) -> None:
+        self.threads.shutdown()
         try:
-            await self._exits.aclose()
+            for opening in self._resources.values():
+                opening.cancel()
+            await asyncio.gather(*self._resources.values(), return_exceptions=True)
+            await self._exits.__aexit__(*error)
         finally:
             self.store.close()
 
     @property
     def cost(self) -> Cost:
+        """What the session's model calls have cost so far."""
         return self.caller.meter.cost
 
     def view(
         self, *, repeat: int | None = None, generation: int | str | None = None, fresh: bool = False
     ) -> "Session":
         """The same session at another repeat index or generation. A `fresh` one starts empty."""
-        view = copy.copy(self)
+        view = object.__new__(type(self))
+        vars(view).update(vars(self))
         view.repeat = self.repeat if repeat is None else repeat
         view.generation = self.generation if generation is None else generation
         if fresh:
             view.generation = os.urandom(8).hex()
         return view
 
+    def for_system(self, tally: Tally, reuse: bool) -> "Session":
+        """The view that a system answers in. Without `reuse` it reads nothing from the cache."""
+        view = self.view()
+        view.tally, view._reuse = tally, reuse
+        return view
+
     def log(self, event: str, **fields: Any) -> None:
+        """Log an event with its secrets masked, if the session has a logger."""
         if self._log is not None:
-            masked = {k: self.redact(v) if isinstance(v, str) else v for k, v in fields.items()}
-            self._log.info(event, **masked)
+            self._log.info(event, **self.redact.value(fields))
 
     async def resource(
         self, key: Hashable, make: Callable[[], AbstractAsyncContextManager[T]]
@@ -152,50 +171,51 @@ class Session:
 
     def key(self, component: object, *parts: Any) -> str:
         """The cache key for what `component` makes of `parts`, in this view and at this seed."""
-        if id(component) not in self._known:
-            self._known[id(component)] = component, digest(identify(component))
-        key = digest(self._known[id(component)][1], self.seed, self.repeat, *parts)
+        if id(component) not in self._identities:
+            self._identities[id(component)] = component, digest(identify(component))
+        key = digest(self._identities[id(component)][1], self.seed, self.repeat, *parts)
         return digest(self.generation, key) if self.generation else key
 
     async def cached(
         self, key: str, kind: type[T], make: Callable[[], Awaitable[T]], keep: Callable[[T], bool]
     ) -> tuple[T, bool]:
-        """The value under `key`, made and stored if need be, and whether it was a hit."""
-        while key in self._in_flight:  # two items that ask the same thing pay once
-            await self._in_flight[key].wait()
-        if (not self.fresh or key in self._made) and (stored := self.store.get(key)):
-            with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a damaged entry is a miss
-                if keep(value := msgspec.json.decode(stored, type=kind)):
-                    return value, True
-        self._in_flight[key] = asyncio.Event()
-        try:
-            encoded = self.redact.json(encode(await make()))
-            # Decoded again, so that the first run sees exactly what a cached one will.
-            value = msgspec.json.decode(encoded, type=kind)
-            if keep(value) and not self.dry_run:
-                self.store.put(key, kind.__name__.lower(), encoded)
-                if self.fresh:
-                    self._made.add(key)
-            return value, False
-        finally:
-            self._in_flight.pop(key).set()
+        """The value under `key`, made and stored if need be, and whether it was a hit.
+
+        Only values that `keep` accepts are stored.
+        """
+        # A secret that the system leaks must reach the graders as it is.
+        return await self._cache.get(key, kind, make, keep, self._reuse, mask=self.tally is None)
 
     async def ask(
         self, model: Model, request: Request, accept: Callable[[str], object] = bool
     ) -> Completion:
-        """Call a model, or find its answer in the cache. Only replies that `accept` are cached."""
-        call = Call(self.key(model, _keyed(request)), model, request)
+        """Call a model, or find its answer in the cache. Only replies that `accept` are cached.
+
+        Secrets are masked in every request except those of the system under test.
+        """
+        tally = self.tally
+        if tally is None:
+            request = self.redact.record(request)
+        key = self.key(model, _keyed(request))
 
         async def make() -> Completion:
             if not self.dry_run:
-                return await self.caller.call(call, self)
-            self.pending.append(call)
+                return await self.caller.call(Call(key, model, request), self)
+            self.pending.append(Call(key, model, request))
             return Completion(problem=NOT_CALLED)
 
         def usable(reply: Completion) -> bool:
             return reply.problem is None and bool(reply.tool_calls or accept(reply.text))
 
-        completion, hit = await self.cached(call.key, Completion, make, usable)
+        if tally is None:
+            completion, hit = await self.cached(key, Completion, make, usable)
+        else:
+            with tally.waiting():
+                completion, hit = await self.cached(key, Completion, make, usable)
+            tally.cached += hit
+            tally.usages.append(completion.usage)
+            pricing = self.caller.route(model, self).pricing
+            tally.dollars.append(pricing.cost(completion.usage).dollars)
         if hit:
             self.caller.meter.hit()
         return completion
@@ -212,84 +232,42 @@ class Session:
 
     async def timed(self, method: Callable[..., Any], *arguments: Any) -> Any:
         """Await an async function, or run a blocking one in a thread, within the timeout."""
-        try:
-            async with asyncio.timeout(self.timeout) as limit:
-                if inspect.iscoroutinefunction(method):
-                    return await method(*arguments)
-                result = await self.threads.run(method, *arguments)
-                return await result if inspect.isawaitable(result) else result
-        except TimeoutError:
-            if limit.expired():
-                raise TimeoutError(f"no answer within {self.timeout:g} s") from None
-            raise
+        if self.tally is None:
+            return await self.timer.call(method, *arguments)
+        started = monotonic()
+        with self.tally.waiting():
+            result = await self.timer.call(method, *arguments)
+        self.tally.working += monotonic() - started
+        return result
 
-    async def verdict(self, judge: Any, output: str, example: Example) -> Verdict:
+    async def verdict(self, judge: object, output: str, example: Example) -> Verdict:
         """Any judge's verdict, reached without the labels. A judge that breaks gives none."""
-        method, shown = getattr(judge, "judge", judge), (self.redact(output), blind(example))
-        return await self.consult(judge, method, shown, Verdict, _checked)
+        consultant = self._consultant(judge)
+        shown = output, blind(example)
+        return await consultant.answer(self, consultant.judge.call, shown, Verdict, as_verdict)
 
     async def consult(
         self,
         judge: object,
         method: Callable[..., Any],
         arguments: tuple[Any, ...],
-        kind: Any,
+        kind: Callable[[None, str], T],
         check: Callable[[Any], T | None],
     ) -> T:
-        """What a judge's method answers, as a record of a `kind` that opens with its decision
-        and reason. `check` gives None for what is no such answer. Only decisions are cached.
+        """Call a judge's `method`, with secrets masked and transient errors retried.
+
+        `kind` is the record of its answer, whose first fields are a decision and a reason.
+        `check` turns what the method returned into that record, or returns None if it cannot.
         """
-        calls_models = takes_session(method)
+        return await self._consultant(judge).answer(self, method, arguments, kind, check)
 
-        async def make() -> Any:
-            if self.dry_run and not calls_models:
-                return kind(None, NOT_CALLED)
-            try:
-                answer = await self.invoke(method, *arguments)
-            except JudgekitError:
-                raise
-            except Unscored as reason:
-                return kind(None, str(reason))
-            except Exception as error:
-                return kind(None, self.redact(f"the judge raised {describe(error)}"))
-            return check(answer) or kind(
-                None, f"the judge returned {answer!r:.80}, not a {kind.__name__}"
-            )
-
-        def decided(answer: Any) -> bool:
-            return attrs.astuple(answer, recurse=False)[0] is not None
-
-        answer: T
-        if calls_models:  # which are cached one by one
-            answer = await make()
-        else:
-            answer, _ = await self.cached(self.key(judge, *arguments), kind, make, decided)
-        return answer
+    def _consultant(self, judge: object) -> Consultant:
+        if id(judge) not in self._consultants:
+            self._consultants[id(judge)] = judge, Consultant(adapt_judge(judge), self.log)
+        return self._consultants[id(judge)][1]
 
 
 def _keyed(request: Request) -> dict[str, Any]:
     """A request's part of its cache key. Unused `messages` and `tools` are left out of it."""
     fields = attrs.asdict(request, recurse=False)
     return {name: v for name, v in fields.items() if v or name not in ("messages", "tools")}
-
-
-def _checked(verdict: Any) -> Verdict | None:
-    if not (isinstance(verdict, Verdict) and verdict.passed in (True, False, None)):
-        return None
-    return attrs.evolve(verdict, passed=None if verdict.passed is None else bool(verdict.passed))
-
-
-def blind(example: Example) -> Example:
-    """The item as a judge may see it."""
-    if LABEL_FIELDS.isdisjoint(example.fields):
-        return example
-    shown = {name: value for name, value in example.fields.items() if name not in LABEL_FIELDS}
-    return attrs.evolve(example, fields=shown)
-
-
-def takes_session(method: Any) -> bool:
-    code = getattr(method, "__code__", None)
-    if code is None or hasattr(method, "__wrapped__"):
-        return "session" in inspect.signature(method).parameters
-    # The same answer as `inspect.signature`, at a fiftieth of its cost on every item.
-    return "session" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]

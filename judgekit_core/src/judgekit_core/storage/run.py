@@ -23,13 +23,20 @@ class RunBuilder:
         self._columns = Columns({metric: [] for metric in metrics})
         self._slices: dict[str | None, str | None] = {}
 
-    def add(self, item: Any, line: bytes) -> None:
+    def add(self, item: Item, line: bytes) -> None:
         """Add an item that is already encoded as `line`."""
         columns = self._columns
         if item.error or (item.tries and any(t.error for t in item.tries)):
             columns.errors.append(len(columns.ids))
             if item.outage:
                 columns.outages.append(len(columns.ids))
+        for one in item.tries or (item,):
+            if one.seconds is not None:
+                columns.seconds.append(one.seconds)
+            if one.usage is not None:
+                columns.tokens.append(one.usage.input + one.usage.output)
+            if one.cost is not None:
+                columns.dollars.append(one.cost)
         self._items.append(line)
         columns.ids.append(item.id)
         columns.slices.append(self._slices.setdefault(item.slice, item.slice))

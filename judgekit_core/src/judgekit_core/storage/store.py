@@ -61,8 +61,9 @@ class Store:
         query = "SELECT key, value FROM records WHERE kind = ? ORDER BY created"
         return dict(self._execute(query, kind))
 
-    def forget(self, kind: str, key: str) -> None:
-        self._execute("DELETE FROM records WHERE kind = ? AND key = ?", kind, key)
+    def forget(self, kind: str, key: str | None = None) -> None:
+        """Delete one record, or without a key all the records of a kind."""
+        self._execute("DELETE FROM records WHERE kind = ? AND key = coalesce(?, key)", kind, key)
 
     def cache_sizes(self) -> Sequence[tuple[str, int, int, float, float]]:
         """For each kind of entry: its name, count, bytes, and oldest and newest times."""

@@ -189,7 +189,7 @@ def _plan(
 ) -> _Plan:
     project = load_config(config, registry)
     overrides = {name: settings.pop(name, None) for name in HARNESS_OPTIONS}
-    harness = project.harness(metrics, **overrides)
+    harness = project.harness(metrics, retry_unscored=True, **overrides)
     lower = [
         name
         for name, grader in harness.metrics.items()

@@ -10,6 +10,7 @@ from judgekit_core.cli import options
 if TYPE_CHECKING:
     from judgekit_core.plugins.registry import Registry
     from judgekit_core.render.report import Report
+    from judgekit_core.storage.run import Run
 
 out_option = click.option(
     "--out", metavar="RUN", help="Where to save the run [default: the store]."
@@ -23,6 +24,7 @@ out_option = click.option(
 @options.dry_run_option
 @click.option("--regrade", metavar="RUN", help="Grade that run's stored outputs, not the system's.")
 @click.option("--fresh", is_flag=True, help="Reuse no output and no verdict.")
+@click.option("--resume", is_flag=True, help="Reuse the outputs of an interrupted run.")
 @options.harness_options
 @options.reporting
 @click.pass_obj
@@ -63,7 +65,7 @@ def run(
     if dry_run:
         return harness.dry_run(dataset, system).report()
     done = harness.run(dataset, system, out=None if in_place else out)
-    report = (system.replaced_by(done) if in_place else done).report(registry, project.stats)
+    report = _report(system.replaced_by(done) if in_place else done, registry, project.stats)
     return attrs.evolve(report, blocks=[*notes, *report.blocks])
 
 
@@ -100,6 +102,17 @@ def grade(
             f"{name!r} is a judge, and needs a card. Put it in a config with its labels."
         )
     harness = Harness({name: registry.build("graders", name, settings)}, registry=registry, log=log)
-    return harness.run(load_dataset(data, columns, sheet=sheet, encoding=encoding), out=out).report(
-        registry
+    dataset = load_dataset(data, columns, sheet=sheet, encoding=encoding)
+    return _report(harness.run(dataset, out=out), registry)
+
+
+def _report(run: "Run", registry: "Registry", stats: str = "default") -> "Report":
+    """The run's report. One that scored no item at all is unfinished, which is exit code 3."""
+    import attrs
+
+    report = run.report(registry, stats)
+    if any(score is not None for scores in run.columns.scores.values() for score in scores):
+        return report
+    return attrs.evolve(
+        report, summary=f"No item could be scored. {report.summary}", finished=False
     )

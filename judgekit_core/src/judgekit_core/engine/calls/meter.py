@@ -8,9 +8,9 @@ import attrs
 from judgekit_core.api.calls import Cost, Request
 from judgekit_core.api.errors import CannotFinish, InputError
 from judgekit_core.api.protocols import Model
-from judgekit_core.engine.calls.tokens import worst_price
+from judgekit_core.engine.calls.tokens import Pricing
 
-RESUME = "Finished calls are cached: run again to go on from here."
+RESUME = "Finished calls are cached: run again to continue."
 
 
 def _not_negative(_: Any, field: Any, limit: float | None) -> None:
@@ -43,10 +43,11 @@ class Meter:
         """The dollars to reserve for one attempt: none without a budget in dollars."""
         if self.budget.dollars is None:
             return 0.0
-        if (worst := worst_price(model, request)) is None:
+        pricing = Pricing.of(model)
+        if (worst := pricing.worst_price(request)) is None:
             raise InputError(
                 f"a budget in dollars cannot be kept, because the most that a call to "
-                f"{name_of(model)} can cost is unknown. Give the model an `input_price` and an "
+                f"{pricing.name} can cost is unknown. Give the model an `input_price` and an "
                 "`output_price` (a plugin's model needs `price` and `max_tokens`), or set a "
                 "budget in calls."
             )
@@ -87,7 +88,3 @@ class Meter:
     def absorb(self, cost: Cost) -> None:
         """Add to the total, such as what a worker process spent."""
         self.cost += cost
-
-
-def name_of(model: Model) -> str:
-    return str(getattr(model, "name", None) or type(model).__name__)

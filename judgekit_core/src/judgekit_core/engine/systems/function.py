@@ -8,83 +8,90 @@ from typing import Any
 
 import attrs
 
+from judgekit_core.api.answers import Response
 from judgekit_core.api.errors import InputError
 from judgekit_core.api.records import Example
-from judgekit_core.engine.session import Session, blind
-from judgekit_core.engine.systems.watch import fingerprint
+from judgekit_core.codec import digest
+from judgekit_core.engine.session import Session
+from judgekit_core.engine.systems.calling import UserFunction
+from judgekit_core.engine.systems.imports import project_modules
+from judgekit_core.engine.systems.isolation import Isolated
+from judgekit_core.engine.systems.project import ProjectSystem
 from judgekit_core.plugins.identity import identify
 from judgekit_core.plugins.loading import load_function
 from judgekit_core.plugins.registry import Registry
 
 
 @attrs.frozen
-class Python:
-    """Calls the function with the item's input, or with the whole item when its first parameter
-    is called `example` or annotated `Example`. Parameters called `context`, `seed` and `repeat`
-    are filled in."""
+class Python(ProjectSystem):
+    """A function object runs in this process. One that is named as `module:function` runs in a
+    worker process, which can be stopped whatever the function is doing."""
 
-    revision = 1
+    function: Callable[..., Any] | str
+    in_process: bool = False
 
-    function: Callable[..., Any] = attrs.field()
-    version: str | None = None
-    watch: tuple[str, ...] = ()
-    root: Path = Path()
-    name: str | None = None
+    def described(self) -> dict[str, Any]:
+        if isinstance(function := self.function, str):
+            return {"function": function}
+        return {"function": getattr(function, "__qualname__", type(function).__name__)}
 
-    @function.validator
-    def _check_function(self, _: Any, function: object) -> None:
-        if not callable(function):
-            raise InputError(f"{function!r:.80} is not a function.")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A worker loads a named function afresh: the one that it has may be from an earlier run.
-        settings = self.version, self.watch, self.root
-        return (
-            (_named, (self.name, *settings)) if self.name else (Python, (self.function, *settings))
-        )
-
-    def identity(self) -> dict[str, Any]:
-        name = getattr(self.function, "__qualname__", type(self.function).__name__)
-        return {"function": self.name or name, "version": self.version, "watch": self.watch}
-
-    def fingerprint(self) -> Any:
+    def code_hash(self) -> str:
+        if isinstance(self.function, str):
+            module = self.function.partition(":")[0]
+            return self.hash_of(project_modules(self.root, names=[module]))
         function = inspect.unwrap(getattr(self.function, "func", self.function))
         source = getattr(inspect.getmodule(function), "__file__", None) or getattr(
             function, "__globals__", {}
         ).get("__file__")
-        sources = [Path(source)] if source and Path(source).is_file() else []
-        files = fingerprint(self.version, self.watch, self.root, sources)
-        return files and [files, identify(self.function)]
+        files = [Path(source).resolve()] if source and Path(source).is_file() else []
+        return digest(self.hash_of(project_modules(self.root, files)), identify(self.function))
+
+    async def prepare(self, session: Session) -> None:
+        """Load the function, so that a mistake in it is reported before anything is spent."""
+        await super().prepare(session)
+        if self._is_isolated:
+            await self._isolated(session)
+        else:
+            _ = self._loaded
+
+    async def generate(self, example: Example, session: Session) -> Response:
+        if self._is_isolated:
+            return await (await self._isolated(session)).answer(example, session.repeat)
+        return await self._loaded.answer(session.timer, example, session.seed, session.repeat)
+
+    @property
+    def _is_isolated(self) -> bool:
+        return isinstance(self.function, str) and not self.in_process
 
     @functools.cached_property
-    def _wants(self) -> tuple[bool, list[str]]:
-        try:
-            first, *others = inspect.signature(self.function).parameters.values()
-        except ValueError:  # a built-in with no signature
-            return False, []
-        whole = first.name == "example" or first.annotation in (Example, "Example")
-        return whole, [p.name for p in others if p.name in ("context", "seed", "repeat")]
+    def _loaded(self) -> UserFunction:
+        named = self.function
+        return UserFunction(load_function(named, self.root) if isinstance(named, str) else named)
 
-    async def generate(self, example: Example, session: Session) -> Any:
-        whole, wanted = self._wants
-        extras = {
-            "context": example.context,
-            "seed": session.seed + session.repeat,
-            "repeat": session.repeat,
-        }
-        call = functools.partial(self.function, **{name: extras[name] for name in wanted})
-        return await session.timed(call, blind(example) if whole else example.input)
+    async def _isolated(self, session: Session) -> Isolated:
+        return await session.resource(
+            (Isolated, self.function, self.root),
+            lambda: Isolated(str(self.function), self.root, session),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A Dask worker is a process of its own already, and loads the function once for a run.
+        settings: dict[str, Any] = {"version": self.version, "watch": self.watch, "root": self.root}
+        return functools.partial(Python, **settings), (self.function, True)
 
 
 def python(
-    function: Any, registry: Registry, version: str | None = None, watch: tuple[str, ...] = ()
+    function: Any,
+    registry: Registry,
+    version: str | None = None,
+    watch: tuple[str, ...] = (),
+    in_process: bool = False,
 ) -> Python:
     """A function, or its name as `module:function`."""
-    root = registry.root.resolve()
-    if isinstance(function, str):
-        return _named(function, version, watch, root)
-    return Python(function, version, watch, root)
-
-
-def _named(name: str, version: str | None, watch: tuple[str, ...], root: Path) -> Python:
-    return Python(load_function(name, root), version, watch, root, name)
+    if isinstance(function, str) and not function.partition(":")[2]:
+        raise InputError(
+            f"write the function as module:name, as in 'app:answer', not {function!r}."
+        )
+    if not (isinstance(function, str) or callable(function)):
+        raise InputError(f"{function!r:.80} is not a function.")
+    return Python(function, in_process, version=version, watch=watch, root=registry.root.resolve())

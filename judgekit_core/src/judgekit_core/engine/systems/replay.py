@@ -6,12 +6,14 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.api.answers import Answer
+from judgekit_core.api.answers import Response
 from judgekit_core.api.errors import CannotFinish, InputError, Unscored
 from judgekit_core.api.records import Example
 from judgekit_core.codec import encode
 from judgekit_core.dataset import Dataset, load_dataset
 from judgekit_core.engine.session import Session
+from judgekit_core.engine.transient import Outage
+from judgekit_core.results import response_of
 from judgekit_core.storage.run import Run
 
 MOST_LOST = 0.02
@@ -78,13 +80,15 @@ class Replay:
             example.input
         )
 
-    def generate(self, example: Example, session: Session) -> Answer:
+    def generate(self, example: Example, session: Session) -> Response:
         item = self.run.items[self.positions[example.id]]
         stored = item.tries[session.repeat] if item.tries else item
         if stored.masked:
             raise Unscored("a secret was masked in the stored output, so it cannot be regraded")
         if stored.output is not None:
-            return Answer(stored.output, stored.context)
+            return response_of(stored)
+        if stored.outage:
+            raise Outage(stored.error)
         if all(score is None for score in stored.scores.values()):
             raise Unscored(stored.error)
         raise RuntimeError(f"in the stored run, {stored.error}")

@@ -1,19 +1,17 @@
 """What a run would cost, from the calls that a dry run left unmade."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
 from judgekit_core.api.calls import Cost
 from judgekit_core.api.report import Block, Table, Text
 from judgekit_core.engine.calls import tokens
-from judgekit_core.engine.calls.meter import Budget, name_of
+from judgekit_core.engine.calls.caller import Call
+from judgekit_core.engine.calls.meter import Budget
+from judgekit_core.engine.session import Session
 from judgekit_core.render.report import Report, Reportable
-
-if TYPE_CHECKING:
-    from judgekit_core.engine.calls.caller import Call
-    from judgekit_core.engine.session import Session
 
 METHOD = (
     f"Tokens are estimated: one for every {tokens.BYTES_PER_TOKEN} bytes of a prompt, and "
@@ -32,19 +30,21 @@ class Bill(Reportable):
     most_dollars: float | None = 0.0
     """The cost if every reply ran to its `max_tokens`. None when that is unknown."""
     budget: Budget = attrs.Factory(Budget)
+    remarks: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, session: "Session") -> "Bill":
+    def of(cls, session: Session) -> "Bill":
+        """The bill of the calls that a dry session left unmade."""
         models: dict[str, Cost] = {}
         most = Cost()
         for call in distinct(session.pending):
-            model, name = call.model, name_of(call.model)
-            session.caller.meter.worst_case(model, call.request)  # refuses what a run would
-            likely = tokens.cost_of(model, tokens.likely_usage(model, call.request))
-            models[name] = models.get(name, Cost()) + likely + Cost(calls=1)
-            most += Cost(dollars=tokens.worst_price(model, call.request))
+            session.caller.meter.worst_case(call.model, call.request)  # refuses what a run would
+            pricing = session.caller.route(call.model, session).pricing
+            likely = pricing.cost(pricing.likely_usage(call.request))
+            models[pricing.name] = models.get(pricing.name, Cost()) + likely + Cost(calls=1)
+            most += Cost(dollars=pricing.worst_price(call.request))
         total = sum(models.values(), Cost(cached=session.cost.cached))
-        return cls(total, models, most.dollars, session.caller.meter.budget)
+        return cls(total, models, most.dollars, session.caller.meter.budget, tuple(session.remarks))
 
     def rows(self) -> list[dict[str, Any]]:
         return [
@@ -60,7 +60,8 @@ class Bill(Reportable):
                 [name, f"{c.calls:,}", f"{c.input_tokens:,}", f"{c.output_tokens:,}", _money(c)]
                 for name, c in self.models.items()
             ]
-            blocks = [Table("Calls to make", columns, rows), *self._remarks(), Text(METHOD)]
+            blocks = [Table("Calls to make", columns, rows), *self._limits(), Text(METHOD)]
+        blocks += map(Text, self.remarks)
         data = attrs.asdict(self.cost) | {
             "tokens": self.cost.input_tokens + self.cost.output_tokens,
             "most_dollars": self.most_dollars,
@@ -68,7 +69,7 @@ class Bill(Reportable):
         }
         return Report("Dry run", summary=str(self.cost), blocks=blocks, data=data)
 
-    def _remarks(self) -> Iterable[Text]:
+    def _limits(self) -> Iterable[Text]:
         if self.cost.dollars is None:
             yield Text("For dollars, give the model an `input_price` and an `output_price`.")
         if self.most_dollars:
@@ -79,7 +80,7 @@ class Bill(Reportable):
                 yield Text(f"That is over the budget of {limit:,} {unit}.", "warn")
 
 
-def distinct(calls: "Iterable[Call]") -> "list[Call]":
+def distinct(calls: Iterable[Call]) -> list[Call]:
     """Items that ask the same thing pay once."""
     return list({call.key: call for call in calls}.values())
 

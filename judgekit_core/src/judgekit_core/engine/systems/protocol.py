@@ -1,0 +1,44 @@
+"""The messages between a session and the worker process that runs a named function."""
+
+import pickle
+import struct
+from collections.abc import Mapping
+
+import attrs
+
+from judgekit_core.api.answers import Response
+from judgekit_core.secrets import Described
+
+HEADER = struct.Struct("<Q")
+
+
+@attrs.frozen
+class Setup:
+    """The first message to a worker. Each later one is `(id, example, repeat)`."""
+
+    name: str
+    root: str
+    timeout: float
+    seed: int
+    path: list[str]
+    argv: list[str]
+
+
+@attrs.frozen
+class Reply:
+    """The outcome of a call. The reply with id 0 says whether the function could be loaded."""
+
+    id: int
+    outcome: Response | Exception | None
+    secrets: Mapping[str, str]
+    """The worker's secret environment variables, whenever they have changed."""
+
+
+class Crashed(Described):
+    """The function raised an exception, or its process ended."""
+
+
+def framed(message: object) -> bytes:
+    """A message as it is sent: its length, and then its pickle."""
+    data = pickle.dumps(message)
+    return HEADER.pack(len(data)) + data
