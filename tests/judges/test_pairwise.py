@@ -268,7 +268,7 @@ def test_the_judge_sees_the_datasets_fields_and_both_contexts_in_one_order():
 
     class Spy:
         def prefer(self, first, second, example):
-            seen.append((example.get("policy"), example.context, example.output))
+            seen.append((example.get("policy"), [p.text for p in example.passages], example.output))
             return Choice("tie")
 
     a, b = ([{"id": 1, "output": side, "context": f"found by {side}"}] for side in "ab")

@@ -9,6 +9,7 @@ import attrs
 
 from judgekit_core import Example, InputError, Traits, Unscored
 from judgekit_core.toolkit import LABEL_FIELDS, as_text, digest, read_text, unknown
+from judgekit_judges.conversations import conversation_of
 
 STARTERS = Path(__file__).with_name("rubrics")
 USUAL_FIELDS = ("input", "context", "expected")
@@ -68,26 +69,34 @@ class Rubric:
         """
         shown = shown_fields(example, self.fields)
         for name in self.fields or ():
-            if name != "output" and name not in shown:
+            if name not in ("output", "messages") and name not in shown:
                 raise Unscored(f"the rubric asks for `{name}`, which this item lacks")
         return shown
 
     def fields_seen(self, example: Example) -> tuple[str, ...]:
         """The fields that the judge sees on this item and that the rubric does not require."""
         optional = USUAL_FIELDS if self.fields is None else ()
-        return tuple(name for name in optional if example.get(name) is not None)
+        seen = tuple(name for name in optional if example.get(name) is not None)
+        return (*seen, "messages") if conversation_of(example) else seen
 
 
 def shown_fields(example: Example, names: Iterable[str] | None = None) -> dict[str, str]:
-    """Those of the named fields that an item has, as text. By default, the usual ones."""
+    """Those of the named fields that an item has, as text, and then its conversation.
+
+    By default, the usual fields.
+    """
     shown = {}
     for name in USUAL_FIELDS if names is None else names:
-        if name == "output" or (value := example.get(name)) is None:
-            continue
-        if name == "context":
-            value = "\n\n".join(f"[{p.id}] {p.text}" for p in example.passages)
-        shown[name] = as_text(value)
+        if name not in ("output", "messages") and (value := example.get(name)) is not None:
+            shown[name] = as_passages(value) if name == "context" else as_text(value)
+    if turns := conversation_of(example):
+        shown["conversation"] = turns
     return shown
+
+
+def as_passages(context: Any) -> str:
+    """A context as text, each passage after its id in square brackets."""
+    return "\n\n".join(f"[{p.id}] {p.text}" for p in Example("", context=context).passages)
 
 
 def starters() -> list[str]:

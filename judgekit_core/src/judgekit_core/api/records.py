@@ -108,6 +108,8 @@ class Verdict:
     """The answer of a judge that does not pass or fail, such as a rating."""
     failed: bool = False
     """A call failed, so the missing answer says nothing about the judge's quality."""
+    sent: Mapping[str, Any] | None = None
+    """The `Completion.sent` of its calls. A card records the temperature that was really sent."""
 
     @property
     def value(self) -> bool | str | float | None:

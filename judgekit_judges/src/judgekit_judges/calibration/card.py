@@ -12,6 +12,7 @@ from judgekit_core.toolkit import (
     PathLike,
     check_format,
     differences,
+    digest,
     encode,
     plain,
     read_text,
@@ -31,6 +32,8 @@ class Card(CardRecord, Reportable):
             return "The card was measured on the tuning set. Only the final set certifies a judge."
         if self.judge is None:
             return "The card was made from recorded verdicts, so it is for no judge in particular."
+        if digest(identity) == self.configured:
+            return ""
         changes = "; ".join(differences(self.judge, identity))
         return changes and f"The card is for another judge: {changes}."
 

@@ -7,12 +7,21 @@ from typing import Any
 
 import attrs
 
-from judgekit_core import Config, InputError, JudgeNotCalibrated, Registry, Session, Store, Traits
+from judgekit_core import (
+    Config,
+    InputError,
+    JudgeNotCalibrated,
+    Registry,
+    Session,
+    Store,
+    Traits,
+    read_rows,
+)
 from judgekit_core.toolkit import (
     Component,
     checked,
+    column_key,
     construct,
-    digest,
     parameters,
     plain,
     settings_of,
@@ -69,7 +78,7 @@ class JudgedMetric:
         if self.options.card:
             return self.options.card
         name = re.sub(r"\W+", "_", self.name)[:60]
-        return self.config.store / "cards" / f"{name}-{digest(self.judge.identity)[:12]}.json"
+        return self.config.store / "cards" / f"{name}-{self.judge.key[:12]}.json"
 
     def bar(self) -> Bar:
         """The default bar with the metric's changes."""
@@ -85,7 +94,23 @@ class JudgedMetric:
                 f"{self.options.labels}: no such file. Check the path, make it with `judgekit "
                 "label`, or set `draft = true` to try the judge without labels."
             )
-        return self.judge.read_labels(self.options.labels, self.options.label_columns, self.name)
+        path = self.options.labels
+        return self.judge.read_labels(path, self._columns(path), self.name)
+
+    def _columns(self, path: Path) -> dict[str, str]:
+        """`label_columns`, over those of the config's `columns` that the labels file has."""
+        ours, shared = self.options.label_columns, self.config.columns
+        if shared and path.resolve() != self.config.dataset.resolve():
+            found = {
+                name for _, row in read_rows(path, None, {"id", *shared.values()}) for name in row
+            }
+            shared = {
+                name: theirs
+                for name, theirs in shared.items()
+                if name not in found
+                and {column_key(theirs), column_key(theirs.split(".")[0])} & found
+            }
+        return {name: x for name, x in shared.items() if x not in ours.values()} | ours
 
     def sample(self, tuning: bool = False) -> Sample:
         """The labels that count for the card, or for the tuning set."""
@@ -147,7 +172,7 @@ class JudgedMetric:
         card = self.stored_card(session.store)
         if card and card.void:
             return card
-        if not card and (void := invalidation.recall(session.store, self.judge.identity)):
+        if not card and (void := invalidation.recall(session.store, self.judge.key)):
             raise JudgeNotCalibrated(f"Its card is void: {void.reason}. Run `judgekit calibrate`.")
         if self.options.labels is None:
             return self._card_without_labels()
@@ -181,12 +206,17 @@ def _split(name: str, metric: Component, config: Config) -> JudgedMetric:
     registry, ours = config.registry, parameters(Options)
     theirs = settings_of("judges", registry.find("judges", metric.use))
     open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in theirs.values())
-    for key in metric.settings:
-        if key not in ours and key not in theirs and not open_ended:
+    settings = dict(metric.settings)
+    # A key that the judge has too is the judge's, and ours is then written under `calibration`.
+    given = {key: settings.pop(key) for key in metric.settings if key in ours and key not in theirs}
+    if not isinstance(nested := settings.pop("calibration", {}), Mapping):
+        raise InputError('write `calibration` as a table, as in { labels = "labels.csv" }.')
+    for key in settings:
+        if key not in theirs and not open_ended:
             raise unknown("setting", key, {*ours, *theirs, "lower_is_better"} - {"registry"})
-    given = {key: value for key, value in metric.settings.items() if key in ours}
-    settings = {key: value for key, value in metric.settings.items() if key not in ours}
-    options = Options(**checked(ours, given, registry, f"judge {metric.use!r}"))
+    options = Options(
+        **checked(ours, given := given | dict(nested), registry, f"judge {metric.use!r}")
+    )
     for other, table in config.metrics.items():
         if options.card and other != name and table.get("card") == given["card"]:
             raise InputError(f"[metrics.{other}] has the same `card`. Give each its own file.")

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from judgekit_core import Block, Estimate, Intervals, Report, Status, Table, Text
-from judgekit_core.toolkit import OVERALL
+from judgekit_core.toolkit import OVERALL, slice_key
 from judgekit_judges.calibration.findings import Outcome
 from judgekit_judges.calibration.record import CardRecord, Mistake
 from judgekit_judges.kinds.figures import UNSCORED, Figures
@@ -28,8 +28,8 @@ def full_report(card: CardRecord) -> Report:
 def brief_report(card: CardRecord, metric: str, slices: Collection[str] = ()) -> Report:
     """The card's section in the report of a run that has these `slices`."""
     blocks = [*_caveats(card), _kappa_plot(card), _confusion(card.overall)]
-    held = {name for name, f in card.slices.items() if f.total >= card.bar.slice_size}
-    if unproven := _clipped(", ".join(sorted(set(slices) - held))):
+    held = {slice_key(name) for name, f in card.slices.items() if f.total >= card.bar.slice_size}
+    if unproven := _clipped(", ".join(sorted(s for s in slices if slice_key(s) not in held))):
         few = f"Slices with under {card.bar.slice_size} labels, on which the judge is unproven"
         blocks.append(Text(f"{few}: {unproven}.", "warn"))
     text = f"{summary(card)} {_about(card)}"

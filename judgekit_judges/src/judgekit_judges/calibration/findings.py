@@ -147,8 +147,9 @@ def remember_findings(store: Store, findings: Findings) -> None:
     )
 
 
-def forget_findings(store: Store, identity: Mapping[str, Any] | None) -> None:
-    store.forget("findings", digest(identity))
+def forget_findings(store: Store, key: str) -> None:
+    """Delete the findings for the judge whose identity has the hash `key`."""
+    store.forget("findings", key)
 
 
 def recall_findings(store: Store, identity: Mapping[str, Any]) -> Findings | None:

@@ -1,7 +1,7 @@
 """The one calibration procedure: ask a judge about labelled items, and make its card."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -89,11 +89,11 @@ class Measurement:
 
     async def ask(self, session: Session) -> Answers:
         """Fit the judge if it needs that, and get its verdicts. A dry run stops here."""
-        store, identity = session.store, self.judge.identity
-        current = invalidation.generation_of(store, identity, self.old)
+        store, key = session.store, self.judge.key
+        current = invalidation.generation_of(store, key, self.old)
         if self.fresh and not session.dry_run:
-            invalidation.begin_fresh(store, identity, self.old)
-        pending = invalidation.pending_generation(store, identity)
+            invalidation.begin_fresh(store, key, self.old)
+        pending = invalidation.pending_generation(store, key)
         if self.fresh and not pending:
             pending = invalidation.next_generation(current)
         generation, paid, verdicts = max(current, pending), session.cost.output_tokens, None
@@ -105,7 +105,7 @@ class Measurement:
         finally:
             # Interrupted work resumes for free. If it never began, the cache stays as it was.
             if not session.dry_run and (verdicts or session.cost.output_tokens > paid):
-                invalidation.keep_generation(store, identity, generation)
+                invalidation.keep_generation(store, key, generation)
         models = {name for verdict in verdicts for name in invalidation.models_of(verdict)}
         models.update(judge.traits.models)
         return Answers(verdicts, generation, fitted, tuple(sorted(models)))
@@ -114,19 +114,22 @@ class Measurement:
         """Make the card. Raises CannotFinish when the judge's model is not answering."""
         judge, store, before = self.judge, session.store, session.cost
         answers = await self.ask(session)
-        is_fresh = invalidation.pending_generation(store, judge.identity) == answers.generation != 0
+        is_fresh = invalidation.pending_generation(store, judge.key) == answers.generation != 0
         all_new = session.cost.calls > before.calls and session.cost.cached == before.cached
         if not (is_fresh or all_new) and self._may_be_stale(answers):
             session.log("cache_left_behind", models=", ".join(answers.models))
             return await attrs.evolve(self, fresh=True).card(session)
         if judge.traits.check_verdicts:
             judge.traits.check_verdicts(answers.verdicts)
+        temperatures = {t for v in answers.verdicts for t in invalidation.temperatures_of(v)}
         rubric, items = judge.rubric, self.sample.items
         seen = {rubric.fields_seen(item.example) for item in items} if rubric else set()
         card = attrs.evolve(
             tally_sample(judge.kind, self.sample, answers.verdicts, self.bar, self.backend, rubric),
             kind=judge.traits.kind,
-            judge=judge.identity,
+            judge=(as_sent := _as_sent(judge.identity, temperatures)),
+            configured=None if as_sent == judge.identity else judge.key,
+            temperatures=tuple(sorted(temperatures, key=str)),
             models=answers.models,
             fitted=answers.fitted,
             generation=answers.generation,
@@ -138,7 +141,7 @@ class Measurement:
             reasons = (*card.reasons, f"The commonest cause: {why.rstrip('.')}.")
             card = attrs.evolve(card, reasons=reasons)
         else:
-            invalidation.end_fresh(store, judge.identity)
+            invalidation.end_fresh(store, judge.key)
             if self.sample.part != "tuning":
                 invalidation.settle(store, card, self.old)
         session.log("calibrated", usable=card.usable, kappa=card.kappa, n=card.n)
@@ -148,7 +151,7 @@ class Measurement:
         """Whether cached answers may come from a model that has since been replaced."""
         models = {name for v in answers.verdicts for name in invalidation.models_of(v)}
         if self.old and self.old.models and not self.old.void:
-            return not models <= set(self.old.models)
+            return any(invalidation.change_from(self.old, v) for v in answers.verdicts)
         return bool(models) and all(invalidation.models_of(v) < models for v in answers.verdicts)
 
     def _with_history(self, card: Card, store: Store) -> Card:
@@ -159,6 +162,18 @@ class Measurement:
         if card.part == "tuning":
             return card
         return attrs.evolve(card, earlier_rubrics=tuple(dict.fromkeys(earlier)))
+
+
+def _as_sent(identity: Any, sent: Collection[float | None]) -> Any:
+    """An identity with None for each `temperature` that the provider refused."""
+    if None in sent and isinstance(identity, list):
+        return [_as_sent(part, sent) for part in identity]
+    if None in sent and isinstance(identity, Mapping):
+        return {
+            name: None if name == "temperature" and part not in sent else _as_sent(part, sent)
+            for name, part in identity.items()
+        }
+    return identity
 
 
 def _stop_after_outage(verdicts: Sequence[Verdict]) -> None:

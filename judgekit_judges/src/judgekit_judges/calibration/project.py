@@ -83,7 +83,7 @@ def calibrate_project(
             if fresh and not dry_run:  # all of them now, in case the work is cut short
                 for metric in metrics:
                     old = metric.stored_card(session.store)
-                    invalidation.begin_fresh(session.store, metric.judge.identity, old)
+                    invalidation.begin_fresh(session.store, metric.judge.key, old)
             made = {m.name: await m.calibrate(session, tuning, fresh) for m in metrics}
             if dry_run:
                 return Bill.of(session)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import attrs
 
 from judgekit_core import Estimate, Finding
+from judgekit_core.toolkit import digest
 from judgekit_judges.kinds.bar import CAUSES, Bar, Cause
 from judgekit_judges.kinds.figures import UNSCORED, Figures, Label
 
@@ -55,6 +56,10 @@ class CardRecord:
     created: str = attrs.field(factory=now, eq=False)
     judge: Mapping[str, Any] | None = None
     """The judge's identity. None for recorded verdicts, which unlock no judge."""
+    configured: str | None = None
+    """A hash of the identity as configured, when its provider refused the `temperature` in it."""
+    temperatures: tuple[float | None, ...] = ()
+    """The temperatures that were sent, with None for a call that went without one."""
     models: tuple[str, ...] = ()
     """The models that answered, as their provider named them."""
     fitted: dict[str, Any] = attrs.Factory(dict)
@@ -87,6 +92,11 @@ class CardRecord:
     """Every item that the judge got wrong or left unscored, the largest errors first."""
     verdicts: dict[str, Label | None] = attrs.Factory(dict)
     """The judge's verdict on each labelled item, to tell later whether it has changed."""
+
+    @property
+    def key(self) -> str:
+        """The hash under which the store keeps what it knows of the card's judge."""
+        return self.configured or digest(self.judge)
 
     @property
     def usable(self) -> bool:

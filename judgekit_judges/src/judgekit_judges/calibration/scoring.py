@@ -53,13 +53,13 @@ class Scorer:
 
     def prepare(self, session: Session) -> Self:
         """The scorer for this session's store. Raises JudgeNotCalibrated if its card is void."""
-        store, identity = session.store, self.judge.identity
+        store, key = session.store, self.judge.key
         if self.card:
             require(invalidation.current(self.card, store))
         return attrs.evolve(
             self,
-            findings=recall_findings(store, identity),
-            generation=max(self.generation, invalidation.generation_of(store, identity, self.card)),
+            findings=recall_findings(store, self.judge.identity),
+            generation=max(self.generation, invalidation.generation_of(store, key, self.card)),
         )
 
     def view(self, session: Session) -> Session:
@@ -74,14 +74,12 @@ class Scorer:
         if card and card.fields_seen and (rubric := self.judge.rubric):
             _check_fields(rubric.fields_seen(example), card, example.id)
         verdict = await self.judge.ask(texts, example, session)
-        if card is None or invalidation.models_of(verdict).issubset(card.models):
+        if card is None or not invalidation.change_from(card, verdict):
             return verdict
         # The cache may remember the model before this card's, when the card was made elsewhere.
-        again = session.view(generation=digest(session.generation, card.models))
+        again = session.view(generation=digest(session.generation, card.models, card.temperatures))
         verdict = await self.judge.ask(texts, example, again)
-        if others := ", ".join(sorted(invalidation.models_of(verdict) - set(card.models))):
-            measured = ", ".join(card.models) or "a model that gave no name"
-            reason = f"it was measured on {measured}, and {others} now answers in its place"
+        if reason := invalidation.change_from(card, verdict):
             require(invalidation.void_card(card, reason, session.store, self.path))
         return verdict
 
@@ -92,6 +90,8 @@ class Scorer:
             verdict = await traits.on_score(verdict, output, example, session)
         details: dict[str, Any] = {"evidence": verdict.evidence} if verdict.evidence else {}
         details |= verdict.details or {}
+        if verdict.sent is not None:
+            details["sent"] = verdict.sent
         if verdict.models:
             details["models"] = list(verdict.models)
         if verdict.confidence is not None:
@@ -108,7 +108,7 @@ class Scorer:
         # The items stay in the card's own file, so that a run's header does not grow with them.
         brief = attrs.evolve(self.card, verdicts={}, mistakes=())
         card = plain({**attrs.asdict(brief), "probes": self.findings})
-        return Metric(self.judge.identity, "calibrated", card=card)
+        return Metric(self.card.judge or {}, "calibrated", card=card)
 
     def _with_judge(self, judge: object) -> Self:
         return attrs.evolve(self, judge=bind(judge))
@@ -116,7 +116,8 @@ class Scorer:
 
 def _check_fields(seen: tuple[str, ...], card: Card, item: str) -> None:
     """A card holds only for items that show the judge what some labelled item showed it."""
-    if seen in card.fields_seen:
+    # An agent that answers at once, where it called tools on the labels, is still covered.
+    if seen in card.fields_seen or (*seen, "messages") in card.fields_seen:
         return
     nearest = min(card.fields_seen, key=lambda labelled: len(set(labelled) ^ set(seen)))
     changes = [f"it sees `{name}`, which the labels lack" for name in seen if name not in nearest]

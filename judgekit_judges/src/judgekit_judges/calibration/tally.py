@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import attrs
 
 from judgekit_core import StatsBackend, Verdict
-from judgekit_core.toolkit import Redactor, as_text
+from judgekit_core.toolkit import Redactor, as_text, slice_key
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.record import Mistake
 from judgekit_judges.calibration.sample import Sample
 from judgekit_judges.kinds.bar import CAUSES, Bar
 from judgekit_judges.kinds.base import Kind
 from judgekit_judges.kinds.figures import UNSCORED, Judged, is_weighted
-from judgekit_judges.rubric import Rubric, shown_fields
+from judgekit_judges.rubric import Rubric, as_passages, shown_fields
 from judgekit_stats.toolkit import human_kappa
 
 _WEIGHTED = "The estimates use the sampling weights; the counts do not."
@@ -51,10 +51,10 @@ def tally(
     rubric: Rubric | None = None,
 ) -> Card:
     """The card for these items: their figures, held to `bar`, and the judge's mistakes."""
-    by_slice = defaultdict(list)
+    by_slice, spelling = defaultdict(list), dict[str, str]()
     for item in items:
-        if item.example.slice is not None:
-            by_slice[item.example.slice].append(item)
+        if (name := item.example.slice) is not None:
+            by_slice[spelling.setdefault(slice_key(name), name)].append(item)
     overall, findings = kind.figures(items, backend), kind.findings(items, backend)
     slices = {name: kind.figures(by_slice[name], backend) for name in sorted(by_slice)}
     own = list(kind.shortfalls(overall, findings, bar))
@@ -84,7 +84,12 @@ def _mistakes(kind: Kind, items: Sequence[Judged], rubric: Rubric | None) -> tup
         texts = shown_fields(example, ["input", "expected"]) | shown_fields(
             example, rubric.fields if rubric else None
         )
-        texts |= {name: as_text(example.get(name, "")) for name in kind.outputs}
+        for name in kind.outputs:
+            side = name.removeprefix("output")
+            if side and (context := example.get(f"context{side}")) is not None:
+                texts.pop("context", None)
+                texts[f"context{side}"] = as_passages(context)
+            texts[name] = as_text(example.get(name, ""))
         texts = {name: redact(text) for name, text in texts.items()}
         usual = {name: texts.pop(name, "") for name in ("input", "context", "expected", "output")}
         return Mistake(

@@ -7,7 +7,9 @@ from judgekit_core import Example
 from judgekit_core.toolkit import as_text, column_key, parse_label
 
 Side = Literal["a", "b", "tie"]
-PAIR_FIELDS = frozenset({"output_a", "output_b", "family_a", "family_b"})
+PAIR_FIELDS = frozenset(
+    f"{name}_{side}" for name in ("output", "family", "context", "messages") for side in "ab"
+)
 """A judge is not shown these, because they would tell it which output is which."""
 
 _SIDES: dict[str, Side] = {"a": "a", "b": "b", "tie": "tie", "draw": "tie", "equal": "tie"}

@@ -1,5 +1,6 @@
 """The pairwise judge: which of two outputs is better."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import attrs
@@ -9,7 +10,7 @@ from judgekit_judges.judges.fields import as_model, check_samples
 from judgekit_judges.judges.prompt import build_request, template_hash
 from judgekit_judges.judges.replies import verdict_schema
 from judgekit_judges.judges.voting import poll
-from judgekit_judges.rubric import Rubric, load_rubric
+from judgekit_judges.rubric import Rubric, as_passages, load_rubric
 
 SCHEMA = verdict_schema("first", "second", "tie")
 TASK = """\
@@ -37,6 +38,8 @@ class Choice:
     """The models that answered, as their provider named them."""
     failed: bool = False
     """A call failed, so the missing answer says nothing about the judge's quality."""
+    sent: Mapping[str, Any] | None = None
+    """The `Completion.sent` of its calls."""
 
 
 @attrs.frozen
@@ -62,11 +65,18 @@ class Pairwise:
         if session is None:
             async with Session() as session:
                 return await self.prefer(first, second, example, session)
-        sections = self.rubric.shown(example) | {"first_output": first, "second_output": second}
+        sections = self.rubric.shown(example)
+        own_contexts = "first_context" in example.fields and sections.pop("context", None)
+        for place, output in (("first", first), ("second", second)):
+            if own_contexts:
+                sections[f"{place}_context"] = as_passages(example.get(f"{place}_context"))
+            if turns := example.get(f"{place}_conversation"):
+                sections[f"{place}_conversation"] = turns
+            sections[f"{place}_output"] = output
         request = build_request(TASK, self.rubric, sections, SCHEMA)
         won = await poll(session, self.model, request, self.samples, _vote)
         pick: Any = won.label
-        return Choice(pick, won.reason, won.models, won.failed)
+        return Choice(pick, won.reason, won.models, won.failed, won.sent)
 
 
 def _vote(verdict: str, reason: str, evidence: str) -> Verdict:

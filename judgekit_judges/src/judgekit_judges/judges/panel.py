@@ -24,6 +24,7 @@ from judgekit_core import (
 )
 from judgekit_core.toolkit import (
     adapt_judge,
+    as_chat,
     blind,
     digest,
     encode,
@@ -151,6 +152,8 @@ def _row(output: str, example: Example) -> Row:
     """An item to label. It holds no verdict, which would sway the person who labels it."""
     item = attrs.asdict(example, recurse=False, filter=attrs.filters.exclude("response"))
     fields = {**item.pop("fields"), **item, "output": output}
+    if example.response and example.response.messages:
+        fields["messages"] = as_chat(example.response.messages)
     return {
         # Another run's output for the same item is another thing to label.
         "id": f"{example.id}-{digest(output)[:6]}",

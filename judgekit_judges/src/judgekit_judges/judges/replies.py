@@ -1,5 +1,7 @@
 """The one reply parser. What it cannot read for certain is unscored, never guessed."""
 
+import contextlib
+import itertools
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -9,11 +11,15 @@ import attrs
 
 from judgekit_core import Completion, Model, Request, Session, Unscored, Verdict
 from judgekit_core.toolkit import as_text
+from judgekit_judges.judges.prompt import read_sections
 
 Schema = Mapping[str, Any]
 TEXT: Schema = {"type": "string"}
 
-_THINKING = re.compile(r"\A<(think|thinking)>.*?</\1>", re.DOTALL)
+_END_OF_REASONING = re.compile(r"</(?:think|thinking|reasoning)>|\[/THINK\]", re.IGNORECASE)
+_MOST_ENDS = 20
+_ESCAPE = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?')
+_LAYOUT = re.compile(r"[\s\\\"']+")
 _FENCE = re.compile(r"(```|~~~)(?:json)?(.*)\1", re.DOTALL | re.IGNORECASE)
 
 
@@ -35,21 +41,42 @@ def verdict_schema(*choices: str) -> Schema:
 def parse_reply(text: str, schema: Schema) -> dict[str, Any]:
     """The reply's fields. Raises Unscored, with the cause, for a reply that is not certain.
 
-    The whole reply must be one JSON object: bare, fenced, or after a `<think>` block. An object
-    amid prose may be one that the judge was quoting from the output, so none is searched for.
-    The last key of each object in the schema is required; a text before it may be missing.
+    The whole reply must be one JSON object: bare, fenced, or after the end of a reasoning block.
+    An object amid prose may be one that the judge was quoting from the output, so none is searched
+    for. The last key of each object in the schema is required; a text before it may be missing.
     """
-    body = _THINKING.sub("", text.strip()).strip()
-    if not body:
-        raise Unscored("the reply is empty")
+    # The reasoning and the object may each quote a closing tag, so each one is tried in turn.
+    ends = itertools.islice(_END_OF_REASONING.finditer(text), _MOST_ENDS)
+    for start in itertools.chain([0], (end.end() for end in ends)):
+        if not (body := text[start:].strip()):
+            raise Unscored("the reply is empty")
+        with contextlib.suppress(ValueError, RecursionError):
+            fields: dict[str, Any] = _conformed(_decoded(body), schema, "the reply")
+            return fields
+    raise Unscored("the reply is not a single JSON object")
+
+
+def _decoded(body: str) -> Any:
     if fenced := _FENCE.fullmatch(body):
         body = fenced[2]
     try:
-        value = _DECODER.decode(body)
-    except (ValueError, RecursionError):
-        raise Unscored("the reply is not a single JSON object") from None
-    fields: dict[str, Any] = _conformed(value, schema, "the reply")
-    return fields
+        return _DECODER.decode(body)
+    except ValueError:  # models quote LaTeX and paths without escaping the backslash
+        return _DECODER.decode(_ESCAPE.sub(lambda found: found[0] if found[1] else "\\\\", body))
+
+
+def _is_echo(text: str, fields: Mapping[str, Any], prompt: str) -> bool:
+    """Whether the reply says nothing that the judged material does not already say."""
+    if "{" not in prompt:
+        return False
+    sections = (part for name, part in read_sections(prompt).items() if name != "rubric")
+    material = _squeezed("\0".join(sections))
+    pairs = (f"{key}:{as_text(value)}" for key, value in fields.items() if value != "")
+    return _squeezed(text) in material or all(_squeezed(pair) in material for pair in pairs)
+
+
+def _squeezed(text: str) -> str:
+    return _LAYOUT.sub("", text).casefold()
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -113,6 +140,8 @@ async def ask(
         if text not in readings:  # the cache asks too, and parsing is much of a cached run's time
             try:
                 check(fields := parse_reply(text, request.schema or {}))
+                if _is_echo(text, fields, request.prompt):
+                    raise Unscored("the reply only repeats a verdict from the text being judged")
                 readings[text] = fields, ""
             except Unscored as problem:
                 readings[text] = None, str(problem)
@@ -132,5 +161,6 @@ def verdict_with(verdict: Verdict, replies: Sequence[Reply], **more: Any) -> Ver
     return attrs.evolve(
         verdict,
         models=tuple(sorted({one.model for one in completions} - {""})),
-        details={**(verdict.details or {}), **more, "replies": texts, "sent": sent},
+        details={**(verdict.details or {}), **more, "replies": texts},
+        sent=sent,
     )

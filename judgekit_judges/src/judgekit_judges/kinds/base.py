@@ -18,10 +18,20 @@ from judgekit_core import (
     Session,
     StatsBackend,
     Traits,
+    Unscored,
     Verdict,
     identify,
 )
-from judgekit_core.toolkit import Adapter, Source, adapt_judge, column_key, parse_label, plain
+from judgekit_core.toolkit import (
+    Adapter,
+    Source,
+    adapt_judge,
+    column_key,
+    digest,
+    parse_label,
+    plain,
+)
+from judgekit_judges.conversations import answered, without_reasoning
 from judgekit_judges.evidence import POINTWISE_SHARES
 from judgekit_judges.kinds.bar import Bar, Shortfall
 from judgekit_judges.kinds.figures import UNSCORED, Figures, Judged, Label, Rate, kappa, rate
@@ -84,6 +94,10 @@ class Kind:
         columns = ", ".join(f"`{name}`" for name in self.outputs)
         return f"a file with {columns} and `human` ({self.wording}), as `judgekit label` makes"
 
+    def parsed(self, example: Example) -> Example:
+        """A labelled item with its answer parsed. Raises Unscored when it cannot be read."""
+        return answered(example)
+
     def texts(self, example: Example) -> tuple[str, ...] | None:
         """The judged texts of a labelled item, or None when it has none."""
         return None if example.output is None else (example.output,)
@@ -98,7 +112,7 @@ class Kind:
         self, judge: Adapter[object], texts: Sequence[str], example: Example, session: Session
     ) -> Verdict:
         """The judge's verdict on `texts`. A judge that breaks gives one without a value."""
-        return await session.verdict(judge.component, texts[0], example)
+        return await session.verdict(judge.component, texts[0], without_reasoning(example))
 
     @property
     def scale(self) -> Scale:
@@ -200,6 +214,11 @@ class BoundJudge:
         """The judge's identity, as JSON values."""
         return dict(plain(identify(self.adapter.component)))
 
+    @cached_property
+    def key(self) -> str:
+        """A hash of the identity, under which the store keeps what it knows of the judge."""
+        return digest(self.identity)
+
     def fitted(self, settings: Mapping[str, Any]) -> "BoundJudge":
         """The judge with the settings that its `Traits.fit` returned."""
         if not settings:
@@ -232,7 +251,13 @@ class BoundJudge:
                 f"{metric!r}. Run `judgekit label --metric {metric}` or, if the metric was "
                 "renamed, change the file's `criterion`."
             )
-        return labels
+        items = []
+        for item in labels:
+            try:
+                items.append(attrs.evolve(item, example=self.kind.parsed(item.example)))
+            except Unscored as problem:
+                raise labels.error(item, f"{problem}. Correct the row, or remove it.") from None
+        return attrs.evolve(labels, items=items)
 
 
 def bind(judge: object, registry: Registry | None = None) -> BoundJudge:

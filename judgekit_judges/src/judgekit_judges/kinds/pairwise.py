@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import attrs
 
-from judgekit_core import Example, Finding, Session, StatsBackend, Verdict
-from judgekit_core.toolkit import Adapter, blind
+from judgekit_core import Answer, Example, Finding, Session, StatsBackend, Verdict
+from judgekit_core.toolkit import Adapter, blind, parse_answer, parse_messages
+from judgekit_judges.conversations import turns_before_output
 from judgekit_judges.evidence import PAIRWISE_SHARES, Trial, paired, unit_of
 from judgekit_judges.judges.pairs import PAIR_FIELDS, Side, is_pair, outputs_of, parse_side, share
 from judgekit_judges.judges.pairwise import Choice
@@ -38,6 +40,18 @@ class Preference(Kind):
     def parse(self, value: Any) -> Side | None:
         return parse_side(value)
 
+    def parsed(self, example: Example) -> Example:
+        fields, context = dict(example.fields), example.context
+        for side in "ab":
+            output, messages = example.get(f"output_{side}"), example.get(f"messages_{side}")
+            if messages is not None or isinstance(output, str):
+                response = parse_answer(Answer(output, messages=messages))
+                fields[f"output_{side}"] = response.text
+                fields |= {f"messages_{side}": response.messages} if response.messages else {}
+        if own := [example.get(f"context_{side}") for side in "ab" if f"context_{side}" in fields]:
+            context = joined_contexts(own)
+        return attrs.evolve(example, fields=fields, context=context)
+
     def texts(self, example: Example) -> tuple[str, ...] | None:
         return outputs_of(example) if is_pair(example) else None
 
@@ -50,10 +64,12 @@ class Preference(Kind):
         a, b = texts
         if a == b:
             return _combined(*[Choice("tie", "The two outputs are the same.")] * 2)
-        shown = {name: v for name, v in blind(example).fields.items() if name not in PAIR_FIELDS}
-        example = attrs.evolve(example, output=None, fields=shown)
-        ab = await session.consult(judge, judge.call, (a, b, example), Choice, _as_choice)
-        ba = await session.consult(judge, judge.call, (b, a, example), Choice, _as_choice)
+        ab, ba = [
+            await session.consult(
+                judge.component, judge.call, (*order, _shown(example, order)), Choice, _as_choice
+            )
+            for order in ((a, b), (b, a))
+        ]
         return _combined(ab, ba)
 
     def outcome(self, human: Label, judge: Label) -> str:
@@ -141,6 +157,30 @@ def position_bias(
     )
 
 
+def joined_contexts(contexts: Sequence[Any]) -> list[dict[str, str]]:
+    """The passages of several contexts under their own ids, in an order that favours none."""
+    each = sorted([(p.id, p.text) for p in Example("", context=c).passages] for c in contexts)
+    return [{"id": id_, "text": text} for id_, text in dict.fromkeys(chain(*each))]
+
+
+def _shown(pair: Example, order: Sequence[str]) -> Example:
+    """The pair as its judge sees it: each side's own fields are named by its place in `order`."""
+    if pair.output is None and not pair.fields:
+        return pair
+    shown = {name: v for name, v in blind(pair).fields.items() if name not in PAIR_FIELDS}
+    outputs = dict(zip("ab", outputs_of(pair), strict=True))
+    for place, text in zip(("first", "second"), order, strict=True):
+        # A probe adds to an output, so its side is that of the longest output that it begins with.
+        side = max(outputs, key=lambda s: len(outputs[s]) if text.startswith(outputs[s]) else -1)
+        if {"context_a", "context_b"} & pair.fields.keys():
+            shown[f"{place}_context"] = pair.get(f"context_{side}", [])
+        if messages := pair.get(f"messages_{side}"):
+            shown[f"{place}_conversation"] = turns_before_output(
+                parse_messages(messages), pair.input
+            )
+    return attrs.evolve(pair, output=None, fields=shown)
+
+
 def _lean(ab: Side | None, ba: Side | None) -> float | None:
     """What output a gains by being first: 1 when the first wins twice, 0.5 for a win and a tie."""
     leading, trailing = share(ab, "a"), share(ba, "a")
@@ -159,6 +199,7 @@ def _combined(ab: Choice, ba: Choice) -> Verdict:
         failed = any(choice.failed for choice in unusable)
         return Verdict(None, unusable[0].reason, details=details, failed=failed)
     models = ab.models if ab.models == ba.models else tuple(sorted({*ab.models, *ba.models}))
+    winner, reason = orders[0], ab.reason
     if orders[0] != orders[1]:
-        return Verdict(None, "The answer changed with the order.", "", models, details, label="tie")
-    return Verdict(None, ab.reason, "", models, details, label=orders[0])
+        winner, reason = "tie", "The answer changed with the order."
+    return Verdict(None, reason, "", models, details, label=winner, sent=ab.sent)

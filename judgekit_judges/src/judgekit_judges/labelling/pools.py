@@ -17,8 +17,8 @@ from judgekit_core import (
     load_dataset,
     load_run,
 )
-from judgekit_core.toolkit import Source, encode, is_run_file, run_blocking
-from judgekit_judges.bakeoffs.run import pairings_of
+from judgekit_core.toolkit import Source, as_chat, encode, is_run_file, run_blocking
+from judgekit_judges.bakeoffs.pairing import pairings_of
 from judgekit_judges.calibration.configured import JudgedMetric
 from judgekit_judges.judges.pairs import is_pair, outputs_of
 from judgekit_judges.judges.panel import Panel
@@ -112,6 +112,8 @@ def _answered(item: Item, known: Example | None) -> Example:
     if known is None or encode(known.input) != encode(item.input):
         known = Example(item.id, item.input, item.expected)
     context = known.context if item.context is None else item.context
+    if item.messages:
+        known = attrs.evolve(known, fields={**known.fields, "messages": as_chat(item.messages)})
     return attrs.evolve(
         known, output=item.output or "", context=context, slice=item.slice, cluster=item.cluster
     )
@@ -143,7 +145,7 @@ def _pairs(config: Config, sources: Sequence[Outputs]) -> Pool:
     examples: Sequence[Example] = ()
     if len(sources) == 2:
         pairings = pairings_of(sources[0], sources[1], config.load_dataset(), shared=True)
-        examples = [_pair(p.example, p.a.example.output, p.b.example.output) for p in pairings]
+        examples = [pairing.pair for pairing in pairings]
     elif not sources:
         examples = config.load_dataset()
     elif len(sources) == 1 and not isinstance(table := sources[0], Run):
@@ -158,10 +160,6 @@ def _pairs(config: Config, sources: Sequence[Outputs]) -> Pool:
     if not pool.strata:
         raise InputError("no item has two different outputs, so there is nothing to choose from.")
     return pool
-
-
-def _pair(item: Example, a: str | None, b: str | None) -> Example:
-    return attrs.evolve(item, fields={**item.fields, "output_a": a, "output_b": b})
 
 
 def _is_choice(pair: Example) -> bool:

@@ -1,5 +1,6 @@
 """What the built-in probes share: their settings, and the items that they can use."""
 
+import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -41,7 +42,11 @@ def read_items(
         rows = read_rows(source, columns, {"id", "input", "output", "output_a", "human"})
         if any(row.keys() & {"human", "rater", "raters"} for _, row in rows):
             return with_labels(judge.read_labels(source, columns, metric))
-    return load_dataset(source, columns)
+    examples = []
+    for example in load_dataset(source, columns):
+        with contextlib.suppress(Unscored):  # an answer that cannot be read cannot be altered
+            examples.append(judge.kind.parsed(example))
+    return examples
 
 
 def human(kind: Kind, example: Example) -> Label | None:
