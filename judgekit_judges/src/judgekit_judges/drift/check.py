@@ -8,79 +8,21 @@ from typing import Any
 
 import attrs
 
-from judgekit_core import Config, InputError, Registry, Report, Reportable, Store, load_config
+from judgekit_core import Config, InputError, Registry, Store, load_config
 from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, Source, records
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.configured import JudgedMetric
 from judgekit_judges.calibration.sample import Sample, select
 from judgekit_judges.drift.control import Tally, first_drop, lower_limit, references
-from judgekit_judges.drift.mix import Share, slice_mix
+from judgekit_judges.drift.mix import slice_mix
 from judgekit_judges.drift.production import Log, Moment, moment
+from judgekit_judges.drift.result import CHARTS, Drift, Incident
 from judgekit_judges.drift.watch import load_watch, watch_path, watched_card, watched_metric
 from judgekit_judges.drift.weeks import Joined, Week, join
 from judgekit_stats.toolkit import combined
 
-CHARTS = {"agreement": "agreement", "catch_rate": "catch rate"}
-"""By the name of the figure."""
 RECENT_WEEKS = 4
 """Whose slice mix is shown when there is no incident."""
-
-
-@attrs.frozen
-class Incident:
-    figure: str
-    began: date
-    raised: date
-    """The Monday of the week that made it an incident."""
-    rate: float
-    card_rate: float
-
-    def __str__(self) -> str:
-        return (
-            f"the judge's {CHARTS[self.figure]} fell to {self.rate:.1%} in the weeks of "
-            f"{self.began} to {self.raised}, from {self.card_rate:.1%} on the card"
-        )
-
-
-@attrs.frozen
-class Drift(Reportable):
-    metric: str
-    card: Card = attrs.field(repr=False)
-    """As it stands after the check."""
-    weeks: Sequence[Week]
-    limits: Mapping[str, Sequence[float | None]]
-    """By figure, each week's lower control limit. None where it has nothing to measure."""
-    incidents: Sequence[Incident]
-    mix: Sequence[Share]
-    warnings: Sequence[str]
-    notes: Sequence[str]
-
-    def out_of_control(self, position: int) -> list[str]:
-        """The figures that are under their limit in one week."""
-        return [
-            figure
-            for figure, limits in self.limits.items()
-            if (limit := limits[position])
-            and getattr(self.weeks[position].figures, figure).value < limit
-        ]
-
-    def rows(self) -> list[dict[str, Any]]:
-        """A row for each week."""
-        rows = []
-        for position, week in enumerate(self.weeks):
-            row = {"week": week.start, "verdicts": week.verdicts, "unscored": week.unscored}
-            row |= {"regraded": week.figures.n, "failures": week.figures.failures}
-            for name in CHARTS:
-                rate = getattr(week.figures, name)
-                row |= {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
-                row[f"{name}_limit"] = self.limits[name][position]
-            rows.append(row)
-        return rows
-
-    def report(self) -> Report:
-        from judgekit_judges.drift.display import drift_report
-
-        return drift_report(self)
 
 
 def check_drift(

@@ -1,13 +1,74 @@
-"""The report of a drift check."""
+"""The result of a drift check, and its report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
+from typing import Any
 
 import attrs
 
-from judgekit_core import Block, Chart, Report, Status, Table, Text
-from judgekit_judges.drift.check import CHARTS, Drift
+from judgekit_core import Block, Chart, Report, Reportable, Status, Table, Text
+from judgekit_judges.calibration.card import Card
+from judgekit_judges.drift.mix import Share
+from judgekit_judges.drift.weeks import Week
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
+
+CHARTS = {"agreement": "agreement", "catch_rate": "catch rate"}
+"""By the name of the figure."""
+
+
+@attrs.frozen
+class Incident:
+    figure: str
+    began: date
+    raised: date
+    """The Monday of the week that made it an incident."""
+    rate: float
+    card_rate: float
+
+    def __str__(self) -> str:
+        return (
+            f"the judge's {CHARTS[self.figure]} fell to {self.rate:.1%} in the weeks of "
+            f"{self.began} to {self.raised}, from {self.card_rate:.1%} on the card"
+        )
+
+
+@attrs.frozen
+class Drift(Reportable):
+    metric: str
+    card: Card = attrs.field(repr=False)
+    """As it stands after the check."""
+    weeks: Sequence[Week]
+    limits: Mapping[str, Sequence[float | None]]
+    """By figure, each week's lower control limit. None where it has nothing to measure."""
+    incidents: Sequence[Incident]
+    mix: Sequence[Share]
+    warnings: Sequence[str]
+    notes: Sequence[str]
+
+    def out_of_control(self, position: int) -> list[str]:
+        """The figures that are under their limit in one week."""
+        return [
+            figure
+            for figure, limits in self.limits.items()
+            if (limit := limits[position])
+            and getattr(self.weeks[position].figures, figure).value < limit
+        ]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A row for each week."""
+        rows = []
+        for position, week in enumerate(self.weeks):
+            row = {"week": week.start, "verdicts": week.verdicts, "unscored": week.unscored}
+            row |= {"regraded": week.figures.n, "failures": week.figures.failures}
+            for name in CHARTS:
+                rate = getattr(week.figures, name)
+                row |= {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
+                row[f"{name}_limit"] = self.limits[name][position]
+            rows.append(row)
+        return rows
+
+    def report(self) -> Report:
+        return drift_report(self)
 
 
 def drift_report(drift: Drift) -> Report:
