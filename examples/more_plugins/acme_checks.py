@@ -15,6 +15,7 @@ from judgekit_core import (
     Verdict,
     hookimpl,
 )
+from judgekit_core.toolkit import traits_of
 
 JUDGEKIT_API = 1
 
@@ -44,7 +45,7 @@ class Apology:
     opening: str = "I am so sorry for the trouble. "
 
     async def probe(self, judge, examples: Sequence[Example], session: Session) -> Finding | None:
-        if hasattr(judge, "prefer"):  # a pairwise judge
+        if traits_of(judge).kind != "pass_fail":
             return None
 
         async def both(example: Example) -> list[bool | None]:

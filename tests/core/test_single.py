@@ -44,3 +44,9 @@ def test_a_judge_gives_a_verdict_without_the_labels_but_no_score():
     assert judge(Polite(), "Yes, please.", word="please", human=False).passed is True
     with pytest.raises(JudgeNotCalibrated):
         grade(Polite(), "Yes, please.")
+
+
+def test_a_recorded_conversation_is_read():
+    call = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": "{}"}}
+    messages = [{"role": "assistant", "content": None, "tool_calls": [call]}]
+    assert grade("tool_calls", "Done.", messages=messages, expected_calls=[]).passed is False

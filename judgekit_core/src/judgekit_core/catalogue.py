@@ -15,6 +15,8 @@ from judgekit_core.render.report import Report, Reportable
 
 @attrs.frozen
 class Entry:
+    """One registered component."""
+
     kind: str
     name: str
     distribution: str
@@ -25,6 +27,8 @@ class Entry:
 
 @attrs.frozen
 class Catalogue(Reportable):
+    """What `judgekit plugins` shows."""
+
     components: Sequence[Entry]
     broken: Mapping[str, str]
     """The error of each plugin that could not be used."""
@@ -46,6 +50,7 @@ class Catalogue(Reportable):
 
 
 def list_plugins(registry: Registry | None = None) -> Catalogue:
+    """List every component of a registry, by default the installed ones, and broken plugins."""
     registry = registry or Registry.discover()
     entries = []
     for kind in KINDS:

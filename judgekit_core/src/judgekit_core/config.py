@@ -23,6 +23,7 @@ from judgekit_core.plugins.settings import checked, parameters
 from judgekit_core.storage.store import DEFAULT_FOLDER
 
 DEFAULT_CONFIG = "judgekit.toml"
+"""The config file's name, when none is given."""
 _CALIBRATION = frozenset({"labels", "label_columns", "card", "bar", "split", "draft"})
 """The keys of a metric that are about the card of its judge."""
 

@@ -11,6 +11,7 @@ from typing import BinaryIO
 from judgekit_core.api.errors import CannotFinish, InputError
 
 PathLike = str | os.PathLike[str]
+"""A path, as text or as a path object."""
 
 MAX_TEXT_BYTES = 16 * 2**20
 """The largest config, rubric, template or card."""
@@ -18,6 +19,7 @@ MAX_TEXT_BYTES = 16 * 2**20
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[BufferedReader]:
+    """Open a file to read bytes. Raises InputError when it cannot be opened."""
     try:
         file = Path(path).open("rb")  # noqa: SIM115 - errors in the caller's block are not ours
     except OSError as error:
@@ -27,7 +29,7 @@ def reading(path: PathLike) -> Iterator[BufferedReader]:
 
 
 def read_text(path: PathLike) -> str:
-    """A small UTF-8 file, with `\\n` for its line ends."""
+    """Read a UTF-8 file of up to 16 MiB, with `\\n` for its line ends."""
     with reading(path) as file:
         data = file.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
@@ -45,6 +47,7 @@ def has_content(path: PathLike) -> bool:
 
 
 def cannot_write(path: PathLike, error: OSError) -> CannotFinish:
+    """The error to raise when writing to `path` failed, with the cause and a remedy."""
     full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     remedy = "Free some space" if full else "Choose a place that you can write to"
     return CannotFinish(f"{path}: cannot write it: {error.strerror}. {remedy}, then run again.")
@@ -52,7 +55,7 @@ def cannot_write(path: PathLike, error: OSError) -> CannotFinish:
 
 @contextmanager
 def writing(path: PathLike) -> Iterator[BinaryIO]:
-    """Write a file whole or not at all: whatever fails, an existing file stays as it was."""
+    """Open a file to write bytes atomically: after any failure, an existing file is unchanged."""
     try:
         if Path(path).is_char_device() or Path(path).is_fifo():  # such as /dev/stdout
             with Path(path).open("wb") as stream:
@@ -74,6 +77,7 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 text atomically, as `writing` does."""
     with writing(path) as file:
         file.write(text.encode(errors="replace"))
 

@@ -1,4 +1,4 @@
-"""Event logs, for those who ask."""
+"""Optional structured logs of a run's events."""
 
 import sys
 from typing import Any, Literal, TextIO

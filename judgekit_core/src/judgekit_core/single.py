@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import attrs
 
 from judgekit_core.answers.parse import parse_answer
+from judgekit_core.api.answers import Answer
 from judgekit_core.api.errors import Unscored
 from judgekit_core.api.protocols import GraderLike, JudgeLike
 from judgekit_core.api.records import Example, Grade, Verdict
@@ -74,7 +75,8 @@ def in_session(work: Callable[[Session], Awaitable[T]], store: PathLike | None =
 
 def _arguments(output: Any, item: dict[str, Any]) -> tuple[str, Example]:
     """The final text of the output, and the item as a grader receives it."""
-    response = parse_answer(output)
+    messages = item.get("messages")
+    response = parse_answer(Answer(output, messages=messages) if messages else output)
     [example] = load_dataset([{"id": "1", **item, "output": response.text}])
     context = example.context if response.context is None else response.context
     return response.text, attrs.evolve(example, context=context, response=response)

@@ -45,6 +45,7 @@ from .files import read_text as read_text
 from .files import reading as reading
 from .files import write_text as write_text
 from .files import writing as writing
+from .lazy import attach_stub as attach_stub
 from .plugins.adapt import Adapter as Adapter
 from .plugins.adapt import adapt as adapt
 from .plugins.adapt import adapt_grader as adapt_grader

@@ -24,11 +24,13 @@ from judgekit_core.toolkit import (
 
 _WORD = re.compile(r"\w+")
 LABELS_FORMAT = 1
+"""The format version of the labels files that judgekit writes."""
 ADJUDICATED = "adjudicated"
 """The rater whose label settles an item."""
 UNNAMED = "human"
 """The rater of a row that names none."""
 PURPOSIVE = "disagreements"
+"""The sampling of items that were chosen because judges disagreed, and so are not random."""
 SAMPLINGS = ("random", "stratified", PURPOSIVE)
 
 Label = bool | float | str

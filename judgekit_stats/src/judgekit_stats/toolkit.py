@@ -1,8 +1,8 @@
-"""Helpers for plugin authors, which the built-in plugins use too.
+"""Helpers for plugin authors. The built-in plugins use these and the top-level names alone.
 
 The names are listed in `toolkit.pyi`, and each is imported on first use.
 """
 
-import lazy_loader
+from judgekit_core.toolkit import attach_stub
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub("judgekit_stats", __file__)
+__getattr__, __all__ = attach_stub(globals())

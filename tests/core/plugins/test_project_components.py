@@ -18,10 +18,10 @@ class MaxWords:
         return Grade(passed=len(output.split()) <= self.limit)
 
 def short(output, example, limit: int = 3):
-    return Grade(len(output) <= limit)
+    return len(output) <= limit
 
 def length(output, example, unit: str = "characters"):
-    return Grade(score=len(output))
+    return len(output)
 
 def misnamed(text, item):
     return True

@@ -18,6 +18,7 @@ API_VERSION = 1
 
 hookspec = pluggy.HookspecMarker("judgekit")
 hookimpl = pluggy.HookimplMarker("judgekit")
+"""The decorator that marks a plugin's function as the implementation of a hook."""
 
 
 @hookspec

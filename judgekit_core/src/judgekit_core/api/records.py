@@ -77,6 +77,7 @@ class Grade:
 
     @classmethod
     def unscored(cls, reason: str, details: Mapping[str, Any] | None = None) -> "Grade":
+        """A grade with no score, which counts as neither a pass nor a failure."""
         return cls(reason=reason, details=details)
 
     @property

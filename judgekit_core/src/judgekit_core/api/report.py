@@ -13,6 +13,7 @@ import attrs
 from judgekit_core.api.records import Estimate
 
 Status = Literal["pass", "warn", "fail"]
+"""The outcome of a gate or a report. Only `fail` blocks."""
 
 _CONTROLS = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -20,7 +21,7 @@ _CONTROLS = re.compile(
 
 
 def printable(text: str) -> str:
-    """Text without the characters that take over a terminal or that XML and UTF-8 forbid."""
+    """The text with terminal control codes, and characters invalid in XML or UTF-8, replaced."""
     return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 

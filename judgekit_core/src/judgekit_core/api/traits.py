@@ -28,7 +28,7 @@ class Scale:
 @attrs.frozen(kw_only=True)
 class Traits:
     """A component's optional abilities. Declare them in a class attribute or a property called
-    `__traits__`, a name that no setting can have."""
+    `__traits__`, a name that no setting can have. Read them with `toolkit.traits_of`."""
 
     revision: int | str | None = None
     """Replaces the hash of the component's source in its identity. Raise it when results change."""
@@ -48,6 +48,7 @@ class Traits:
 
     # Graders
     scale: Scale | None = None
+    """What its scores mean. A metric's `kind` and `unit` in the config override it."""
     lower_is_better: bool = False
     workers: int = 0
     """The number of threads to call a blocking `grade` from."""

@@ -56,11 +56,12 @@ def _log(_: click.Context, __: click.Parameter, form: Any) -> Any:
 
 def _not_a_table(_: click.Context, __: click.Parameter, config: str | None) -> str | None:
     if config and config.lower().endswith((".csv", ".tsv", ".json", ".jsonl", ".xlsx")):
-        raise click.UsageError(f"{config} is no config. For recorded verdicts, use --recorded.")
+        raise click.UsageError(f"{config} is not a config. For recorded verdicts, use --recorded.")
     return config
 
 
 config_argument = click.argument("config", default="judgekit.toml")
+"""The config file, or its folder."""
 config_or_recorded_argument = click.argument("config", required=False, callback=_not_a_table)
 columns_option = click.option(
     "--column", "columns", multiple=True, callback=pairs, metavar="OURS=YOURS",
@@ -83,7 +84,7 @@ dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Print calls, tokens and dollars, and call nothing."
 )
 session_options = options(
-    click.option("--concurrency", type=int, help="Items under way at once."),
+    click.option("--concurrency", type=int, help="Items in progress at once."),
     click.option("--max-calls", type=click.IntRange(0), help="Budget in model calls."),
     click.option("--max-dollars", type=click.FloatRange(0), help="Budget in dollars."),
     log_option,

@@ -35,7 +35,7 @@ class Shell(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             click.echo(
-                "\nInterrupted. Finished model calls are cached; run again to go on.", err=True
+                "\nInterrupted. Finished model calls are cached; run again to resume.", err=True
             )
             ctx.exit(INTERRUPTED)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):

@@ -20,5 +20,6 @@ def check_replaceable(path: PathLike) -> None:
 
 
 def save_report(path: PathLike, text: str) -> None:
+    """Write a rendered report with secrets masked. Only an earlier report may be replaced."""
     check_replaceable(path)
     write_text(path, Redactor()(text))

@@ -12,6 +12,7 @@ from judgekit_core.tables.limits import Fault
 from judgekit_core.tables.names import Names, Numbered
 
 Source = PathLike | Iterable[Mapping[str, Any]]
+"""A table: the path of a file, or rows in memory."""
 
 
 class Rows:

@@ -28,6 +28,7 @@ def _store(_: click.Context, __: click.Parameter, project: str) -> object:
 
 
 store_argument = click.argument("store", default=".", metavar="[CONFIG]", callback=_store)
+"""A click argument that turns a config or a project's folder into the path of its store."""
 
 
 @click.command()
