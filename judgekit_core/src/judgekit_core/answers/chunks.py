@@ -28,17 +28,18 @@ _BEDROCK = {
 _VERCEL = ("start", "finish", "text_", "reasoning_", "tool_", "source", "file", "data_", "raw")
 
 
-def is_chunk(value: Any) -> bool:
-    """Whether a JSON value is the first chunk of a stream in a supported format."""
-    chunk = node(value)
+def is_chunks(value: Any) -> bool:
+    """Whether a JSON value is a list of a stream's chunks, in a supported format."""
+    chunk, second, *_ = [*map(node, value[:2]), {}, {}] if isinstance(value, list) else ({}, {})
     choice = node(next(iter(as_list(first(chunk, "choices", "candidates"))), None))
     return (
         chunk.get("object") == "chat.completion.chunk"
-        or "delta" in choice
+        or isinstance(choice.get("delta"), dict)
+        or (chunk.get("choices") == [] and "choices" in second)  # Azure starts with no choices
         or ("parts" in node(choice.get("content")) and "finish_reason" not in choice)
         or chunk.get("type") in ("response.created", "message_start", "AIMessageChunk")
         or chunk.keys() == {"message_start"}
-        or (chunk.get("type") == "start" and chunk.keys() <= {"type", "message_id"})
+        or (chunk.get("type") == "start" and kind_of(second).startswith(_VERCEL))
     )
 
 

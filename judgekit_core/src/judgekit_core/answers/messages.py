@@ -76,7 +76,7 @@ def _contents(reply: Node) -> list[Any] | None:
     if choice := node(next(iter(as_list(first(reply, "choices", "candidates"))), None)):
         if reply.get("object") == "text_completion":
             return [{"role": "assistant", "content": choice.get("text")}]
-        message = node(first(choice, "message", "content"))
+        message = node(first(choice, "message", "content", "delta"))
         if message.keys() & {"role", "parts", "tool_calls"} or "finish_reason" in choice:
             history = as_list(reply.get("automatic_function_calling_history"))
             return [*history, {"role": "assistant"} | message]
@@ -157,7 +157,7 @@ def _read_message(message: Node, into: Transcript) -> None:
     if name not in _ROLES:
         raise unreadable(f"a message with the role {name!r}", message)
     role = _ROLES[name]
-    into.start_message()
+    into.start_message(role)
     extra = node(message.get("additional_kwargs"))
     if role == "assistant":
         thought = first(message | extra, "reasoning_content", "reasoning", "thinking")

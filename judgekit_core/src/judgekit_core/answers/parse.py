@@ -3,11 +3,11 @@
 import math
 import re
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, SupportsFloat
 
 import attrs
 
-from judgekit_core.answers.chunks import Chunks, is_chunk
+from judgekit_core.answers.chunks import Chunks, is_chunks
 from judgekit_core.answers.messages import is_conversation, read
 from judgekit_core.answers.nodes import decoded, to_json, unreadable
 from judgekit_core.answers.tags import may_have_tags, split_tags
@@ -68,7 +68,7 @@ def _from_text(text: str) -> Response:
 
 def _from_json(value: Any) -> Response | None:
     try:
-        if isinstance(value, list) and value and is_chunk(value[0]):
+        if is_chunks(value):
             return fold_stream(value)
         return _from_conversation(value) if is_conversation(value) else None
     except RecursionError:
@@ -95,10 +95,9 @@ def _from_answer(answer: Answer) -> Response:
     usage = parse_usage(answer.usage)
     if usage is None and answer.usage is not None:
         raise unreadable("the token counts in `usage`", answer.usage)
-    if (cost := answer.cost) is not None:
-        cost = decoded(as_text(cost))
-        if type(cost) not in (int, float) or not 0 <= cost < math.inf:
-            raise unreadable("`cost` as a number of dollars", answer.cost)
+    cost = answer.cost
+    if cost is not None and not (isinstance(cost, SupportsFloat) and 0 <= float(cost) < math.inf):
+        raise unreadable("`cost` as a number of dollars", str(cost))
     return attrs.evolve(
         response,
         context=response.context if answer.context is None else answer.context,
@@ -110,8 +109,10 @@ def _from_answer(answer: Answer) -> Response:
 def _continued(before: Response, reply: Response) -> Response:
     """The conversation followed by the reply, unless it already ends with that reply."""
     added = reply.messages or (Message("assistant", reply.text, reply.reasoning),)
-    last = next((m for m in reversed(before.messages) if m.role == "assistant"), None)
-    if last and (_gist(last) == _gist(added[-1]) if reply.messages else last.text == reply.text):
+    last = before.messages[-1] if before.messages else Message("user")
+    if last.role == "assistant" and (
+        _gist(last) == _gist(added[-1]) if reply.messages else last.text == reply.text
+    ):
         added = ()
     whole = _from_messages(before.messages + added)
     return attrs.evolve(

@@ -15,13 +15,14 @@ _RESULT = re.compile(r"\w*(?:tool_result|call_output|call_response|tool_error)|\
 # Parts that are neither text nor an action.
 _ATTACHMENT = re.compile(
     r"(?:input_|output_|inline_|reasoning_)?(?:image|audio|video|file|document|blob|uri|media|data)"
-    r"(?:_\w+)?|source(?:_\w+)?|step_start|cache_point|guard_content|search_result|text_plain"
+    r"(?:_\w+)?|source(?:_\w+)?|cache_point|guard_content|search_result|text_plain"
     r"|container_upload|mcp_list_tools|(?:mcp|tool)_approval_response|tool_approval_request"
     r"|item_reference|compaction|thought|thought_signature"
 )
 # Gemini and Bedrock give a part no `type`: its one key says what it is.
 _KEYED_CALLS = ("function_call", "tool_use", "tool_call", "executable_code")
 _KEYED_RESULTS = ("function_response", "tool_result", "tool_response", "code_execution_result")
+_HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call")
 _ARGUMENTS = ("arguments", "input", "args", "parameters", "action", "operation")
 _IDS = ("call_id", "tool_call_id", "tool_use_id", "id")
 
@@ -43,7 +44,7 @@ def is_action(part: Node) -> bool:
         return bool(node(part.get(kind)).keys() & {"arguments", "input"})
     if _CALL.fullmatch(kind):
         named = part.keys() & {"name", "tool_name"} and part.keys() & set(_ARGUMENTS)
-        return bool(named or "call_id" in part or ("id" in part and "status" in part))
+        return bool(named or "call_id" in part or (kind in _HOSTED and "id" in part))
     return bool(part.keys() & set(_IDS[:3])) and bool(_RESULT.fullmatch(kind) or "tool" in kind)
 
 
@@ -60,11 +61,11 @@ def read_part(value: Any, role: Role, into: Transcript) -> None:
     elif kind in _REASONING:
         keys = ("thinking", "reasoning", "reasoning_content", "text", "content", "summary")
         into.reasoning(text_of(next(filter(None, map(part.get, keys)), None)))
-    elif _ATTACHMENT.fullmatch(kind):
-        if role != "assistant" and kind != "step_start":
+    elif kind == "step_start":
+        into.start_step()
+    elif _ATTACHMENT.fullmatch(kind) and not kind.endswith(("_call", "_call_output")):
+        if role != "assistant":
             into.text(role, f"[{kind}]")
-        elif kind == "step_start":
-            into.end_turn()
     elif "tool_invocation" in part:  # Vercel's UI messages, before version 5
         into.call(call_in(node(part["tool_invocation"])))
     elif "state" in part and kind.startswith(("tool_", "dynamic_tool")):  # and since
@@ -84,7 +85,8 @@ def _read_keyed(part: Node, value: Any, role: Role, into: Transcript) -> None:
         inner = node(part[key])
         if key == "executable_code":
             inner = {"name": "code_execution", "args": {"code": inner.get("code")}}
-        into.call(call_in(inner))
+        if role == "assistant":
+            into.call(call_in(inner))
     elif key := next((key for key in _KEYED_RESULTS if key in part), None):
         read_result(node(part[key]), into)
     elif "reasoning_content" in part:
@@ -115,13 +117,15 @@ def call_in(part: Node) -> ToolCall:
         arguments = {"input": arguments}
     elif isinstance(arguments, str):
         arguments = decoded(arguments) if arguments.strip() else {}
+    if kind == "invalid_tool_call":  # LangChain's: the error is its parser's, not the tool's
+        return ToolCall(name, arguments, _id(call))
     result = first(call, "result", "output", "error", "error_text")
     return ToolCall(
         name,
         arguments,
         _id(call),
         None if result is None else text_of(result),
-        _is_error(call) and kind != "invalid_tool_call",
+        _is_error(call),
     )
 
 
@@ -132,6 +136,7 @@ def read_result(part: Node, into: Transcript) -> None:
     inner = node(value)
     is_error = (
         _is_error(part)
+        or kind_of(part) == "tool_error"
         or bool(re.search(r"^error_|_error$|_denied$", kind_of(inner)))
         or ("response" in part and "name" in part and bool(inner.get("error")))  # Gemini
     )

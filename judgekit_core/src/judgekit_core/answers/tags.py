@@ -36,11 +36,13 @@ def split_tags(text: str) -> tuple[str, str, tuple[ToolCall, ...]]:
     if leading := _LEADING.match(text):
         thoughts, kept = [leading[2]], leading.end()
     at, fenced = kept, False
+    # Reasoning can leave a code block open, and then the fences say nothing.
+    balanced = len(re.findall("```+", text)) % 2 == 0
     while mark := _MARKS.search(text, at):
         start, at = mark.span()
         if mark["fence"]:
             fenced = not fenced
-        elif _is_quoted(text, start, at) or (fenced and text.find("```", at) >= 0):
+        elif _is_quoted(text, start, at) or (fenced and balanced):
             continue
         elif mark["close"]:  # the chat template supplied the opening tag
             thoughts += [*answer, text[kept:start]]

@@ -16,6 +16,7 @@ class _Turn:
     texts: list[str] = attrs.Factory(list)
     thoughts: list[str] = attrs.Factory(list)
     calls: list[ToolCall] = attrs.Factory(list)
+    is_message: bool = False
 
 
 @attrs.define
@@ -43,9 +44,16 @@ class Transcript:
             self._turns.append(self._open)
         return self._open
 
-    def start_message(self) -> None:
-        """Starts a turn, unless the open one holds only the reasoning that leads to it."""
-        if self._open and (self._open.texts or self._open.calls or not self._open.thoughts):
+    def start_message(self, role: Role) -> None:
+        """Starts a turn. OpenAI's Responses give a turn's reasoning as an item before it."""
+        if (turn := self._open) and (turn.is_message or turn.texts or turn.calls):
+            self.end_turn()
+        if role == "assistant":  # a user's message may hold only tool results, and be no turn
+            self.turn(role).is_message = True
+
+    def start_step(self) -> None:
+        """Starts a turn within a message, as an agent does for each model call."""
+        if (turn := self._open) and (turn.texts or turn.calls or turn.thoughts):
             self.end_turn()
 
     def text(self, role: Role, text: str) -> None:
@@ -56,7 +64,8 @@ class Transcript:
         self.turn(role).texts.append(text)
 
     def reasoning(self, text: str) -> None:
-        self.turn("assistant").thoughts.append(text)
+        if text:
+            self.turn("assistant").thoughts.append(text)
 
     def call(self, call: ToolCall) -> None:
         self.turn("assistant").calls.append(call)

@@ -1,5 +1,6 @@
 """Token counts, as each provider names them."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,7 +30,7 @@ def parse_usage(value: Any) -> Usage | None:
     if value is None or isinstance(value, Usage):
         return value
     counts = node(to_json(value))
-    if not any(isinstance(counts.get(key), int | float) for key in (*_INPUT, *_OUTPUT)):
+    if not any(_is_count(counts.get(key)) for key in (*_INPUT, *_OUTPUT)):
         return None
     for key in _DETAILS:
         counts = node(counts.get(key)) | counts
@@ -44,8 +45,12 @@ def parse_usage(value: Any) -> Usage | None:
     )
 
 
+def _is_count(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < math.inf
+
+
 def _count(counts: Node, *keys: str) -> int:
-    return next((int(counts[k]) for k in keys if isinstance(counts.get(k), int | float)), 0)
+    return next((int(counts[k]) for k in keys if _is_count(counts.get(k))), 0)
 
 
 def total(usages: Iterable[Usage | None]) -> Usage | None:
