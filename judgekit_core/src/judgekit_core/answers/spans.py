@@ -60,7 +60,8 @@ def trace_messages(values: list[Any]) -> tuple[list[Any], Usage | None]:
     span, reply = replies[-1] if replies else ({}, [])
     history = _messages(span, "input")
     earlier = [call for _, other in replies[:-1] for call in _calls(other)]
-    known, missing = _calls([*history, *reply]), []
+    known = _calls([*history, *reply])
+    missing: list[Node] = []
     for calls in (tools, earlier):
         unmatched = known + missing
         for call in calls:

@@ -1,41 +1,65 @@
-"""Describes one run."""
+"""The report of one run: each metric by slice, and the latency, tokens and cost."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from judgekit_core.api.protocols import StatsBackend
 from judgekit_core.api.records import Estimate
 from judgekit_core.api.report import Block, Intervals, Items, Table, Text
+from judgekit_core.api.traits import Scale
 from judgekit_core.plugins.registry import Registry
 from judgekit_core.render.report import Report
 from judgekit_core.results import Pair, RunData
+from judgekit_core.scales import (
+    Clusters,
+    estimate_percentile,
+    estimate_score,
+    format_estimate,
+    format_score,
+    infer_scale,
+    is_rate,
+    percentile_index,
+)
+from judgekit_core.slices import slice_key
 
 CAVEATS = {
-    "draft": "comes from a draft judge, which has no card. No gate accepts its scores.",
+    "draft": "comes from a draft judge, which has no card. Its scores are advisory and not gated.",
     "imported": "comes from another tool's judge, which is not calibrated here.",
 }
 OVERALL = "(all items)"
 """The row for the whole set, spelt so that it stays apart from a slice called `overall`."""
+_UNITS = {"latency": "s", "tokens": "", "cost": "USD"}
 
 
 def summarise(run: RunData, registry: Registry | None = None, stats: str = "default") -> Report:
-    """Each metric overall and by slice, with intervals when a stats backend is installed."""
+    """Returns a run's report: each metric overall and by slice, and what the answers took.
+
+    Estimates have intervals from the stats backend named `stats`, when one is installed."""
     registry = registry or Registry.discover()
     backend = registry.stats_backend(stats) if registry.names("stats_backends") else None
     blocks: list[Block] = [*without_output(run)]
     metrics: dict[str, Any] = {}
     groups = _groups(run)
     for name, metric in run.header.metrics.items():
-        figures = {label: _figures(run, name, rows, backend) for label, rows in groups.items()}
+        scale = _scale(run, name)
+        figures = dict(_figures(run, name, scale, groups, backend))
         metrics[name] = figures[None] | {
             "trust": metric.trust,
+            "scale": scale,
             "slices": {label: row for label, row in figures.items() if label is not None},
         }
-        blocks += _metric_blocks(name, figures, backend is not None)
+        blocks += _metric_blocks(name, scale, figures, backend is not None)
         if metric.trust in CAVEATS:
             blocks.append(Text(f"{name} {CAVEATS[metric.trust]}", "warn"))
         blocks += _why_unscored(run, name)
+    per_answer = {
+        "latency": _measured(run.columns.seconds),
+        "tokens": _measured(run.columns.tokens),
+        "cost": _measured(run.columns.dollars),
+    }
+    blocks += _per_answer_blocks(run, per_answer)
     if backend is None:
         blocks.append(Text("Install judgekit-stats for intervals, comparisons and gates."))
     for sections in registry.plugins.call("report_sections", run=run, registry=registry):
@@ -53,62 +77,142 @@ def summarise(run: RunData, registry: Registry | None = None, stats: str = "defa
             "items": len(run),
             "path": run.path,
             "cost": header.cost,
+            "reused": header.reused,
+            "per_answer": per_answer,
             "metrics": metrics,
         },
     )
 
 
 def _groups(run: RunData) -> dict[str | None, Sequence[int]]:
-    by_slice: dict[str, list[int]] = defaultdict(list)
+    """The positions of all items, under None, and of each slice's, under its first spelling."""
+    by_name: dict[str, list[int]] = defaultdict(list)
     for position, name in enumerate(run.columns.slices):
         if name is not None:
-            by_slice[name].append(position)
+            by_name[name].append(position)
+    spellings: dict[str, str] = {}
+    by_slice: dict[str, list[int]] = defaultdict(list)
+    for name, positions in by_name.items():
+        by_slice[spellings.setdefault(slice_key(name), name)] += positions
     return {None: range(len(run)), **dict(sorted(by_slice.items()))}
 
 
+def _scale(run: RunData, name: str) -> Scale:
+    metric = run.header.metrics[name]
+    if metric.scale:
+        return metric.scale
+    scores: Iterable[float | None] = run.columns.scores[name]
+    if metric.lower_is_better and run.header.repeats > 1:  # means of 0 and 1 look like a quantity
+        scores = chain.from_iterable(_tries(run, name))
+    return infer_scale({s for s in set(scores) if s is not None}, metric.lower_is_better)
+
+
+def _tries(run: RunData, name: str) -> list[list[float]]:
+    """The scores of each item's tries. This decodes every item."""
+    scores = ([one.scores.get(name) for one in item.tries or (item,)] for item in run)
+    return [[score for score in tries if score is not None] for tries in scores]
+
+
 def _figures(
-    run: RunData, metric: str, rows: Sequence[int], backend: StatsBackend | None
-) -> dict[str, Any]:
-    column, columns = run.columns.scores[metric], run.columns
-    scores = [score for row in rows if (score := column[row]) is not None]
-    clusters = None
-    if any(columns.clusters[row] is not None for row in rows):
-        clusters = [columns.clusters[row] or row for row in rows if column[row] is not None]
+    run: RunData,
+    name: str,
+    scale: Scale,
+    groups: dict[str | None, Sequence[int]],
+    backend: StatsBackend | None,
+) -> Iterator[tuple[str | None, dict[str, Any]]]:
+    """The figures of each group. `mean` is the percentile when the scale asks for one."""
+    column, named = run.columns.scores[name], run.columns.clusters
+    has_clusters = any(named)
+    # The mean of an item's tries would hide the slow ones from a percentile.
+    tries = _tries(run, name) if scale.percentile is not None and run.header.repeats > 1 else None
+    for label, rows in groups.items():
+        scored = [row for row in rows if column[row] is not None] if tries or has_clusters else []
+        scores = [score for row in rows if (score := column[row]) is not None]
+        sample, clusters = scores, None
+        if tries:
+            sample = [score for row in scored for score in tries[row]]
+            clusters = [named[row] or row for row in scored for _ in tries[row]]
+        elif any(named[row] for row in scored):
+            clusters = [named[row] or row for row in scored]
+        binary = scale.kind == "pass_fail" and set(scores) <= {0.0, 1.0}
+        yield (
+            label,
+            {
+                "total": len(rows),
+                "scored": len(scores),
+                "passed": scores.count(1.0) if binary else None,
+                "mean": _estimate(sample, scale, clusters, backend),
+                "is_rate": is_rate(scale),
+            },
+        )
+
+
+def _estimate(
+    scores: list[float], scale: Scale, clusters: Clusters, backend: StatsBackend | None
+) -> Estimate:
     if backend:
-        mean = backend.rate(scores, clusters)
-    else:
-        mean = Estimate(sum(scores) / len(scores) if scores else None, n=len(scores))
-    values = set(scores)
-    return {
-        "total": len(rows),
-        "scored": len(scores),
-        "passed": scores.count(1.0) if values <= {0.0, 1.0} else None,
-        "mean": mean,
-        "is_rate": all(0 <= value <= 1 for value in values),
-    }
+        return estimate_score(backend, scores, scale, clusters)
+    if scale.percentile is not None:
+        return Estimate(estimate_percentile(scores, scale.percentile).value, n=len(scores))
+    return Estimate(sum(scores) / len(scores) if scores else None, n=len(scores))
 
 
 def _metric_blocks(
-    name: str, figures: dict[str | None, dict[str, Any]], intervals: bool
+    name: str, scale: Scale, figures: dict[str | None, dict[str, Any]], intervals: bool
 ) -> Iterator[Block]:
-    is_rate, binary = figures[None]["is_rate"], figures[None]["passed"] is not None
-    rows = []
-    for label, row in figures.items():
-        mean = row["mean"].percent() if is_rate else row["mean"].plain()
-        counts = [
+    binary = figures[None]["passed"] is not None
+    rows = [
+        [
+            label or OVERALL,
             f"{row['scored']:,} of {row['total']:,}",
-            *[f"{row['passed']:,}" for _ in range(binary)],
+            *([f"{row['passed']:,}"] if binary else []),
+            format_estimate(row["mean"], scale)
+            if intervals
+            else format_score(row["mean"].value, scale),
         ]
-        rows.append([label or OVERALL, *counts, mean if intervals else mean.partition(" (")[0]])
-    heading = ("rate" if binary else "mean") + (" (95% interval)" if intervals else "")
+        for label, row in figures.items()
+    ]
+    heading = "rate" if scale.kind == "pass_fail" else "mean"
+    if scale.percentile is not None:
+        heading = f"p{scale.percentile:g}"
+    if scale.bounds:
+        heading += f" from {scale.bounds[0]:g} to {scale.bounds[1]:g}"
     if intervals:
+        heading += " (95% interval)"
         points = [(label or OVERALL, row["mean"]) for label, row in figures.items()]
-        yield Intervals(name, points, percent=is_rate)
+        yield Intervals(name, points, percent=is_rate(scale))
     yield Table(name, ["slice", "scored", *["passed"] * binary, heading], rows)
 
 
+def _measured(values: Sequence[float]) -> dict[str, Any] | None:
+    if not values:
+        return None
+    ordered, total = sorted(values), sum(values)
+    p95 = ordered[percentile_index(len(ordered), 95)]
+    return {"n": len(ordered), "mean": total / len(ordered), "p95": p95, "total": total}
+
+
+def _per_answer_blocks(run: RunData, figures: dict[str, Any]) -> Iterator[Block]:
+    """What the system's answers took. These describe this run; a metric adds an interval."""
+    answers = len(run) * run.header.repeats
+    if run.header.system is not None or any(figures.values()):
+        rows = []
+        for name, row in figures.items():
+            scale = Scale("quantity", _UNITS[name])
+            shown = [
+                format_score(row[key], scale) if row else "" for key in ("mean", "p95", "total")
+            ]
+            rows.append([name, f"{row['n'] if row else 0:,} of {answers:,}", *shown])
+        yield Table("Per answer", ["", "measured", "mean", "p95", "total"], rows)
+    if reused := run.header.reused:
+        yield Text(
+            f"{reused:,} of {answers:,} outputs were reused from the cache, and have no latency. "
+            "Use --fresh to call the system again."
+        )
+
+
 def without_output(run: RunData, whose: str = "") -> Iterator[Block]:
-    """Crashes fail their items, and would otherwise look like wrong answers."""
+    """Yields a warning about the items that got no output, which can look like wrong answers."""
     if errors := run.columns.errors:
         first = run.items[errors[0]]
         reason = first.error or next(t.error for t in first.tries if t.error)
