@@ -1,4 +1,4 @@
-"""OpenAI's and Anthropic's APIs on loopback, for tests that go through the real SDKs.
+"""OpenAI's and Anthropic's APIs on loopback.
 
     with MockProvider(lambda seen: verdict("WRONG" not in seen.prompt)) as mock:
         model = registry.model(mock.table("openai"))  # or mock.toml("anthropic") in a config
@@ -52,6 +52,9 @@ class Reply:
     """In and out. By default a quarter of the characters."""
     merge: Mapping[str, Any] = attrs.Factory(dict)
     """Replaces top-level fields of the body."""
+    calls: Mapping[str, Any] = attrs.Factory(dict)
+    """The arguments of each tool that it calls."""
+    reasoning: str = ""
 
 
 @attrs.frozen
@@ -87,6 +90,8 @@ class MockProvider:
         """The requests of each batch, by its id."""
         self.batch_script = []
         """Errors with which to answer requests to the batch APIs; None lets one through."""
+        self.batch_errors = {}
+        """By id, the error with which an OpenAI batch fails as a whole."""
         self._results = {}
         self._files = {}
 
@@ -206,6 +211,9 @@ class MockProvider:
             id = self._open("openai", lines, "body")
         else:
             id = self._batch_id(request)
+        if id in self.batch_errors:
+            errors = {"object": "list", "data": [self.batch_errors[id]]}
+            return web.json_response({"id": id, "status": "failed", "errors": errors})
         if id not in self._results:
             return web.json_response({"id": id, "status": "in_progress"})
         files = {"output_file_id": f"{id}.output", "error_file_id": f"{id}.errors"}
@@ -258,6 +266,12 @@ def _body(seen, answer):
             "refusal": reply.text if refused else None,
         }
         finish = {"done": "stop", "refusal": "stop"}.get(reply.stop, reply.stop)
+        for name, arguments in reply.calls.items():
+            function = {"name": name, "arguments": json.dumps(arguments)}
+            call = {"id": f"call_{name}", "type": "function", "function": function}
+            message.setdefault("tool_calls", []).append(call)
+        if reply.reasoning:
+            message["reasoning_content"] = reply.reasoning
         body = {
             "object": "chat.completion",
             "choices": [{"index": 0, "message": message, "finish_reason": finish}],
@@ -269,9 +283,17 @@ def _body(seen, answer):
             },
         }
     else:
+        thinking = {"type": "thinking", "thinking": reply.reasoning, "signature": "mock"}
+        blocks = [thinking] if reply.reasoning else []
+        blocks += [] if reply.text is None else [{"type": "text", "text": reply.text}]
+        blocks += [
+            {"type": "tool_use", "id": f"call_{name}", "name": name, "input": arguments}
+            for name, arguments in reply.calls.items()
+        ]
         body = {
             "type": "message",
-            "content": [] if reply.text is None else [{"type": "text", "text": reply.text}],
+            "role": "assistant",
+            "content": blocks,
             "stop_reason": {"done": "end_turn", "length": "max_tokens"}.get(reply.stop, reply.stop),
             "usage": {"input_tokens": read, "output_tokens": written},
         }

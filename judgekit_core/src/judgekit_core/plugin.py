@@ -10,6 +10,7 @@ def register_systems() -> dict[str, str]:
     return {
         "python": "judgekit_core.engine.systems.function:python",
         "command": "judgekit_core.engine.systems.command:command",
+        "http": "judgekit_core.engine.systems.http:Http",
     }
 
 

@@ -36,6 +36,7 @@ from .providers.batches.record import confirm_batch as confirm_batch
 from .providers.batches.record import forget_batch as forget_batch
 from .providers.batches.record import list_batches as list_batches
 from .providers.batches.submit import submit_batch as submit_batch
+from .providers.litellm import LiteLLM as LiteLLM
 from .providers.openai import OpenAI as OpenAI
 from .providers.scripted import Scripted as Scripted
 from .providers.system import ModelSystem as ModelSystem

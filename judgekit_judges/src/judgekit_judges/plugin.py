@@ -34,6 +34,7 @@ def register_providers() -> dict[str, str]:
     return {
         "openai": "judgekit_judges.providers.openai:OpenAI",
         "anthropic": "judgekit_judges.providers.anthropic:Anthropic",
+        "litellm": "judgekit_judges.providers.litellm:LiteLLM",
         "scripted": "judgekit_judges.providers.scripted:Scripted",
     }
 

@@ -1,4 +1,4 @@
-"""Submit, exit and collect, through the real SDKs against a mock on loopback."""
+"""Submit, exit and collect, against a mock on loopback."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,7 @@ from judgekit_judges import OpenAI
 from judgekit_judges.providers.batches.record import list_batches
 from mock_provider import Reply, Status, verdict
 
-SAMPLE = Path(__file__).parents[2] / "formats" / "batch-1.json"
+SAMPLES = Path(__file__).parents[2] / "formats"
 
 
 @pytest.fixture
@@ -81,6 +81,54 @@ def test_a_batch_goes_without_what_the_model_rejects(mock, project, batch):
     mock.script += [Status(400, "temperature is not supported")]
     batch("submit")
     assert [("temperature" in seen.body) for _, seen in mock.batches["batch-0"]] == [False] * 5
+
+
+def test_no_batch_is_sent_after_the_trial_call_is_rejected(api, mock, project, batch):
+    project(mock.toml(api))
+    mock.script += [Status(400, "Unknown parameter: 'reasoning_efort'")]
+    assert "reasoning_efort" in batch("submit", exits=3)["error"]
+    assert (mock.batches, batch("list")["batches"]) == ({}, [])
+
+
+def test_collect_exits_3_when_every_call_failed(api, mock, project, batch):
+    project(mock.toml(api))
+    batch("submit")
+    mock.answer = lambda _: Status(400, "no access to this model")
+    mock.finish_batches()
+    assert "Every call of batch-0 failed" in batch("collect", exits=3)["notes"][0]
+
+
+def test_calls_cut_off_at_the_default_limit_get_more_room_next_time(mock, project, batch):
+    project(mock.toml())
+    batch("submit")
+    mock.script += [Reply(None, "length")] * 3
+    mock.finish_batches()
+    batch("collect")
+    batch("submit")
+    assert [seen.body["max_tokens"] for _, seen in mock.batches["batch-1"]] == [25_000] * 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "bytes_per_token"), [({}, 4), ({}, 2), ({"batch_tokens": 3000}, 4)]
+)
+def test_batches_keep_to_the_limit_on_queued_tokens(
+    mock, project, batch, judgekit_cli, scores, settings, bytes_per_token
+):
+    expected = project(mock.toml(**settings), 30)
+    error = {"message": "Enqueued token limit reached for m. Limit: 3,000 enqueued tokens."}
+    for _ in range(15):
+        done = judgekit_cli("batch", "submit").exit_code == 0
+        assert batch("submit", exits=0 if done else 3)["batches"] == []
+        id, calls = list(mock.batches.items())[-1]
+        if sum(len(str(seen.body["messages"])) for _, seen in calls) / bytes_per_token > 3000:
+            mock.batch_errors[id] = error
+        mock.finish_batches()
+        if judgekit_cli("batch", "collect").exit_code == 0 and done:
+            break
+    assert len(mock.batch_errors) == (0 if settings else 1 + (bytes_per_token == 2))
+    trials = len(mock.seen)
+    judgekit_cli("run", "--out", "run.jsonl")
+    assert (scores(), len(mock.seen)) == (expected, trials)
 
 
 def test_a_model_under_test_goes_first_and_no_invented_output_is_judged(
@@ -163,9 +211,10 @@ def test_a_kill_just_after_the_provider_accepts_loses_nothing(
         await start(*arguments)
         raise click.Abort
 
-    expected, start = project(mock.toml()), OpenAI.start_batch
-    batch("submit", "--max-calls", 2, exits=3)
+    project(mock.toml(name="another"))
+    batch("submit")
     batch("forget", "batch-0")
+    expected, start = project(mock.toml()), OpenAI.start_batch
     monkeypatch.setattr(OpenAI, "start_batch", killed)
     judgekit_cli("batch", "submit")
     [doubtful] = batch("list")["batches"]
@@ -212,15 +261,16 @@ def remember(value):
     store.close()
 
 
-def test_the_first_format_still_opens():
-    remember(SAMPLE.read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_opens(version):
+    remember((SAMPLES / f"batch-{version}.json").read_bytes())
     [batch] = list_batches().batches
     assert (batch.id, batch.model.name, len(batch.waiting)) == ("batch_abc123", "gpt-4o-mini", 2)
 
 
 @pytest.mark.parametrize(
     ("value", "words"),
-    [(b'{"format": 2}', "Upgrade"), (b'{"format": 1}', "damaged"), (b"{", "damaged")],
+    [(b'{"format": 3}', "Upgrade"), (b'{"format": 1}', "damaged"), (b"{", "damaged")],
 )
 def test_a_newer_or_damaged_record_is_refused(value, words):
     remember(value)

@@ -201,7 +201,8 @@ class Session:
         async def make() -> Completion:
             if not self.dry_run:
                 return await self.caller.call(Call(key, model, request), self)
-            self.pending.append(Call(key, model, request))
+            marked = attrs.evolve(request, stand_in=True) if self.stand_in else request
+            self.pending.append(Call(key, model, marked))
             return Completion(problem=NOT_CALLED)
 
         def usable(reply: Completion) -> bool:

@@ -184,6 +184,11 @@ class Registry:
         """A model from `"provider:name"`, or from a table with that as its `use`."""
         table = {**({"use": model} if isinstance(model, str) else model), **settings}
         provider, _, name = str(table.get("use", "")).partition(":")
+        if provider and provider.rpartition("/")[2] not in self.names("providers"):
+            from judgekit_core.plugins.provider_hints import provider_hint
+
+            error = self.unknown("model provider", provider, set(self.names("providers")))
+            raise InputError(f"{error}\n{provider_hint(table['use'])}")
         table |= {"use": provider, "name": name} if name else {}
         built: Model = self.from_table("providers", table)
         return built

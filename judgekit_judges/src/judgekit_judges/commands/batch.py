@@ -30,7 +30,7 @@ def submit(
     regrade: str | None,
     **overrides: Any,
 ) -> "Reportable":
-    """Submit the calls that `run` would make, less what is cached."""
+    """Submit the calls that `run` would make, except those in the cache."""
     from judgekit_core import load_config, load_run
     from judgekit_core.toolkit import Replay
     from judgekit_judges.providers.batches.submit import submit_batch
@@ -50,7 +50,7 @@ def submit(
 def collect(store: str) -> "Reportable":
     """Put finished batches' replies in the cache.
 
-    Exits 3 while any batch is left.
+    Exits 3 while a batch is running, or if all of a batch's calls failed.
     """
     from judgekit_judges.providers.batches.collect import collect_batches
 

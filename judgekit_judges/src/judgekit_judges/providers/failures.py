@@ -1,15 +1,14 @@
-"""What an API's error means: try again, give up on this request, or stop the run."""
+"""Classifies an API's error: retry, give up on the request, or stop the run."""
 
 import contextlib
 import json
-import math
 import re
-import time
 from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import attrs
+
+from judgekit_core.toolkit import retry_after
 
 _QUOTA_CODES = {
     "insufficient_quota",
@@ -25,72 +24,77 @@ _QUOTA_WORDS = re.compile(r"(?i)credit balance is too low|reached your specified
 _NO_MODEL_WORDS = re.compile(r"(?i)not a valid model|invalid model|model \S+ does not exist")
 _BAD_KEY_WORDS = re.compile(r"(?i)API key not valid|incorrect API key|pass a valid API key")
 _FLAGGED_WORDS = re.compile(r"(?i)\bmoderation\b|\bflagged\b")
+# Gemini's error details. They are matched as text because LiteLLM passes them on in a message.
+_RETRY_DELAY = re.compile(r'"retryDelay\W+(\d+(?:\.\d+)?)s')
+_DAILY_QUOTA = re.compile(r'"quotaId\W+\w*PerDay')
 LONGEST_MESSAGE = 400
 
 
-class Failure(Exception):
-    """An error that the API sent, under an HTTP status or in the body of a 200."""
+class ApiError(Exception):
+    """An error that an API sent, with an HTTP error status or in the body of a 200."""
 
     def __init__(
         self, body: Any, status: int | None = None, headers: Mapping[str, str] | None = None
     ) -> None:
+        if isinstance(body, bytes):
+            body = body.decode(errors="replace")
+            with contextlib.suppress(ValueError, RecursionError):
+                body = json.loads(body)
         self.error = _Error.within(body)
         code = self.error.fields.get("code")
         self.status = status or (code if isinstance(code, int) and code >= 400 else 500)
         self.headers = headers or {}
-        self._sent_status = status
+        self.free = status not in (None, 502, 504)
+        """Whether the call was turned away. Behind a gateway error or a 200 it may be billed."""
+        self._text = body if isinstance(body, str) else json.dumps(body)
         super().__init__(f"HTTP {status or 200}: {self.error.message}".removesuffix(": "))
 
     @property
     def spent_quota(self) -> bool:
+        """Whether the account has run out of credit, or of its daily quota."""
         return (
             self.status == 402
             or not _QUOTA_CODES.isdisjoint(self.error.codes)
-            or self.complains_of(_QUOTA_WORDS)
+            or self.rejects(_QUOTA_WORDS)
+            or (self.status == 429 and bool(_DAILY_QUOTA.search(self._text)))
         )
 
     @property
     def bad_key(self) -> bool:
+        """Whether the credentials were refused."""
         if self.status == 403 and _FLAGGED_WORDS.search(self.error.message[:LONGEST_MESSAGE]):
             return False  # OpenRouter's moderation refuses one input, and not the key
-        return self.status in (401, 403) or self.complains_of(_BAD_KEY_WORDS)
+        return self.status in (401, 403) or self.rejects(_BAD_KEY_WORDS)
 
     @property
     def unknown_model(self) -> bool:
+        """Whether the model or the URL does not exist."""
         return (
             self.status in (404, 405)
             or "model_not_found" in self.error.codes
-            or self.complains_of(_NO_MODEL_WORDS)
+            or self.rejects(_NO_MODEL_WORDS)
         )
 
     @property
-    def passing(self) -> bool:
-        """By the SDKs' own rule."""
+    def transient(self) -> bool:
+        """Whether a retry can succeed, by the official SDKs' rule."""
+        if self.status == 429 and "Request too large" in self.error.message:
+            return False  # this one request exceeds a whole minute's token limit
         if (advice := self.headers.get("x-should-retry")) in ("true", "false"):
             return advice == "true"
         return self.status in (408, 409, 429) or self.status >= 500
 
     @property
-    def free(self) -> bool:
-        """The call was turned away. Behind a gateway's error or a 200, it may have been billed."""
-        return self._sent_status not in (None, 502, 504)
-
-    @property
     def retry_after(self) -> float | None:
-        """Seconds, from `retry-after-ms`, or from `Retry-After` as a number or a date."""
-        for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-            with contextlib.suppress(ValueError):
-                if 0 <= (seconds := float(self.headers.get(name, "")) * unit) < math.inf:
-                    return seconds
-        with contextlib.suppress(ValueError):
-            date = parsedate_to_datetime(self.headers.get("retry-after", ""))
-            return max(date.timestamp() - time.time(), 0)
-        return None
+        """The seconds that the provider asks us to wait, in a header or in the body."""
+        in_body = _RETRY_DELAY.search(self._text)
+        # Gemini rounds down to whole seconds.
+        return float(in_body[1]) + 1 if in_body else retry_after(self.headers)
 
-    def complains_of(self, words: re.Pattern[str]) -> bool:
-        """Whether it blames the request, in these words."""
+    def rejects(self, pattern: re.Pattern[str]) -> bool:
+        """Whether this is a bad-request error whose message matches `pattern`."""
         said = f"{self.error.fields.get('param') or ''} {self.error.message[:LONGEST_MESSAGE]}"
-        return self.status in (400, 422) and bool(words.search(said))
+        return self.status in (400, 422) and bool(pattern.search(said))
 
 
 @attrs.frozen

@@ -11,7 +11,7 @@ from judgekit_core import Usage
 
 @attrs.frozen
 class Rates:
-    """Dollars for a million tokens, and for a call."""
+    """Dollars per million tokens, and per call."""
 
     input: float
     output: float
@@ -19,9 +19,10 @@ class Rates:
     cache_write: float
     call: float = 0.0
     above: int = -1
-    """They apply to calls with more input tokens than this."""
+    """These rates apply to calls with more input tokens than this."""
 
     def price(self, usage: Usage) -> float:
+        """The cost of one call in dollars."""
         uncached = max(usage.input - usage.cache_read - usage.cache_write, 0)
         per_million = (
             uncached * self.input
@@ -38,8 +39,8 @@ def listed_rates(
 ) -> tuple[Rates, ...]:
     """A model's rates from the highest tier down, or none when it is not listed.
 
-    An endpoint that the list does not know is taken for a gateway to `provider`. The rates are
-    read out once, which keeps the library's checks off the path of every call.
+    An endpoint that the list does not know is treated as a gateway to `provider`. The rates are
+    read once, because the library is too slow to consult for every call.
     """
     try:
         from genai_prices import Usage, calc_price, data_snapshot

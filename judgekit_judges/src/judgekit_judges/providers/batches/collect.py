@@ -12,10 +12,14 @@ from judgekit_core.toolkit import DEFAULT_FOLDER, PathLike, describe, run_blocki
 from judgekit_judges.providers.api import ApiModel
 from judgekit_judges.providers.batches import record
 from judgekit_judges.providers.batches.record import Batch, Batches
-from judgekit_judges.providers.failures import LONGEST_MESSAGE, Failure
+from judgekit_judges.providers.failures import LONGEST_MESSAGE, ApiError
 from judgekit_judges.wording import counted
 
 MOST_CAUSES = 5
+RESUBMIT = (
+    "Fix the cause and run `judgekit batch submit` again. If it is the limit on queued tokens, "
+    "the next batches will keep to that limit."
+)
 NEXT = (
     "`judgekit run` and `check` now find these replies in the cache. Calls that failed, or that "
     "depend on these replies, are made then, or at half price by `judgekit batch submit`."
@@ -23,7 +27,9 @@ NEXT = (
 
 
 def collect_batches(store: PathLike = DEFAULT_FOLDER) -> Batches:
-    """Collect every batch that has ended. The result is `finished` when none is left."""
+    """Collect every batch that has ended.
+
+    The result is `finished` unless a batch is still running, or all of a batch's calls failed."""
     return run_blocking(_collect(store))
 
 
@@ -35,8 +41,15 @@ async def _collect(store: PathLike) -> Batches:
                 continue
             try:
                 replies = await _replies(batch, session)
-            except (Failure, TryAgain, JSONDecodeError, UnicodeError, KeyError) as error:
-                cause = str(error) if isinstance(error, Failure | TryAgain) else describe(error)
+            except (
+                ApiError,
+                TryAgain,
+                JSONDecodeError,
+                UnicodeError,
+                KeyError,
+                TypeError,
+            ) as error:
+                cause = str(error) if isinstance(error, ApiError | TryAgain) else describe(error)
                 notes.append(
                     f"{batch.id} could not be fetched ({_brief(cause, session)}). Try again, or "
                     f"give it up with `judgekit batch forget {batch.id}`."
@@ -49,15 +62,20 @@ async def _collect(store: PathLike) -> Batches:
     summary = f"Collected {len(done):,} of {counted(len(batches), 'batch', 'batches')}."
     if any(batch.state == "submitted" for batch in batches):
         summary += " Collect again later: a batch can take 24 hours."
-    notes += record.doubts(batches)
-    return Batches(batches, summary, [*notes, NEXT] if done else notes, len(done) == len(batches))
+    notes += record.unconfirmed_notes(batches)
+    answered = [batch for batch in done if batch.answered]
+    notes += [
+        f"Every call of {batch.id} failed. {RESUBMIT}" for batch in done if not batch.answered
+    ]
+    notes += [NEXT] if answered else []
+    return Batches(batches, summary, notes, finished=len(answered) == len(batches))
 
 
 async def _replies(batch: Batch, session: Session) -> Sequence[tuple[str, Any]] | None:
     if batch.state == "unconfirmed":
         return None
-    replies = await batch.model.batch_replies(batch.id, session)
-    if replies and not any(key == "" or key in batch.waiting for key, _ in replies):
+    replies = await batch.model.batch_replies(batch.id, await batch.model.connect(session))
+    if any(key and key not in batch.waiting for key, _ in replies or ()):
         raise TryAgain(f"it answers other calls; see `judgekit batch confirm {batch.id} ITS_ID`")
     return replies
 
@@ -73,7 +91,7 @@ def _absorb(batch: Batch, replies: Sequence[tuple[str, Any]], session: Session) 
         cost += record.batch_cost(model, completion.usage)
         if completion.problem:
             failures[_brief(completion.problem, session)] += 1
-        elif record.cache_state(session.store, key) == state:  # else a run has scored by its own
+        elif record.cache_state(session.store, key) == state:  # keep a later run's reply
             record.put_in_cache(session, key, completion)
     causes = dict(failures.most_common(MOST_CAUSES))
     if rest := failures.total() - sum(causes.values()):
@@ -87,10 +105,10 @@ def _absorb(batch: Batch, replies: Sequence[tuple[str, Any]], session: Session) 
 def _completion(model: ApiModel, reply: Any, sent: dict[str, Any]) -> Completion:
     try:
         return model.completion(reply, sent)
-    except Failure as failure:  # providers do not bill these
+    except ApiError as failure:  # providers do not bill these
         return Completion(usage=Usage(), problem=failure.error.message or "no cause was given")
-    except TryAgain as garbage:
-        return Completion(problem=str(garbage))
+    except TryAgain as malformed:
+        return Completion(problem=str(malformed))
 
 
 def _brief(cause: str, session: Session) -> str:

@@ -1,4 +1,4 @@
-"""What is remembered of a batch, so that another process can collect it."""
+"""The stored record of a batch, from which another process can collect it."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -35,7 +35,7 @@ from judgekit_judges.providers.api import ApiModel
 from judgekit_judges.providers.openai import OpenAI
 from judgekit_judges.wording import counted
 
-BATCH_FORMAT = 1
+BATCH_FORMAT = 2
 KIND = "batch"
 SHARE_OF_PRICE = 0.5
 UNCONFIRMED = "unconfirmed-"
@@ -43,18 +43,22 @@ UNCONFIRMED = "unconfirmed-"
 
 @attrs.frozen(kw_only=True)
 class Batch:
+    """One submitted batch and, once it is collected, its outcome."""
+
     format: int = BATCH_FORMAT
     id: str
-    """The provider's, or until it has confirmed the batch, one of ours."""
+    """The provider's id, or a temporary one until the provider has confirmed the batch."""
     submitted: str
     provider: str
     settings: Mapping[str, Any]
-    """Enough of the model's to reach it and to price its replies. No key is among them."""
+    """The settings needed to reach the model and price its replies. They hold no key."""
     sent: Mapping[str, Any]
     cost: Cost
     """An estimate until the batch is collected."""
     waiting: Mapping[str, str]
     """Each call's cache key, with the `cache_state` that it had. Empty once collected."""
+    tokens: int = 0
+    """The estimated input tokens."""
     answered: int = 0
     failures: Mapping[str, int] = attrs.Factory(dict)
     """Calls by the cause of their failure."""
@@ -62,6 +66,10 @@ class Batch:
     @property
     def model(self) -> ApiModel:
         return (OpenAI if self.provider == OpenAI.provider else Anthropic)(**self.settings)
+
+    def is_for(self, model: ApiModel) -> bool:
+        """Whether it was sent to this model."""
+        return (self.settings["name"], self.settings["base_url"]) == (model.name, model.endpoint)
 
     @property
     def key(self) -> str:
@@ -74,7 +82,7 @@ class Batch:
         return "submitted" if self.waiting else "collected"
 
     @property
-    def doubt(self) -> str:
+    def recovery(self) -> str:
         """What to do about a batch that is unconfirmed."""
         return (
             f"It may have started even so: look in the provider's console for a batch of "
@@ -95,17 +103,19 @@ class Batch:
 
 
 def settings_of(model: ApiModel) -> dict[str, Any]:
+    """What `Batch.settings` holds for a model."""
     return {
         "name": model.name,
         "base_url": model.address.public,
         "api_key_env": model.key_variable() or "",
+        "headers": model.headers,
         "input_price": model.input_price,
         "output_price": model.output_price,
     }
 
 
 def stored_batches(store: Store) -> list[Batch]:
-    """Oldest first."""
+    """The store's batches, oldest first."""
     batches = []
     for key, value in store.recall(KIND).items():
         where = f"{store.path}, batch {key}"
@@ -121,18 +131,19 @@ def stored_batches(store: Store) -> list[Batch]:
 
 
 def batch_cost(model: ApiModel, usage: Usage | None) -> Cost:
+    """The cost of one call at the batch price."""
     cost = cost_of(model, usage)
     return attrs.evolve(cost, dollars=cost.dollars and cost.dollars * SHARE_OF_PRICE)
 
 
 def cache_state(store: Store, key: str) -> str:
-    """Empty, or a mark of the entry: one that no judge could read is there to be replaced."""
+    """A hash of a cache entry, or "". It tells an unreadable old reply from one that is newer."""
     entry = store.get(key)
     return hashlib.sha256(entry).hexdigest()[:16] if entry else ""
 
 
 def put_in_cache(session: Session, key: str, completion: Completion) -> None:
-    """As `Session.ask` would. Whether a judge can read the reply is checked when it is used."""
+    """Cache a reply as `Session.ask` would. It is checked for readability when it is used."""
     session.store.put(key, "completion", session.redact.json(encode(completion)))
 
 
@@ -188,11 +199,14 @@ def list_batches(store: PathLike = DEFAULT_FOLDER) -> Batches:
         batches = stored_batches(opened)
     waiting = sum(bool(batch.waiting) for batch in batches)
     summary = f"{len(batches):,} submitted, {waiting:,} of them not collected."
-    return Batches(batches, summary, doubts(batches))
+    return Batches(batches, summary, unconfirmed_notes(batches))
 
 
-def doubts(batches: Sequence[Batch]) -> list[str]:
-    return [f"{b.id} was never confirmed. {b.doubt}" for b in batches if b.state == "unconfirmed"]
+def unconfirmed_notes(batches: Sequence[Batch]) -> list[str]:
+    """Recovery instructions for each unconfirmed batch."""
+    return [
+        f"{b.id} was never confirmed. {b.recovery}" for b in batches if b.state == "unconfirmed"
+    ]
 
 
 def confirm_batch(id: str, provider_id: str, store: PathLike = DEFAULT_FOLDER) -> Batches:

@@ -1,9 +1,11 @@
 """Finds the calls that a run would make, and sends them as batches."""
 
 import os
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from itertools import accumulate
+from math import inf
 
 import attrs
 
@@ -16,31 +18,31 @@ from judgekit_core import (
     Harness,
     InputError,
     Session,
-    System,
     TryAgain,
-    Unscored,
+    Usage,
     load_dataset,
 )
 from judgekit_core.toolkit import (
     Call,
     Data,
-    Job,
-    Replay,
     SystemLike,
     distinct,
     encode,
     likely_usage,
     run_blocking,
+    traits_of,
 )
 from judgekit_judges.providers.api import ApiModel
+from judgekit_judges.providers.base import CUT_OFF, LOW_LIMIT, NO_ANSWER
 from judgekit_judges.providers.batches import record
+from judgekit_judges.providers.batches.queue import token_limit
 from judgekit_judges.providers.batches.record import Batch, Batches
-from judgekit_judges.providers.failures import LONGEST_MESSAGE, Failure
+from judgekit_judges.providers.failures import LONGEST_MESSAGE, ApiError
 from judgekit_judges.wording import counted
 
 ENVELOPE = 100
 """Bytes of a batch that belong to no request."""
-_AGAIN = "Submit again once that is put right."
+_AGAIN = "Submit again once that is fixed."
 
 
 def submit_batch(harness: Harness, dataset: Data, system: SystemLike = None) -> Batches:
@@ -64,14 +66,23 @@ async def _submit(harness: Harness, dataset: Dataset, system: SystemLike) -> Bat
                 groups.setdefault((call.model, bool(call.request.schema)), []).append(call)
         others = len(calls) - sum(map(len, groups.values()))
         batches: list[Batch] = []
-        notes = _counted(len(needed) - len(calls), "Calls already in a batch")
-        notes += _counted(others, "Calls left for the run, as their models have no batch API")
-        notes += record.doubts(earlier)
-        finished = not record.doubts(earlier)
+        notes = _note(len(needed) - len(calls), "Calls already in a batch")
+        notes += _note(others, "Calls left for the run, as their models have no batch API")
+        notes += record.unconfirmed_notes(earlier)
+        finished = not record.unconfirmed_notes(earlier)
         try:
             for (model, _), group in groups.items():
-                notes.append(await _pilot(model, group, session))
-                await _send(model, group, session, batches)
+                left = len(group)
+                # Under a limit, batches go one at a time.
+                if token_limit(model, earlier) == inf or not _is_queued(model, earlier + batches):
+                    notes.append(await _trial_call(model, group, session))
+                    left = await _send(model, group, session, earlier, batches)
+                if left:
+                    notes.append(
+                        f"{counted(left, 'call')} to {model.name} would exceed its limit on queued "
+                        "tokens. Submit again after collecting."
+                    )
+                    finished = False
         except CannotFinish as error:
             if not batches:
                 raise
@@ -83,79 +94,84 @@ async def _submit(harness: Harness, dataset: Dataset, system: SystemLike) -> Bat
         return Batches(batches, summary, notes, finished)
 
 
-def _counted(count: int, what: str) -> list[str]:
+def _note(count: int, what: str) -> list[str]:
     return [f"{what}: {count:,}."] if count else []
 
 
-async def _needed(harness: Harness, data: Dataset, system: Any, live: Session) -> list[Call]:
-    """The calls of a dry run in which every output is real."""
-    repeats = range(harness.repeats)
-    if system is not None and not getattr(system, "runs_in_dry_run", False):
-        if not isinstance(system, System) or Job.fingerprint_of(system) is None:
+async def _needed(harness: Harness, data: Dataset, system: SystemLike, live: Session) -> list[Call]:
+    """The calls of a dry run, except those that judge an output that the dry run made up."""
+    repeats, traits = range(harness.repeats), traits_of(system)
+    if system is not None and not traits.runs_in_dry_run:
+        if traits.fingerprint is None or traits.fingerprint() is None:
             raise InputError(
                 "the system's outputs are not cached, so a later run would not ask what the batch "
                 "has answered. Give the system a `version` or `watch`, or submit the outputs of a "
                 "stored run with --regrade."
             )
         ungraded = attrs.evolve(harness, metrics={"none": _no_grade}, lower_is_better=())
-        system = Replay.of(await ungraded.evaluate(data, system, live, repeats))
-    async with harness.session(dry_run=True) as rehearsal:
-        real: Any = None if system is None else _NoStandIn(system)
-        await harness.evaluate(data, real, rehearsal, repeats)
-        return distinct(call for call in rehearsal.pending if not call.request.stand_in)
+        await ungraded.evaluate(data, system, live, repeats)  # puts the outputs in the cache
+    async with harness.session(dry_run=True) as dry_run:
+        await harness.evaluate(data, system, dry_run, repeats)
+        return distinct(call for call in dry_run.pending if not call.request.stand_in)
 
 
 def _no_grade(output: str, example: Example) -> Grade:
-    return Grade()
+    return Grade(passed=True)
 
 
-@attrs.frozen
-class _NoStandIn:
-    """A dry run invents the outputs that are missing. Judging those would be money wasted."""
+async def _trial_call(model: ApiModel, calls: list[Call], session: Session) -> str:
+    """Make the shortest call now, so that bad settings show at once and not in a day.
 
-    wraps: Any
-    runs_in_dry_run = True
-
-    async def generate(self, example: Example, session: Session) -> Any:
-        try:
-            return await session.invoke(self.wraps.generate, example)
-        except Unscored as reason:
-            raise LookupError(reason) from None
-
-
-async def _pilot(model: ApiModel, calls: list[Call], session: Session) -> str:
-    """Make the first call now, to learn today and not tomorrow which parameters are rejected."""
+    It is removed from `calls` if it is answered. Returns a note for the report."""
     if model.address.secrets:
         raise InputError(
             f"a batch's record cannot keep the credentials in the `base_url` of {model.name}. "
             "Put the key in a variable, and name that in `api_key_env`."
         )
-    completion = await session.caller.call(calls[0], session)
+    trial = min(calls, key=lambda call: likely_usage(model, call.request).input)
+    completion = await session.caller.call(trial, session)
     note = f"One call to {model.name} was made at once, to try its settings"
-    if completion.problem:
-        return f"{note}, and {session.redact(completion.problem)}."
-    record.put_in_cache(session, calls.pop(0).key, completion)
-    return f"{note}."
+    if not completion.problem:
+        record.put_in_cache(session, trial.key, completion)
+        calls.remove(trial)
+        return f"{note}."
+    problem = session.redact(completion.problem)
+    if completion.text or completion.model or completion.usage not in (None, Usage()):
+        return f"{note}, and {problem}."  # the provider accepted the request
+    raise CannotFinish(f"no batch was sent to {model.name}: on a trial, {problem}. {_AGAIN}")
 
 
-async def _send(model: ApiModel, calls: list[Call], session: Session, sent: list[Batch]) -> None:
-    """Adds to `sent` as it goes, since an error must not hide what is already submitted."""
-    rejected = (await model.connect(session)).rejected
-    affordable, spent = await _within_budget(calls, session)
+def _is_queued(model: ApiModel, batches: Sequence[Batch]) -> bool:
+    return any(batch.waiting and batch.is_for(model) for batch in batches)
+
+
+async def _send(
+    model: ApiModel, calls: list[Call], session: Session, earlier: list[Batch], sent: list[Batch]
+) -> int:
+    """Submit the calls that fit in the queue, and return the number that do not.
+
+    Each batch is added to `sent` at once, so that a later error does not hide it."""
+    without = set((await model.connect(session)).dropped)
+    if any(b.is_for(model) and b.failures.keys() & {CUT_OFF, NO_ANSWER} for b in earlier):
+        without.add(LOW_LIMIT)
+    usages = {call.key: likely_usage(model, call.request) for call in calls}
+    totals = list(accumulate(usages[call.key].input for call in calls))
+    fitting = calls[: bisect(totals, token_limit(model, earlier))]
+    affordable, spent = await _within_budget(fitting, session)
     lines = (
-        (call, encode(model.batch_line(call.key, model.body(call.request, rejected)[0])))
+        (call, encode(model.batch_line(call.key, model.body(call.request, without)[0])))
         for call in affordable
     )
     for part in _parts(lines, *model.batch_limits):
-        cost = Cost(calls=len(part))
-        for call, _ in part:
-            cost += record.batch_cost(model, likely_usage(model, call.request))
+        costs = (record.batch_cost(model, usages[call.key]) for call, _ in part)
+        cost = sum(costs, Cost(calls=len(part)))
         batch = Batch(
             waiting={call.key: record.cache_state(session.store, call.key) for call, _ in part},
-            sent=model.body(calls[0].request, rejected)[1],
+            sent=model.body(calls[0].request, without)[1],
             provider=model.provider,
             settings=record.settings_of(model),
             cost=cost,
+            tokens=cost.input_tokens,
             submitted=datetime.now(UTC).isoformat(timespec="seconds"),
             id=record.UNCONFIRMED + os.urandom(3).hex(),
         )
@@ -164,12 +180,13 @@ async def _send(model: ApiModel, calls: list[Call], session: Session, sent: list
         sent.append(batch)
     if spent:
         raise spent
+    return len(calls) - len(fitting)
 
 
 async def _within_budget(
     calls: Sequence[Call], session: Session
 ) -> tuple[Sequence[Call], CannotFinish | None]:
-    """Nothing comes back before the command ends, so each call is charged at its worst."""
+    """Nothing comes back before the command ends, so each call is charged at its maximum cost."""
     meter = session.caller.meter
     for position, call in enumerate(calls):
         worst = meter.worst_case(call.model, call.request) * record.SHARE_OF_PRICE
@@ -198,15 +215,16 @@ def _parts(
 
 
 async def _start(batch: Batch, model: ApiModel, lines: Sequence[bytes], session: Session) -> Batch:
-    """Recorded first and never retried: a second batch would be billed as well."""
+    """Record the batch, then send it once. A retry could start a second batch, billed as well."""
     batch.save(session.store, session.redact)
     try:
-        return batch.renamed(await model.start_batch(lines, session), session.store, session.redact)
-    except (Failure, TryAgain) as error:
-        remedy = batch.doubt
+        id = await model.start_batch(lines, await model.connect(session))
+        return batch.renamed(id, session.store, session.redact)
+    except (ApiError, TryAgain) as error:
+        remedy = batch.recovery
         if error.free:
             session.store.forget(record.KIND, batch.key)
-            no_api = isinstance(error, Failure) and error.status in (404, 405)
+            no_api = isinstance(error, ApiError) and error.status in (404, 405)
             remedy = "It seems to have no batch API: use `judgekit run`." if no_api else _AGAIN
         cause = session.redact(str(error))[:LONGEST_MESSAGE]
         raise CannotFinish(

@@ -8,7 +8,7 @@ import pytest
 from judgekit_core import InputError, Request, Usage
 from judgekit_judges import Anthropic, OpenAI
 from judgekit_judges.providers.batches.record import batch_cost
-from judgekit_judges.providers.failures import Failure
+from judgekit_judges.providers.failures import ApiError
 from mock_provider import Reply, verdict
 
 LISTED = [OpenAI("gpt-4o-mini"), OpenAI("gpt-5"), Anthropic("claude-sonnet-4-5")]
@@ -81,6 +81,13 @@ def test_openai_itself_gets_the_newer_name_for_the_limit():
         ({"requests_per_minute": 0}, "requests_per_minute"),
         ({"extra": {"api_key": "sk-made-up"}}, "api_key_env"),
         ({"extra": {"stream": True}}, "cannot set 'stream'"),
+        ({"headers": {"api-key": "sk-pasted-by-mistake"}}, "environment variable"),
+        ({"headers": {"X-Team": "a\nb"}}, "line break"),
+        ({"retries": -1}, "retries"),
+        ({"use": "ollama:llama3:8b"}, '"openai:llama3:8b", base_url = "http://localhost:11434/v1"'),
+        ({"use": "gemini/gemini-x"}, 'openai:gemini-x.*api_key_env = "GEMINI_API_KEY"'),
+        ({"use": "bedrock:some.model-v1:0"}, "litellm:bedrock/some.model-v1:0"),
+        ({"use": "gpt-x"}, "PROVIDER:NAME"),
         ({"api_key_env": "sk-pasted-by-mistake"}, "not the key"),
         ({"api_key": "sk-pasted-by-mistake"}, "api_key_env"),
     ],
@@ -93,7 +100,7 @@ def test_bad_settings_are_explained(registry, table, words):
 
 def test_retry_after_in_each_form():
     def wait(headers):
-        return Failure({}, 429, headers).retry_after
+        return ApiError({}, 429, headers).retry_after
 
     assert wait({"retry-after-ms": "250", "retry-after": "9"}) == 0.25
     assert wait({"retry-after": "1.5"}) == 1.5
@@ -104,4 +111,4 @@ def test_retry_after_in_each_form():
 
 @pytest.mark.parametrize("body", [[{"error": {"message": "no"}}], {"error": "no"}, "no"])
 def test_an_error_is_found_however_it_is_wrapped(body):
-    assert str(Failure(body, 400)) == "HTTP 400: no"
+    assert str(ApiError(body, 400)) == "HTTP 400: no"

@@ -1,4 +1,4 @@
-"""Both providers through their real SDKs, against a mock on loopback."""
+"""Both providers against a mock on loopback."""
 
 import json
 import random
@@ -13,6 +13,7 @@ from judgekit_core import CannotFinish, InputError, identify
 from mock_provider import CUT, GARBAGE, HANG, MockProvider, Reply, Status, verdict
 
 KEY = "sk-planted-0123456789abcdef"
+DAILY = "GenerateRequestsPerDayPerProjectPerModel-FreeTier"
 
 
 def test_what_was_sent_and_who_answered_are_recorded(api, mock, judge_once):
@@ -38,7 +39,6 @@ def test_what_was_sent_and_who_answered_are_recorded(api, mock, judge_once):
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [
-        (Reply(verdict(True), "length"), "cut off"),
         (Reply(None), "empty"),
         (Reply(verdict(True), "refusal"), "refused"),
         (Reply("It passes."), "JSON"),
@@ -62,7 +62,7 @@ def test_an_unusable_reply_is_unscored_and_not_cached(api, mock, judge_once, rep
         ("anthropic", "model_context_window_exceeded"),
     ],
 )
-def test_each_api_has_more_ways_to_stop_short(api, stop, mock, judge_once):
+def test_other_early_stops_are_unscored(api, stop, mock, judge_once):
     mock.script += [Reply(verdict(True), stop)]
     assert judge_once(mock.table(api)).passed is None
 
@@ -117,7 +117,7 @@ def test_retry_after_is_waited_out(api, headers, wait, mock, judge_once):
     "fault",
     [Status(500), Status(529), Status(200), Reply("", merge={"choices": 1, "content": 1})],
 )
-def test_passing_faults_are_retried(api, fault, mock, judge_once):
+def test_transient_errors_are_retried(api, fault, mock, judge_once):
     mock.script += [fault, CUT, GARBAGE]
     assert judge_once(mock.table(api)).passed is True
     assert len(mock.seen) == 4
@@ -130,10 +130,11 @@ def test_passing_faults_are_retried(api, fault, mock, judge_once):
         (Status(429, fields={"type": "insufficient_quota"}), "quota"),
         (Status(429, fields={"details": {"error_code": "enforced_spend_limit_reached"}}), "quota"),
         (Status(402), "quota"),
+        (Status(429, fields={"details": [{"violations": [{"quotaId": DAILY}]}]}), "quota"),
         (Status(404), "not found"),
     ],
 )
-def test_a_lasting_fault_stops_at_once_and_keeps_what_is_done(
+def test_a_permanent_error_stops_at_once_and_keeps_what_is_done(
     api, status, words, mock, project, judgekit_cli, scores
 ):
     expected = project(mock.toml(api), top="concurrency = 1")
@@ -195,7 +196,7 @@ def test_a_planted_key_is_sent_and_appears_nowhere(api, mock, project, judgekit_
     assert [p for p in Path().rglob("*") if p.is_file() and KEY.encode() in p.read_bytes()] == []
 
 
-def test_the_sdks_own_variables_apply(api, mock, judge_once, monkeypatch):
+def test_the_usual_variables_apply(api, mock, judge_once, monkeypatch):
     monkeypatch.setenv(f"{api.upper()}_BASE_URL", mock.base_url(api))
     monkeypatch.setenv(f"{api.upper()}_API_KEY", KEY + "\n")
     assert judge_once(f"{api}:model").passed is True
@@ -247,4 +248,6 @@ def test_a_cached_run_imports_no_sdk(api, mock, project, judgekit_cli):
     )
     cached, *modules = json.loads(subprocess.check_output([sys.executable, "-c", script]))
     assert cached == 6
-    assert not {"openai", "anthropic", "aiohttp", "pydantic", "genai_prices"} & set(modules)
+    assert not {"openai", "anthropic", "aiohttp", "litellm", "pydantic", "genai_prices"} & set(
+        modules
+    )

@@ -1,0 +1,103 @@
+"""Reads an HTTP endpoint's reply, whole or streamed, into an `Answer`."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from judgekit_core.answers.chunks import is_chunk
+from judgekit_core.answers.parse import fold_stream, is_messages
+from judgekit_core.api.answers import Answer
+from judgekit_core.api.calls import TryAgain
+from judgekit_core.api.errors import Unscored
+from judgekit_core.codec import as_text
+
+_JSON_LINES = re.compile(r"ndjson|jsonl|json-?lines")
+_LINE_END = re.compile(r"\r\n|\r|\n")  # `splitlines` would also split at U+2028
+_MISSING = object()
+
+
+def read_reply(text: str, content_type: str, paths: Mapping[str, str]) -> Answer:
+    """The answer in a reply's body. `paths` locates `answer`, `messages` and the other parts.
+
+    Raises Unscored when a path is not in the reply, and TryAgain when a stream fails."""
+    if content_type == "text/event-stream":
+        return _from_stream(list(_server_sent_events(text)), paths)
+    if _JSON_LINES.search(content_type):
+        return _from_stream([line for line in _LINE_END.split(text) if line.strip()], paths)
+    if not paths and "json" not in content_type:
+        return Answer(text)
+    try:
+        reply = json.loads(text)
+    except (ValueError, RecursionError):
+        raise Unscored(f"the reply is not JSON, and its Content-Type is {content_type}") from None
+    parts = {name: _found([reply], name, path)[0] for name, path in paths.items()}
+    output = parts.pop("answer", None if "messages" in parts else reply)
+    if "answer" in paths and is_messages(reply):  # a path to the text must not hide tool calls
+        parts.setdefault("messages", reply)
+    return Answer(output, **parts)
+
+
+def _server_sent_events(text: str) -> Iterator[str]:
+    """The data of each event."""
+    name, data = "", list[str]()
+    for line in [*_LINE_END.split(text), ""]:
+        field, _, value = line.partition(":")
+        if field == "data":
+            data.append(value.removeprefix(" "))
+        elif field == "event":
+            name = value.strip()
+        elif not line:
+            if name == "error":
+                raise TryAgain(f"the stream reported an error: {' '.join(data)}")
+            if data and data != ["[DONE]"] and name != "ping":
+                yield "\n".join(data)
+            name, data = "", []
+
+
+def _from_stream(texts: list[str], paths: Mapping[str, str]) -> Answer:
+    events = [_event(text) for text in texts]
+    if not events:
+        raise TryAgain("the stream ended without any data")
+    if not paths and not all(isinstance(event, dict | str) for event in events):
+        return Answer("".join(texts))  # a stream of plain text
+    for event in events:
+        if isinstance(event, dict) and (event.get("error") or event.get("type") == "error"):
+            raise TryAgain(f"the stream reported an error: {as_text(event)}")
+    found = {name: _found(events, name, path) for name, path in paths.items()}
+    pieces = found.pop("answer", None if "messages" in found else events)
+    parts = {name: values[-1] for name, values in found.items()}
+    if "messages" in found:  # each event may bring one more message or tool call
+        parts["messages"] = [m for value in found["messages"] for m in _as_list(value)]
+    elif "answer" in paths and is_chunk(events[0]):
+        parts["messages"] = fold_stream(events).messages
+    return Answer(None if pieces is None else fold_stream(pieces), **parts)
+
+
+def _event(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return _MISSING
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _found(replies: list[Any], name: str, path: str) -> list[Any]:
+    """The values at `path` in the replies that have it. At least one must."""
+    values = [value for reply in replies if (value := _at(reply, path)) is not _MISSING]
+    if not values:
+        keys = sorted({key for reply in replies if isinstance(reply, dict) for key in reply})
+        raise Unscored(f"the reply has nothing at `{name}` = {path!r}. Its keys are {keys[:20]}")
+    return values
+
+
+def _at(value: Any, path: str) -> Any:
+    for step in path.split("."):
+        if isinstance(value, list) and re.fullmatch(r"-?\d+", step):
+            value = value[int(step)] if -len(value) <= int(step) < len(value) else _MISSING
+        else:
+            value = value.get(step, _MISSING) if isinstance(value, dict) else _MISSING
+    return value
