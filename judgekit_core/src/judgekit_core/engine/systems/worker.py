@@ -11,6 +11,7 @@ import pickle
 import sys
 import threading
 import time
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -112,6 +113,18 @@ class Worker:
         return pickle.loads(self._requests.read(HEADER.unpack(header)[0]))
 
 
+def _skip_racy_bytecode() -> None:
+    """Python takes a source file as unchanged while its size and its time in whole seconds are.
+    Write no bytecode for a file so new that a second edit could keep both."""
+    write = SourceFileLoader.set_data
+
+    def set_data(loader: SourceFileLoader, *arguments: Any, **named: Any) -> None:
+        if time.time() - Path(loader.path).stat().st_mtime > 2:
+            write(loader, *arguments, **named)
+
+    SourceFileLoader.set_data = set_data  # type: ignore[method-assign,assignment]
+
+
 def main() -> None:
     """Take the pipes for the protocol, so that what the function prints or reads cannot harm it."""
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -121,5 +134,6 @@ def main() -> None:
     sys.stdout = sys.stderr
     if sys.platform != "win32":  # a forked process that kept the pipe open would hide our exit
         os.register_at_fork(after_in_child=lambda: os.dup2(nowhere, replies.fileno()))
+    _skip_racy_bytecode()
     with contextlib.suppress(BrokenPipeError):
         Worker(requests, replies, nowhere).run()

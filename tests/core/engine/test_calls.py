@@ -22,13 +22,7 @@ from judgekit_core import (
     TryAgain,
     Usage,
 )
-from judgekit_core.engine.calls import retries
 from judgekit_core.engine.calls.window import Window
-
-
-@pytest.fixture(autouse=True)
-def short_backoff(monkeypatch):
-    monkeypatch.setattr(retries, "FIRST_WAIT", 0.0005)
 
 
 class Free:
