@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -192,3 +193,11 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"numpy", "rich", "asyncio", "structlog", "openai", "flask", "jinja2"}
+
+
+def test_redirected_json_is_utf8_whatever_the_code_page(write_jsonl):
+    write_jsonl("data.jsonl", [{"output": "a", "expected": "a", "slice": "日本語 café"}])
+    command = ["judgekit_core", "grade", "data.jsonl", "--grader", "exact", "--json"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    printed = subprocess.check_output([sys.executable, "-m", *command], env=environment)
+    assert list(json.loads(printed.decode())["metrics"]["exact"]["slices"]) == ["日本語 café"]

@@ -11,8 +11,6 @@ from typing import Any
 
 import pluggy
 
-from judgekit_core.api.report import Section
-
 API_VERSION = 1
 """A plugin says which version it was built for by setting `JUDGEKIT_API` in its module."""
 
@@ -92,5 +90,5 @@ def run_finished(run: Any) -> None:
 
 
 @hookspec
-def report_sections(run: Any, registry: Any) -> Sequence[Section]:
-    """Return more sections for the report of a `Run`, such as a judge's card."""
+def report_sections(run: Any, registry: Any) -> Sequence[Any]:
+    """Return a `Report` for each section to add to that of a `Run`, such as a judge's card."""

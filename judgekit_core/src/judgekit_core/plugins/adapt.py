@@ -18,7 +18,7 @@ from judgekit_core.codec import plain
 R = TypeVar("R", covariant=True)
 
 _DEFAULTS = Traits()
-_METHODS = ("identity", "fingerprint", "prepare", "price", "connect", "metric", "why_skipped")
+_METHODS = ("identity", "fingerprint", "prepare", "price", "connect")
 _VALUES: dict[str, tuple[type, ...]] = {
     "revision": (int, float, str),
     "runs_in_dry_run": (bool,),

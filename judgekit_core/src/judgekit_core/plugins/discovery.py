@@ -12,7 +12,6 @@ import pluggy
 
 from judgekit_core.api import hooks
 from judgekit_core.api.errors import InputError
-from judgekit_core.secrets import describe
 
 
 @attrs.frozen
@@ -31,7 +30,7 @@ class Offer:
             return pkgutil.resolve_name(self.target)
         except Exception as error:
             raise InputError(
-                f"{self.name!r} from {self.source} could not be loaded: {describe(error)}"
+                f"{self.name!r} from {self.source} could not be loaded: {_described(error)}"
             ) from error
 
 
@@ -54,7 +53,7 @@ class Plugins:
             except InputError as error:
                 self.broken[source] = str(error)
             except (Exception, SystemExit) as error:
-                self.broken[source] = describe(error)
+                self.broken[source] = _described(error)
                 if isinstance(error, ImportError) and (error.name or "").startswith("judgekit_"):
                     api = hooks.API_VERSION
                     self.broken[source] += f". Is it built for another plugin API than {api}?"
@@ -127,4 +126,10 @@ class Plugins:
         try:
             yield
         except (Exception, SystemExit) as error:
-            self.broken[source] = f"{hook}: {describe(error)}"
+            self.broken[source] = f"{hook}: {_described(error)}"
+
+
+def _described(error: BaseException) -> str:
+    from judgekit_core.secrets import describe  # late, since every command starts through here
+
+    return describe(error)
