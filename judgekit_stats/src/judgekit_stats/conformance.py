@@ -14,11 +14,13 @@ ITEMS = 200
 
 
 def check_gate(gate: Gate[Comparison]) -> None:
-    """It decides on any comparison without raising, the same way twice; it does not pass a
-    collapse, and does not block a change that left every item as it was or better."""
+    """Assert that a gate decides any comparison, and the same way twice; that it does not pass a
+    collapse; and that it does not block a change that left every item the same or better."""
     check_component(gate)
 
-    def decided(case: str, old: Mapping[int, Any], new: Mapping[int, Any], **how: Any) -> Decision:
+    def decided(
+        case: str, old: Mapping[int, Any] | None, new: Mapping[int, Any], **how: Any
+    ) -> Decision:
         try:
             first, again = (gate.decide(compare(old, new, **how)) for _ in range(2))
         except Exception as error:
@@ -43,6 +45,7 @@ def check_gate(gate: Gate[Comparison]) -> None:
         )
     collapse = decided("a collapse", perfect, poor, slices=slices)
     expect(collapse.status != "pass", "a fall from 100% to 10% must not pass")
+    decided("no baseline", None, perfect, slices=slices)
     decided("a single item", {0: 1}, {0: 0})
     decided("fractional scores", noisy, {id: draw.random() for id in ids})
     decided("a slice with nothing scored", perfect, {**perfect, 0: None, 1: None}, slices=slices)

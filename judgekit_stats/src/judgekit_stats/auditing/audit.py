@@ -10,18 +10,27 @@ from typing import Any
 import attrs
 import numpy as np
 
-from judgekit_core import Config, Estimate, Gate, InputError, Registry, load_config, load_run
+from judgekit_core import Config, Estimate, Gate, InputError, Registry, Scale, load_config, load_run
 from judgekit_core.toolkit import PathLike, unknown
 from judgekit_stats.auditing.findings import MOST_ITEMS, TARGET_POWER, Audit, Flaky, Power
 from judgekit_stats.auditing.reruns import Drop, Reruns
-from judgekit_stats.comparing.comparison import Comparison, Layout
-from judgekit_stats.comparing.pairing import aligned, compare, marked, same_items, same_metrics
+from judgekit_stats.comparing.comparison import Comparison
+from judgekit_stats.comparing.matching import same_items, same_metrics
+from judgekit_stats.comparing.pairing import aligned, compare, marked
 from judgekit_stats.comparing.scores import Scored, Scores, read_scores
 from judgekit_stats.exact import check_share, wilson
 from judgekit_stats.gates.floors import Limits
-from judgekit_stats.gates.policy import HARNESS_OPTIONS, RECHECKS, Policy, baseline_of, read_policy
+from judgekit_stats.gates.policy import (
+    HARNESS_OPTIONS,
+    MAX_RECHECKS,
+    RECHECKS,
+    Policy,
+    baseline_of,
+    read_policy,
+)
 
 DROPS = (0.02, 0.05, 0.1, 0.15, 0.2)
+QUANTITY_DROPS = (0.05, 0.1, 0.25, 0.5, 1.0)
 RERUNS = 10_000
 ITEM_RERUNS = 3_000_000
 """By default a large set gets fewer reruns, so that an audit takes about as long at any size."""
@@ -39,6 +48,7 @@ def audit(
     clusters: Mapping[Any, Any] | None = None,
     metrics: Collection[str] = (),
     lower_is_better: Collection[str] | bool = (),
+    scales: Mapping[str, Scale] | Scale | None = None,
     columns: Mapping[str, str] | None = None,
     drop: float = 0.05,
     drop_in: str | None = None,
@@ -47,10 +57,10 @@ def audit(
     registry: Registry | None = None,
     **settings: Any,
 ) -> Audit:
-    """How often a gate blocks when nothing changed, and how often it catches a real drop.
+    """Measure how often a gate blocks when nothing changed, and how often it catches a drop.
 
     `runs` is a run with repeats; a list of runs, tables or mappings from one system; or a config,
-    whose system is then run. The gate is `use` with `settings`, laid over the config's `[gate]`.
+    whose system is then run. The gate is `use` with `settings`, which override `[gate]`.
     """
     check_share("drop", drop)
     if reruns is not None and not 1 <= reruns <= 100 * RERUNS:
@@ -67,52 +77,52 @@ def audit(
         harness = project.harness(metrics, **overrides)
         given = [harness.run(project.load_dataset(), project.build_system())]
     sides = [read_scores(run, f"run {n}", columns) for n, run in enumerate(given, 1)]
-    pool = marked(_pooled(sides, metrics, 2 * repeats), lower_is_better)
+    pool = marked(_pooled(sides, metrics, 2 * repeats), lower_is_better, scales)
     layout = compare(pool, pool, slices=slices, clusters=clusters).layout
-    world = Reruns(pool, layout, policy.composites, repeats, _rechecks(policy, project))
-    metric = drop_in or next(iter(pool.metrics))
+    world = Reruns(pool, layout, policy, repeats, _rounds(policy, project))
+    metric = drop_in or min(pool.metrics, key=lambda name: pool.metrics[name].trust == "draft")
     if metric not in pool.metrics:
         raise unknown("metric", metric, pool.metrics)
     reruns = reruns or min(RERUNS, max(200, ITEM_RERUNS // len(layout.ids)))
-    return _measured(world, policy, Drop(metric, drop), reruns, seed)
+    return _measured(world, Drop(metric, drop), reruns, seed)
 
 
-def _measured(world: Reruns, policy: Policy, drop: Drop, reruns: int, seed: int) -> Audit:
-    random, pool = np.random.default_rng(seed), world.pool
-    results = (policy.apply(world.draw(random)) for _ in range(reruns))
+def _measured(world: Reruns, drop: Drop, reruns: int, seed: int) -> Audit:
+    random, pool, policy = np.random.default_rng(seed), world.pool, world.policy
+    results = (world.check(random) for _ in range(reruns))
     counts = Counter(result.status if result.finished else "unfinished" for result in results)
 
     def blocked(among: Reruns, planted: Drop) -> Estimate:
         times = max(min(reruns, 100), reruns // 50)
-        results = (policy.apply(among.draw(random, planted)) for _ in range(times))
+        results = (among.check(random, planted) for _ in range(times))
         # A block for unscored items would have come without the drop, and so caught nothing.
         return wilson(sum(r.status == "fail" and r.finished for r in results), times)
 
     def catches(items: int) -> bool:
         return (blocked(world.resized(items, random), drop).value or 0) >= TARGET_POWER
 
-    room = world.room(drop.metric)
+    room, scores = world.room(drop.metric), world.metrics[drop.metric]
     power = [
         Power(size, *(blocked(world, Drop(drop.metric, size, kind)) for kind in (True, False)))
-        for size in sorted({*DROPS, drop.size})
+        for size in sorted({*(QUANTITY_DROPS if scores.is_quantity else DROPS), drop.size})
         if size <= room
     ]
     pairs = list(itertools.islice(itertools.permutations(range(pool.repeats), 2), MOST_REAL_PAIRS))
-    flakiest = _flakiest(pool, world.layout)
+    flakiest = _flakiest(world)
     return Audit(
         false_blocks=wilson(counts["fail"] + counts["unfinished"], reruns),
         warnings=wilson(counts["warn"], reruns),
-        real_blocks=sum(policy.apply(world.real(*pair)).status == "fail" for pair in pairs),
+        real_blocks=sum(world.real(*pair).status == "fail" for pair in pairs),
         real_pairs=len(pairs),
         metric=drop.metric,
-        is_rate=world.real(0, 1).metrics[drop.metric].is_rate,
+        is_rate=scores.is_rate,
         power=power,
         drop=drop.size,
         items_needed=_fewest(catches) if drop.size <= room else None,
         flakiest=flakiest,
         items=len(world.layout.ids),
         tries=pool.repeats,
-        rechecks=world.rechecks,
+        rechecks=min(RECHECKS if policy.rechecks is None else policy.rechecks, world.rounds),
         notes=list(_notes(policy, bool(flakiest), counts["unfinished"] / reruns)),
     )
 
@@ -145,16 +155,14 @@ def _pooled(sides: Sequence[Scores], metrics: Collection[str], least: int) -> Sc
     return attrs.evolve(first, tries={name: np.hstack(parts) for name, parts in tables.items()})
 
 
-def _rechecks(policy: Policy, project: Config | None) -> int:
-    """As many as asked for, or else as many as `check` would make."""
-    if policy.rechecks is not None or project is None:
-        return policy.rechecks or 0
-    if project.baseline_system:
-        return RECHECKS
-    if (baseline := baseline_of(project)) and baseline.exists():
-        stored = load_run(baseline).header.repeats // project.repeats
-        return min(RECHECKS, max(stored - 1, 0))
-    return 0
+def _rounds(policy: Policy, project: Config | None) -> int:
+    """The most rounds of rechecks that `check` could make with this project's baseline."""
+    if project and project.baseline_system:
+        return MAX_RECHECKS
+    rounds = 2 * policy.rechecks + 1 if policy.rechecks else 0
+    if project and (baseline := baseline_of(project)) and baseline.exists():
+        return max(load_run(baseline).header.repeats // project.repeats - 1, 0) or rounds
+    return rounds
 
 
 def _fewest(catches: Callable[[int], bool]) -> int | None:
@@ -170,9 +178,11 @@ def _fewest(catches: Callable[[int], bool]) -> int | None:
     return int(float(f"{high:.2g}"))
 
 
-def _flakiest(pool: Scores, layout: Layout) -> list[Flaky]:
-    found = []
-    for metric, table in pool.tries.items():
+def _flakiest(world: Reruns) -> list[Flaky]:
+    """A quantity differs on nearly every try, so it is listed only when there is nothing else."""
+    found, layout, tables = [], world.layout, world.pool.tries
+    for metric in [name for name in tables if not world.metrics[name].is_quantity] or tables:
+        table = tables[metric]
         varied = np.flatnonzero(np.fmax.reduce(table, axis=1) > np.fmin.reduce(table, axis=1))
         spread = np.nanvar(table[varied], axis=1)
         for row in varied[np.argsort(-spread, kind="stable")[:FLAKIEST]].tolist():

@@ -24,6 +24,8 @@ class Power:
 
 @attrs.frozen
 class Flaky:
+    """An item whose score differs between tries."""
+
     id: str
     slice: str | None
     metric: str
@@ -34,6 +36,8 @@ class Flaky:
 
 @attrs.frozen(kw_only=True)
 class Audit(Reportable):
+    """A gate's error rates on one system's repeated runs."""
+
     false_blocks: Estimate
     """How often the gate blocks when nothing changed."""
     warnings: Estimate
@@ -54,7 +58,7 @@ class Audit(Reportable):
     notes: Sequence[str] = ()
 
     def rows(self) -> list[dict[str, Any]]:
-        """The power curve."""
+        """Return the power curve, one row for each size and kind of drop."""
         return [
             {"drop": point.drop, "kind": kind, "blocked": e.value, "low": e.low, "high": e.high}
             for point in self.power
@@ -62,13 +66,14 @@ class Audit(Reportable):
         ]
 
     def report(self) -> Report:
+        """Return the error rates, the power curve and the flakiest items."""
         drop = f"a drop of {self._size(self.drop)} in {self.metric}"
         needed = (
             f"About {self.items_needed:,} items like these would catch {drop} "
             f"{TARGET_POWER:.0%} of the time, if items break for good. You have {self.items:,}."
             if self.items_needed
             else f"No set of up to {MOST_ITEMS:,} items like these catches {drop} "
-            f"{TARGET_POWER:.0%} of the time. Is it under the size that this gate blocks?"
+            f"{TARGET_POWER:.0%} of the time. Is it under the gate's margin?"
         )
         summary = (
             f"With nothing changed, the gate blocks {self.false_blocks.percent()} of reruns and "
@@ -107,10 +112,10 @@ class Audit(Reportable):
             ],
         )
         yield Text(
-            f"From {self.false_blocks.n:,} simulated reruns, each dealing every item's "
+            f"From {self.false_blocks.n:,} simulated reruns, each assigning every item's "
             f"{self.tries} tries at random to a baseline and a candidate, with "
             f"{self.rechecks or 'no'} rechecks. "
-            "The intervals are the simulation's own: more real tries would move the figures too. "
+            "The intervals cover only the simulation's error, not the luck in your real tries. "
             f"Of {self.real_pairs} pairs of the runs as they were made, {self.real_blocks} blocked."
         )
 

@@ -1,14 +1,17 @@
 """Simulated reruns of one system, dealt from the tries that it really made."""
 
-from collections.abc import Mapping
 from functools import cached_property
 
 import attrs
 import numpy as np
 
-from judgekit_stats.comparing.comparison import Comparison, Layout, Paired, Rechecks, Rows
-from judgekit_stats.comparing.composites import Composites, with_composites
-from judgekit_stats.comparing.scores import Array, Scores, is_rate
+from judgekit_stats.comparing.comparison import Comparison
+from judgekit_stats.comparing.composites import with_composites
+from judgekit_stats.comparing.paired import Layout, Paired, Rows
+from judgekit_stats.comparing.scores import Array, Scores, scale_of
+from judgekit_stats.gates.policy import Policy
+from judgekit_stats.gates.rechecks import CANDIDATE, Request, Tries, answered, recheck
+from judgekit_stats.gates.result import GateResult
 
 
 @attrs.frozen
@@ -17,55 +20,80 @@ class Drop:
 
     metric: str
     size: float
-    """As a share of the metric's scale: 0.05 is 5 points of a rate."""
+    """A share of the metric's span: 0.05 is 5 points of a rate, or 5% of a quantity."""
     for_good: bool = True
     """Some items fail on every try, rather than every item now and then."""
 
 
 @attrs.frozen(eq=False)
 class Reruns:
+    """Simulates checks of a system against itself, under a policy."""
+
     pool: Scores
     """Every try of every item."""
     layout: Layout
-    composites: Composites
+    policy: Policy
     repeats: int = 1
-    rechecks: int = 0
+    rounds: int = 0
+    """The most rounds of rechecks that the baseline can supply."""
 
-    def draw(self, random: np.random.Generator, drop: Drop | None = None) -> Comparison:
-        """Deal each item's tries at random to a baseline and a candidate."""
-        items, tries = len(self.layout.ids), self.pool.repeats
-        width = 2 * self.repeats * (1 + self.rechecks)
-        # No try is dealt twice while there are enough: that would hide disagreement.
-        distinct = width if width <= tries else 2 * self.repeats
-        dealt = random.random((items, tries)).argsort(axis=1)[:, :distinct]
-        if distinct < width:
-            dealt = np.hstack([dealt, random.integers(tries, size=(items, width - distinct))])
-        if self.layout.clusters is not None:  # a cluster's items keep to the same run
-            dealt = dealt[self.layout.clusters]
-        rows = np.arange(items)[:, None]
-        tables = {name: table[rows, dealt] for name, table in self.pool.tries.items()}
-        if drop:
-            self._plant(drop, tables[drop.metric][:, 1::2], random)
-        return self._comparison(tables, self.rechecks)
+    def check(self, random: np.random.Generator, drop: Drop | None = None) -> GateResult:
+        """Return the verdict after dealing each item's tries at random to the two sides."""
+        everything, total = self.layout.groups[None], self.pool.repeats
+        # A cluster's items keep to the same run.
+        units = everything if self.layout.clusters is None else self.layout.clusters
+        order = random.random((len(units), total)).argsort(axis=1)[units]
+        luck = random.random((len(units), 1))
 
-    def real(self, baseline: int, candidate: int) -> Comparison:
-        """Two of the runs as they were made, with whatever moved all their items at once."""
-        columns = [baseline, candidate]
-        tables = {name: table[:, columns] for name, table in self.pool.tries.items()}
-        return attrs.evolve(self, repeats=1)._comparison(tables, 0)
+        def deal(request: Request) -> Tries:
+            rows, places = request.rows, 2 * np.array(request.tries) + request.side
+            # No try is dealt twice while there are enough: that would hide disagreement.
+            columns = order[rows[:, None], places % total]
+            if (again := places >= total // 2 * 2).any():
+                columns[:, again] = random.integers(total, size=(len(units), again.sum()))[
+                    units[rows]
+                ]
+            tables = {
+                name: table[rows[:, None], columns] for name, table in self.pool.tries.items()
+            }
+            if drop and request.side == CANDIDATE:
+                chance = luck[rows] if drop.for_good else random.random(columns.shape)
+                tables[drop.metric] = self._planted(drop, tables[drop.metric], chance)
+            return self._composed(tables)
+
+        baseline, candidate = (deal(Request(s, everything, range(self.repeats))) for s in (0, 1))
+        comparison = self._comparison(baseline, candidate)
+        return answered(recheck(comparison, self.policy, baseline, self.rounds), deal)
+
+    def real(self, baseline: int, candidate: int) -> GateResult:
+        """Return the verdict on two of the runs as they were made, with no rechecks."""
+        sides = (
+            self._composed({name: table[:, [column]] for name, table in self.pool.tries.items()})
+            for column in (baseline, candidate)
+        )
+        return self.policy.apply(self._comparison(*sides))
 
     def room(self, metric: str) -> float:
-        """The drop if every item broke, as a share of the metric's scale."""
-        table = self.pool.tries[metric]
-        if np.isnan(table).all():
+        """Return the drop if every item broke, as a share of the metric's span."""
+        scores = self.metrics[metric]
+        if np.isnan(scores.candidate).all():
             return 0.0
-        if metric in self._measures:
+        if scores.is_quantity:
             return 1.0
-        mean = float(np.nanmean(table))
-        return 1 - mean if self.pool.metrics[metric].lower_is_better else mean
+        return abs(float(np.nanmean(scores.candidate)) - scores.extremes[0]) / scores.span
+
+    @cached_property
+    def metrics(self) -> dict[str, Paired]:
+        """Each metric and composite, with every try on both sides."""
+        scores, found = with_composites(self.pool, self.policy.composites), {}
+        for name, metric in scores.metrics.items():
+            table, lower = scores.tries[name], metric.lower_is_better
+            scale = metric.scale or scale_of([table], lower)
+            found[name] = Paired(table, table, lower, metric.trust, scale=scale)
+        return found
 
     def resized(self, items: int, random: np.random.Generator) -> "Reruns":
-        """A set of about that many items like these, in whole clusters."""
+        """Return a set of about that many items like these, in whole clusters."""
         clusters, count = self.layout.clusters, len(self.layout.ids)
         units = np.arange(count) if clusters is None else clusters
         order = np.argsort(units, kind="stable")
@@ -84,33 +112,22 @@ class Reruns:
         pool = attrs.evolve(self.pool, tries={m: t[rows] for m, t in self.pool.tries.items()})
         return attrs.evolve(self, pool=pool, layout=layout)
 
-    def _plant(self, drop: Drop, candidate: Array, random: np.random.Generator) -> None:
-        shape = (len(candidate), 1) if drop.for_good else candidate.shape
-        hit = random.random(shape) < drop.size / self.room(drop.metric)
-        lower = self.pool.metrics[drop.metric].lower_is_better
-        if drop.metric not in self._measures:
-            broken = candidate * 0 + lower  # an unscored try stays unscored
-        else:
-            broken = candidate + np.abs(candidate) * (1 if lower else -1)
-        np.copyto(candidate, broken, where=hit)
+    def _planted(self, drop: Drop, candidate: Array, chance: Array) -> Array:
+        """A broken try gets the worst score, or a quantity worsens by its own size."""
+        scores = self.metrics[drop.metric]
+        if not scores.is_quantity:
+            hit = (chance < drop.size / self.room(drop.metric)) & ~np.isnan(candidate)
+            return np.where(hit, scores.extremes[0], candidate)
+        size = chance < drop.size if drop.for_good else drop.size
+        worse: Array = candidate - scores.sign * np.abs(candidate) * size
+        return worse
 
-    def _comparison(self, tables: Mapping[str, Array], rechecks: int) -> Comparison:
-        """The tables' columns alternate between the baseline and the candidate."""
-        scores = with_composites(attrs.evolve(self.pool, tries=tables), self.composites)
-        first, metrics = 2 * self.repeats, {}
-        for name, table in scores.tries.items():
-            metric = scores.metrics[name]
-            further = None
-            if rechecks and name not in self._measures:
-                rounds = table[:, first:].reshape(-1, rechecks, self.repeats, 2).sum(axis=2)
-                further = Rechecks(
-                    self.layout.groups[None], rounds.transpose(2, 0, 1) / self.repeats
-                )
-            sides = table[:, :first:2], table[:, 1:first:2]
-            metrics[name] = Paired(*sides, metric.lower_is_better, metric.trust, further)
+    def _composed(self, tables: Tries) -> Tries:
+        return with_composites(attrs.evolve(self.pool, tries=tables), self.policy.composites).tries
+
+    def _comparison(self, baseline: Tries, candidate: Tries) -> Comparison:
+        metrics = {
+            name: attrs.evolve(scores, baseline=baseline[name], candidate=candidate[name])
+            for name, scores in self.metrics.items()
+        }
         return Comparison(self.layout, metrics, simulated=True)
-
-    @cached_property
-    def _measures(self) -> set[str]:
-        """The metrics that are not rates, such as a length."""
-        return {name for name, table in self.pool.tries.items() if not is_rate(table)}

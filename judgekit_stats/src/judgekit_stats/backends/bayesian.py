@@ -16,11 +16,9 @@ from judgekit_stats.backends.samples import Cell, Clusters, Sample
 class Bayesian:
     """Equal-tailed credible intervals around the observed figure.
 
-    `prior` is the number of imagined units at each end of the scale, and in each cell of a
+    `prior` is the number of pseudo-observations at each end of the scale, and in each cell of a
     pass/fail table for kappa: 0.5 is Jeffreys' prior for a rate, and 1 is the uniform one.
     """
-
-    revision = 1
 
     level: float = 0.95
     prior: float = 0.5
@@ -68,8 +66,11 @@ class Bayesian:
         if sample.size < 2:
             return Estimate(sample.mean if sample.n else None, n=sample.n)
         ends = sample.bounds
-        if math.inf in ends:
-            ends = (max(sample.mean - sample.step, ends[0]), sample.mean + sample.step)
+        if not sample.is_share:
+            ends = (
+                max(sample.mean - sample.step, ends[0]),
+                min(sample.mean + sample.step, ends[1]),
+            )
         units: dict[tuple[float, int], float] = dict(sample.units)
         size = round(sample.n / sample.size)
         for end in ends:

@@ -20,8 +20,6 @@ class Bootstrap:
     Where the resamples leave no width, as when every item ties, the default's interval is used.
     """
 
-    revision = 1
-
     level: float = 0.95
     resamples: int = 10_000
     seed: int = 0

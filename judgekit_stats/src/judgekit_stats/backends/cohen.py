@@ -8,13 +8,13 @@ from judgekit_core import Estimate
 from judgekit_stats.backends.samples import Cell, Ratings
 from judgekit_stats.exact import t_value, z_value
 
-IMAGINED_UNITS = 3.0
+PRIOR_UNITS = 3.0
 """The smallest whole number that kept the lower end, on which judges are certified, too high no
 more than about 2.5% of the time. With none, perfect agreement would get no width at all."""
 
 
 def prior(labels: int, items: float) -> dict[Cell, float]:
-    """Imagined items, half of them agreed on, spread evenly over the table."""
+    """Return pseudo-observations, half of them agreements, spread evenly over the table."""
     return {
         (a, b): items / 2 / labels / (1 if a == b else labels - 1)
         for a in range(labels)
@@ -23,7 +23,7 @@ def prior(labels: int, items: float) -> dict[Cell, float]:
 
 
 def linearise(table: Mapping[Cell, float]) -> tuple[float, dict[Cell, float]]:
-    """Kappa, and how far one more item in each cell would move it."""
+    """Return kappa, and how far one more item in each cell would move it."""
     n = sum(table.values())
     first: dict[int, float] = defaultdict(float)
     second: dict[int, float] = defaultdict(float)
@@ -34,28 +34,28 @@ def linearise(table: Mapping[Cell, float]) -> tuple[float, dict[Cell, float]]:
     chance = sum(count * second[label] for label, count in first.items())
     agreed = sum(count for (a, b), count in table.items() if a == b)
     kappa = (agreed * n - chance) / (n * n - chance)
-    pulls = {
+    influence = {
         (a, b): (n * (a == b) - agreed - (1 - kappa) * (second[a] + first[b] - 2 * chance / n))
         / (n * n - chance)
         for a, b in table
     }
-    return kappa, pulls
+    return kappa, influence
 
 
 def interval(ratings: Ratings, level: float) -> Estimate:
-    """The delta method's interval, on the table with the imagined items added."""
+    """The delta method's interval, on the table with the pseudo-observations added."""
     if ratings.labels < 2:
         return Estimate(n=ratings.n)
     value, _ = linearise(ratings.table)
     if ratings.size < 2:
         return Estimate(value, n=ratings.n)
     size = ratings.unit_size
-    imagined = prior(ratings.labels, IMAGINED_UNITS * size)
-    table = {cell: m + ratings.table.get(cell, 0) for cell, m in imagined.items()}
-    centre, pulls = linearise(table)
-    variance = sum(m * size * pulls[cell] ** 2 for cell, m in imagined.items())
+    pseudo = prior(ratings.labels, PRIOR_UNITS * size)
+    table = {cell: m + ratings.table.get(cell, 0) for cell, m in pseudo.items()}
+    centre, influence = linearise(table)
+    variance = sum(m * size * influence[cell] ** 2 for cell, m in pseudo.items())
     for unit, count in ratings.units.items():
-        variance += count * sum(m * pulls[cell] for cell, m in unit) ** 2
+        variance += count * sum(m * influence[cell] for cell, m in unit) ** 2
     freedom = sum(ratings.table.values()) / size - 1
     errors = z_value(level) if ratings.size == ratings.n else t_value(level, freedom)
     reach = errors * math.sqrt(variance)

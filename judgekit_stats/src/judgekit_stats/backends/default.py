@@ -1,4 +1,4 @@
-"""The default backend: closed-form intervals that hold at small sizes, with no numpy."""
+"""The default backend: closed-form intervals that hold at small sizes."""
 
 import math
 from collections import Counter
@@ -15,8 +15,6 @@ from judgekit_stats.exact import check_share, t_value, wilson, wilson_bounds, z_
 @attrs.frozen
 class Default:
     """Wilson for a rate, Bonett and Price for a paired difference, Student's t for the rest."""
-
-    revision = 1
 
     level: float = 0.95
 
@@ -45,6 +43,7 @@ class Default:
 
 
 def mean_interval(sample: Sample, level: float) -> Estimate:
+    """Return the sample's mean, with the closed-form interval that suits its scores."""
     if not sample.pass_fail:
         return _student(sample, level)
     if sample.bounds[0] < 0:
@@ -89,7 +88,7 @@ def _student(sample: Sample, level: float) -> Estimate:
 
 def _room(sample: Sample) -> tuple[float, float]:
     """How far below and above the mean to suppose that values which went unseen may lie."""
-    if sample.bounds == (0, 1):
+    if sample.is_share and sample.bounds == (0, 1):
         return sample.mean, 1 - sample.mean
     # Ties are the sign of a scale on which a change is rare but large.
     by_value: Counter[float] = Counter()

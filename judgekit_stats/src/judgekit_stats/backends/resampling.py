@@ -23,6 +23,7 @@ FEWEST_DRAWS, MOST_DRAWS = 100, 1_000_000
 
 
 def check_settings(level: float, name: str, draws: int, seed: int) -> None:
+    """Raise InputError for a level, a number of draws or a seed that is out of range."""
     check_share("level", level)
     if not FEWEST_DRAWS <= draws <= MOST_DRAWS:
         raise InputError(f"{name} must be from {FEWEST_DRAWS} to {MOST_DRAWS:,}, not {draws:,}.")
@@ -31,6 +32,7 @@ def check_settings(level: float, name: str, draws: int, seed: int) -> None:
 
 
 def means(units: Mapping[tuple[float, int], float], weigh: Weigh, draws: int) -> Floats:
+    """Return the mean under each of `draws` weightings of the (mean, size) units."""
     ordered = sorted(units)  # so that the order of the items does not change the interval
     sums = np.array([(mean * items, items) for mean, items in ordered])
     counts = np.array([units[unit] for unit in ordered], dtype=float)
@@ -67,5 +69,6 @@ def _draw(
 
 
 def central(values: Floats, level: float) -> tuple[float, float]:
+    """Return the equal-tailed interval that holds `level` of the values."""
     low, high = np.quantile(values, [(1 - level) / 2, (1 + level) / 2])
     return float(low), float(high)

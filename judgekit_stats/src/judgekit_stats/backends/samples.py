@@ -33,6 +33,9 @@ class Sample:
     """Where the mean can lie. Scores that all fall between 0 and 1 are taken to stay there."""
     step: float
     """How far a value that the sample happened to miss might lie from the rest."""
+    is_share: bool
+    """Whether a missed value is taken to lie anywhere from 0 to 1. That needs a score of exactly
+    1, or none but 0: other fractions may be costs or seconds, whose unit must not matter."""
     pass_fail: bool
     """Whether each unit is one item that passed or failed."""
 
@@ -48,6 +51,7 @@ class Sample:
 
 
 def of_scores(scores: Sequence[float], clusters: Clusters) -> Sample:
+    """Return the sample of the scores themselves."""
     scores = _plain(scores)
     counts = Counter(scores)
     return _sample(scores, counts, _finite(counts), clusters, paired=False)
@@ -56,6 +60,7 @@ def of_scores(scores: Sequence[float], clusters: Clusters) -> Sample:
 def of_differences(
     baseline: Sequence[float], candidate: Sequence[float], clusters: Clusters
 ) -> Sample:
+    """Return the sample of each item's candidate score minus its baseline score."""
     _check_lengths(baseline, candidate)
     baseline, candidate = _plain(baseline), _plain(candidate)
     scores = _finite({*baseline, *candidate})
@@ -87,7 +92,7 @@ def _sample(
     _check_lengths(values, clusters)
     n, floor = len(values), -1.0 if paired else 0.0
     if not n:
-        return Sample({}, 0, 0.0, (floor, 1.0), 1.0, False)
+        return Sample({}, 0, 0.0, (floor, 1.0), 1.0, True, False)
     if clusters is None:
         units = {(float(value), 1): count for value, count in counts.items()}
     else:
@@ -98,13 +103,15 @@ def _sample(
     lowest, highest = float(min(scores)), float(max(scores))
     least, most = float(min(counts)), float(max(counts))
     mean = min(max(math.fsum(values) / n, least), most)  # rounding can carry it just outside
-    if lowest >= 0 and highest <= 1:
+    if lowest >= 0 and highest in (0, 1):
         pass_fail = all(score in (0, 1) for score in scores) and sum(units.values()) == n
-        return Sample(units, n, mean, (floor, 1.0), 1.0, pass_fail)
+        return Sample(units, n, mean, (floor, 1.0), 1.0, True, pass_fail)
     scale = max(highest, -lowest)
     step = most - least if most - least > 1e-9 * scale else scale
     bounds = (0.0 if lowest >= 0 and not paired else -math.inf, math.inf)
-    return Sample(units, n, mean, bounds, step, False)
+    if lowest >= 0 and highest < 1:
+        bounds = (floor, 1.0)
+    return Sample(units, n, mean, bounds, step, False, False)
 
 
 @attrs.frozen
@@ -140,6 +147,7 @@ def of_labels(
     clusters: Clusters,
     weights: Sequence[float] | None = None,
 ) -> Ratings:
+    """Return two raters' labels as counts, with sampling weights if any."""
     _check_lengths(first, second, clusters, weights)
     first, second = _plain(first), _plain(second)
     pairs = Counter(zip(first, second, strict=True))

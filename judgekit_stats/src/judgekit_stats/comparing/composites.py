@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from judgekit_core import InputError, Metric
-from judgekit_core.toolkit import unknown
-from judgekit_stats.comparing.scores import Scores, is_rate
+from judgekit_core.toolkit import Trust, is_rate, unknown
+from judgekit_stats.comparing.scores import Scores, scale_of
 
 Composites = Mapping[str, Mapping[str, Any]]
 """As in `{"good": {"all": ["correct", "polite"]}, "quality": {"mean": {"a": 2, "b": 1}}}`."""
@@ -19,7 +19,7 @@ _FORM = 'Write { all = ["a", "b"] }, { any = ["a", "b"] } or { mean = { a = 2, b
 
 
 def parts_of(name: str, recipe: Mapping[str, Any]) -> tuple[str, dict[str, float]]:
-    """How a composite joins its parts, and each part's weight."""
+    """Return how a composite joins its parts, and each part's weight."""
     try:
         ((how, parts),) = msgspec.convert(recipe, dict[str, list[str] | dict[str, float]]).items()
     except ValueError:
@@ -33,7 +33,11 @@ def parts_of(name: str, recipe: Mapping[str, Any]) -> tuple[str, dict[str, float
 
 
 def with_composites(scores: Scores, composites: Composites | None) -> Scores:
-    """One unscored part leaves a composite unscored. Where lower is better, 0 is the pass."""
+    """Return `scores` with the composites added as metrics.
+
+    One unscored part leaves a composite unscored, and one draft part makes it a draft. A part
+    where lower is better counts as one minus its score.
+    """
     if not composites:
         return scores
     tries, metrics = dict(scores.tries), dict(scores.metrics)
@@ -44,9 +48,9 @@ def with_composites(scores: Scores, composites: Composites | None) -> Scores:
         for part in weights:
             if part not in metrics:
                 raise unknown("metric", part, metrics, f"the composite {name!r}")
-            if not is_rate(tries[part]):
+            if not is_rate(metrics[part].scale or scale_of([tries[part]], False)):
                 raise InputError(
-                    f"the composite {name!r}: {part} has scores outside 0 to 1. Leave it out."
+                    f"the composite {name!r}: {part} is not a pass rate or a share. Leave it out."
                 )
         parts = np.stack(
             [1 - tries[p] if metrics[p].lower_is_better else tries[p] for p in weights]
@@ -55,5 +59,6 @@ def with_composites(scores: Scores, composites: Composites | None) -> Scores:
             tries[name] = np.average(parts, axis=0, weights=list(weights.values())).clip(0, 1)
         else:
             tries[name] = parts.min(axis=0) if how == "all" else parts.max(axis=0)
-        metrics[name] = Metric({"use": how, "settings": weights})
+        trust: Trust = "draft" if any(metrics[p].trust == "draft" for p in weights) else "grader"
+        metrics[name] = Metric({"use": how, "settings": weights}, trust)
     return attrs.evolve(scores, tries=tries, metrics=metrics)

@@ -2,7 +2,6 @@
 
 import math
 import os
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -11,8 +10,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from judgekit_core import InputError, Metric, Run, load_run, read_rows
-from judgekit_core.toolkit import Source, is_run_file, number_parser, parse_id, parse_number
+from judgekit_core import InputError, Metric, Run, Scale, load_run, read_rows
+from judgekit_core.toolkit import (
+    Source,
+    infer_scale,
+    is_run_file,
+    number_parser,
+    parse_id,
+    parse_number,
+    slice_key,
+)
 
 Array = NDArray[np.float64]
 """Scores, with NaN for unscored."""
@@ -24,6 +31,8 @@ PLAIN = "score"
 
 @attrs.frozen(eq=False)
 class Scores:
+    """The scores of every try of every item, with the items' slices and clusters."""
+
     name: str
     ids: Sequence[str]
     slices: Sequence[str | None]
@@ -35,10 +44,11 @@ class Scores:
 
     @property
     def repeats(self) -> int:
+        """How many tries each item has."""
         return int(next(iter(self.tries.values())).shape[1])
 
     def only(self, names: Mapping[str, str]) -> "Scores":
-        """Some of the metrics: `names` maps each new name to the present one."""
+        """Return some of the metrics: `names` maps each new name to the present one."""
         return attrs.evolve(
             self,
             tries={new: self.tries[old] for new, old in names.items()},
@@ -50,7 +60,7 @@ Scored = Run | Scores | Source | Mapping[Any, Any]
 
 
 def read_scores(source: Scored, name: str, columns: Mapping[str, str] | None = None) -> Scores:
-    """`name` stands for the source in messages when it is not a file."""
+    """Read a run, a table or a mapping. Messages call it `name` when it is not a file."""
     if isinstance(source, Scores):
         return source
     if isinstance(source, str | os.PathLike) and is_run_file(source):
@@ -67,7 +77,7 @@ def read_scores(source: Scored, name: str, columns: Mapping[str, str] | None = N
 
 
 def by_id(values: Mapping[Any, T], name: str) -> dict[str, T]:
-    """A mapping with its keys spelt as ids, so that `7` and `"7"` are one item."""
+    """Return a mapping with its keys as ids, so that `7` and `"7"` are one item."""
     try:
         keyed = {parse_id(id): value for id, value in values.items()}
     except ValueError as error:
@@ -78,7 +88,7 @@ def by_id(values: Mapping[Any, T], name: str) -> dict[str, T]:
 
 
 def number(value: Any, name: str, id: str) -> float:
-    """A score given in code."""
+    """Return a score that was given in code as a number, or NaN if it is unscored."""
     try:
         score = parse_number(value)
     except ValueError as error:
@@ -86,27 +96,31 @@ def number(value: Any, name: str, id: str) -> float:
     return math.nan if score is None else score
 
 
-def is_rate(scores: Array) -> bool:
-    return not ((scores < 0) | (scores > 1)).any()
+def scale_of(tables: Iterable[Array], lower_is_better: bool) -> Scale:
+    """Return the scale that undeclared scores appear to be on."""
+    values = np.concatenate([table.ravel() for table in tables])
+    values = values[~np.isnan(values)]
+    # The extremes and one fraction, if there is any, tell as much as all the scores.
+    telling = [values.min(), values.max(), *values[values % 1 > 0][:1]] if len(values) else []
+    return infer_scale(telling, lower_is_better)
 
 
 def group(value: Any) -> str | None:
-    """The name of a slice or a cluster."""
+    """Return a cell's value as the name of a slice or a cluster, or None if it is empty."""
     return None if value is None or value != value else str(value).strip() or None
 
 
 def slice_names(values: Iterable[Any]) -> list[str | None]:
-    """Each slice under its first spelling: `Policy` and `policy` apart could hide a regression."""
+    """Return each value as a slice name, in the first spelling that its slice has."""
     names, first = list(map(group, values)), dict[str, str]()
     spelt = {
-        name: name and first.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
-        for name in dict.fromkeys(names)
+        name: name and first.setdefault(slice_key(name), name) for name in dict.fromkeys(names)
     }
     return [spelt[name] for name in names]
 
 
 def decoded(run: Run, kind: type[T]) -> Iterator[T]:
-    """Only the fields of each item that `kind` names, which is far quicker than all of them."""
+    """Yield each item as a `kind`, which is much quicker than decoding all of its fields."""
     decode = msgspec.json.Decoder(kind).decode_lines
     for block in run.items.blocks():
         yield from decode(block)
@@ -133,9 +147,8 @@ def _of_run(run: Run, name: str) -> Scores:
                 absent = [None] * (repeats - len(kept))
                 for metric, table in tries.items():
                     table[row] = [one.scores.get(metric) for one in kept] + absent
-    return Scores(
-        name, columns.ids, columns.slices, columns.clusters, tries, run.header.metrics, run
-    )
+    slices = slice_names(columns.slices) if any(columns.slices) else columns.slices
+    return Scores(name, columns.ids, slices, columns.clusters, tries, run.header.metrics, run)
 
 
 def _of_mapping(source: Mapping[Any, Any], name: str) -> Scores:

@@ -10,7 +10,6 @@ from judgekit_core import InputError
 from judgekit_stats.backends.resampling import Floats
 from judgekit_stats.estimating.ppi import Columns, Numbers
 from judgekit_stats.estimating.scores import Judged
-from judgekit_stats.exact import hypergeometric_tail
 from judgekit_stats.labels import PURPOSIVE, Labelled, Labels
 
 REFUSE, SUSPECT = 0.001, 0.02
@@ -153,7 +152,7 @@ def _signs_of_picking(columns: Columns) -> list[tuple[float, str]]:
         "people pass what the judge fails and fail what it passes. Either the items were picked "
         "as its mistakes, or a pass in the labels is a low score in the run"
     )
-    return [(draw.chance(np.flatnonzero(low)), lopsided), (hypergeometric_tail(*counts), contrary)]
+    return [(draw.chance(np.flatnonzero(low)), lopsided), (_at_least(*counts), contrary)]
 
 
 @attrs.frozen(eq=False)
@@ -185,4 +184,11 @@ class _Draw:
         population = math.ceil(self.population - 1e-6)
         marked = math.ceil(there * population - 1e-6)
         hits = min(math.floor(drawn * self.size + 1e-6), marked)
-        return min(2 * hypergeometric_tail(hits, self.size, marked, population), 1)
+        return min(2 * _at_least(hits, self.size, marked, population), 1)
+
+
+def _at_least(hits: int, drawn: int, marked: int, total: int) -> float:
+    """The chance of that many marked items or more, among `drawn` of `total`."""
+    from scipy.stats import hypergeom
+
+    return float(hypergeom.sf(hits - 1, total, marked, drawn)) if hits > 0 else 1.0

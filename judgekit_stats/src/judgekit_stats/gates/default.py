@@ -1,195 +1,199 @@
-"""The default gate: it blocks a drop that is big enough and sure, under one false-alarm budget."""
+"""The default gate: blocks a drop that is above the margin and statistically significant."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import NormalDist
 
 import attrs
+import numpy as np
 
-from judgekit_core import Decision, Status
-from judgekit_stats.comparing.comparison import TIE, Change, Comparison
+from judgekit_core import Decision
+from judgekit_stats.comparing.changes import Change
+from judgekit_stats.comparing.comparison import Comparison
+from judgekit_stats.comparing.paired import TIE
 from judgekit_stats.exact import check_share
-from judgekit_stats.gates.floors import Limits, Reason, decision, not_negative
-from judgekit_stats.gates.signflip import Test, share
+from judgekit_stats.gates import wording
+from judgekit_stats.gates.floors import Limits
+from judgekit_stats.gates.reasons import Explained
+from judgekit_stats.gates.signflip import SignFlip, is_skewed, shared_level, z_score
 
-DROP = 0.03
+MARGIN = 0.03
+"""The default margin, as a share of a change's span."""
 WHOLE_SET_SHARE = 0.9
-"""Of the budget, the most that the whole set spends. By default that is just over the textbook's
+"""The most of the budget that the whole set uses. By default that is just over the textbook's
 one-sided 2.5%, so slices never weaken it. They share whatever it leaves."""
+WARN_LEVEL, SLICE_WARN_BUDGET = 0.125, 0.035
+"""How often noise may reach a warning or a block: in the whole set, and in all slices together.
+The first is the mid-p value of two items that get worse while none gets better."""
+OVERWHELMING, OVERWHELMING_IN_SLICE = 0.01, 0.001
+"""The p-values at which a set or a slice with too few items still blocks."""
+LARGE, COLLAPSE = 0.25, 0.5
+"""Drops as a share of a bounded scale. For a quantity they are a doubling and a tripling."""
+LUCK = 1.25
+"""Divided by the baseline's stored rounds, the share of removed noise that is counted back."""
+STEADY_ROUNDS, MOSTLY = 4, 0.75
+"""A drop is not noise if this share of the movement repeats in every one of so many rounds."""
 
 
 @attrs.frozen(kw_only=True)
 class DefaultGate(Limits):
-    """`max_drop` is the size from which a sure drop blocks: 3 points unless given."""
-
-    revision = 1
+    """Tests every metric and slice under one false-block budget, and applies the limits."""
 
     false_blocks: float = 0.028
-    """The most often that noise alone may block, over all the metrics and slices together."""
-    slice_drop: float = attrs.field(default=0.10, validator=not_negative)
+    """The highest probability that noise alone blocks, over all metrics and slices together."""
+    slice_drop: float = 0.10
+    """The margin in a slice, as a share of the span."""
     min_items: int = 30
+    """A smaller set blocks only on overwhelming evidence."""
     min_slice_items: int = 15
+    """The same for a slice."""
 
     def __attrs_post_init__(self) -> None:
         check_share("false_blocks", self.false_blocks)
         check_share("slice_drop", self.slice_drop)
 
     def decide(self, comparison: Comparison) -> Decision:
+        """Return the verdict on `comparison`, with a reason for each metric and flagged slice."""
         reasons = list(self.breaches(comparison))
-        sizes = {change.metric: change.n for change in comparison.changes if change.slice is None}
-        changes = [
-            change
+        wholes = [change for change in comparison.changes if change.slice is None]
+        sizes = {change.metric: change.n for change in wholes}
+        gains = {c.metric: c.losses.min() for c in wholes if is_skewed(c.losses)}
+        tests = {
+            change: self._test(change, gains.get(change.metric))
             for change in comparison.changes
             # A slice that holds every item is the whole set again.
             if change.n and (change.slice is None or change.n < sizes[change.metric])
-        ]
-        able = [
-            change
-            for change in changes
-            if sizes[change.metric] >= self.min_items
-            and (change.slice is None or change.n >= self.min_slice_items)
-        ]
-        drops = {change: self._test(change) for change in changes if change.drop > 0}
-        tests = {change: test for change, test in drops.items() if not test.is_faint}
-        blocking = self._blocking(able, tests)
-        for change in changes:
-            whole, p = change.slice is None, tests[change].p if change in tests else 1.0
-            # Roughly what the budget leaves this test, for saying what it could have caught.
-            level = self._alone / (len(sizes) if whole else 2 * max(len(able), 1))
-            if change in blocking:
-                reasons.append(_drop("fail", change, f"beyond noise ({_p(p)})."))
-            elif not self._is_big(change):
-                if p <= self._alone / len(changes):
-                    size = change.scores.amount(self._size(change))
-                    why = f"which is beyond noise ({_p(p)}) but under the {size} that block."
-                    reasons.append(_drop("warn", change, why))
-                elif whole and change.drop <= 0 and self._most_got_worse(change):
-                    text = (
-                        f"{change.name}: {len(change.worse):,} of {change.n:,} items got worse and "
-                        f"{len(change.better):,} better, but the mean ({change.interval}) hides it."
-                    )
-                    reasons.append(Reason.of("warn", change.metric, None, text))
-                elif whole and not comparison.simulated:
-                    text = self._calm(change, p, level)
-                    reasons.append(Reason.of("pass", change.metric, None, text))
-            elif why := self._doubt(change, p, sizes[change.metric], level):
-                reasons.append(_drop("warn", change, why))
-        return decision(reasons)
+        }
+        # Within one standard deviation, p is at least 3/32 (Dvořák and Klein, 2022).
+        p = {c: test.p for c, test in tests.items() if c.drop > 0 and z_score(c.losses) > 1}
+        large = {change: value for change, value in p.items() if self._reaches_margin(change)}
+        significant = self._significant(tests, large)
+        suspect = _suspect(tests, large)
+        for change in tests:
+            value, whole, margin = p.get(change, 1.0), change.slice is None, self.margin(change)
+            # Roughly this test's part of the budget, for saying what it could have caught.
+            level = self._whole_set_level / (len(sizes) if whole else 2 * len(tests))
+            if change in significant:
+                few = self._too_few(change, value, sizes[change.metric])
+                reasons.append(wording.significant(change, value, few))
+            elif self._reaches_margin(change) and (change in suspect or _is_plain(change, margin)):
+                among_many = value <= self._whole_set_level
+                reasons.append(wording.suspect(change, value, among_many, level, margin))
+            elif value <= self._whole_set_level / len(tests) and not change.scores.is_timing:
+                reasons.append(wording.small(change, value, margin))
+            elif whole and change.drop <= 0 and _most_got_worse(change):
+                reasons.append(wording.hidden(change))
+            elif whole and not comparison.simulated:
+                reasons.append(wording.passed(change, value <= level, level, margin))
+        return Explained.of(reasons)
+
+    def margin(self, change: Change) -> float:
+        """Return the smallest drop that can block this change, in the metric's own units."""
+        margin = self.given_margin(change.metric, change.scores)
+        if margin is None:
+            is_timing = change.scores.is_timing
+            margin = float(change.scores.jitter(change.span)) if is_timing else MARGIN * change.span
+        return margin if change.slice is None else max(margin, self.slice_drop * change.span)
 
     @property
-    def _alone(self) -> float:
-        """The bar for one metric with no slices."""
+    def _whole_set_level(self) -> float:
         return self.false_blocks * WHOLE_SET_SHARE
 
-    def _size(self, change: Change) -> float:
-        """The smallest drop that matters."""
-        scores = change.scores
-        margin = self.margin(change.metric, scores)
-        size = DROP * scores.scale if margin is None else margin
-        return size if change.slice is None else max(size, self.slice_drop * scores.scale)
+    def _reaches_margin(self, change: Change) -> bool:
+        tie = TIE * change.scores.span
+        return change.drop > tie and change.drop >= self.margin(change) - tie
 
-    def _is_big(self, change: Change) -> bool:
-        tie = TIE * change.scores.scale
-        return change.drop > tie and change.drop >= self._size(change) - tie
+    def _test(self, change: Change, gain: float | None) -> SignFlip:
+        """`gain` is given where the whole set has rare large gains. A slice may hold none of them
+        by chance, so it is tested as if it held two more."""
+        losses, least = change.losses, (self.margin(change) - TIE * change.scores.span) * change.n
+        if change.scores.scale.percentile is not None:
+            least = 0
+        if gain is not None and change.slice is not None:
+            losses, least = np.append(losses, [gain, gain]), least + 2 * gain
+        return SignFlip(losses, least, _luck_allowance(change))
 
-    def _test(self, change: Change) -> Test:
-        scores = change.scores
-        least = (self._size(change) - TIE * scores.scale) * change.n
-        return Test(change.by_unit(scores.evidence), change.by_unit(scores.losses), least)
+    def _significant(
+        self, tests: Mapping[Change, SignFlip], large: Mapping[Change, float]
+    ) -> set[Change]:
+        """The large drops that are significant once the budget is shared among all the tests.
 
-    def _blocking(self, able: Sequence[Change], drops: Mapping[Change, Test]) -> set[Change]:
-        """The big drops that are sure, once the budget is shared among all that could block.
-
-        The bars depend only on the sizes of the changes, never on their signs, which is what
-        keeps the budget exact.
+        The levels depend on the sizes of the losses and not on their signs, which keeps the
+        budget exact.
         """
-        suspects = [
-            change
-            for change in able
-            if change in drops and self._is_big(change) and drops[change].p <= self.false_blocks
-        ]
-        if not suspects:
+        hopeful = [change for change, p in large.items() if p <= self.false_blocks]
+        if not hopeful:
             return set()
+        level, spent = shared_level(_distinct(tests, whole=True), self._whole_set_level)
+        found = {c for c in hopeful if c.slice is None and large[c] <= level}
+        if slices := [c for c in hopeful if c.slice is not None]:
+            level, _ = shared_level(_distinct(tests, whole=False), self.false_blocks - spent)
+            found |= {c for c in slices if large[c] <= level}
+        return found
 
-        def tests(whole: bool) -> dict[Change, Test]:
-            return {c: drops.get(c) or self._test(c) for c in able if (c.slice is None) == whole}
-
-        bar, spent = share(list(_distinct(tests(whole=True))), self._alone)
-        blocking = {c for c in suspects if c.slice is None and drops[c].p <= bar}
-        if slices := [c for c in suspects if c.slice is not None]:
-            bar, _ = share(list(_distinct(tests(whole=False))), self.false_blocks - spent)
-            blocking |= {c for c in slices if drops[c].p <= bar}
-        return blocking
-
-    def _doubt(self, change: Change, p: float, items: int, level: float) -> str:
-        """Why a big drop does not block. Empty when it does not deserve a warning either."""
-        if change.slice is not None and change.n < self.min_slice_items:
-            few = f"but a slice of under {self.min_slice_items} items cannot block."
-            return few if p <= self._alone else ""
-        if items < self.min_items:
-            return f"but a set of under {self.min_items} items cannot block."
-        if p <= self._alone:
-            return (
-                f"but among this many metrics and slices that is not distinguishable at "
-                f"n = {change.n:,} ({_p(p)})."
-            )
-        return f"but that is not distinguishable at n = {change.n:,}. {self._reach(change, level)}"
-
-    def _most_got_worse(self, change: Change) -> bool:
-        losses = change.by_unit(change.scores.losses)
-        return bool((losses > 0).sum() > (losses < 0).sum()) and self._is_lopsided(change)
-
-    def _is_lopsided(self, change: Change) -> bool:
-        """Whether more items moved one way, either way, than noise would move."""
-        return (change.p_value or 0) <= 2 * self._alone
-
-    def _calm(self, change: Change, p: float, level: float) -> str:
-        scores = change.scores
-        figures = f"{change.interval}{' points' * scores.is_rate}"
-        if change.drop < 0 and self._is_lopsided(change):
-            return f"{change.name} got better: {figures} on {change.n:,} items."
-        if p <= self._alone:
-            size = scores.amount(self._size(change))
-            return f"{change.name}: {figures}, under the {size} that block."
-        reach = self._reach(change, level)
-        return f"{change.name}: {figures}, not distinguishable at n = {change.n:,}. {reach}"
-
-    def _reach(self, change: Change, level: float) -> str:
-        """The smallest drop that would have blocked, given how much the two sides disagree."""
-        if change.slice is None and change.n < self.min_items:
-            return f"With under {self.min_items} items, no drop could have blocked."
-        evidence, losses = map(change.by_unit, (change.scores.evidence, change.scores.losses))
-        # Rechecks quieten the noise, but an item that breaks for good loses as much as ever.
-        squares, total = float(losses @ losses), float(abs(losses).sum())
-        step = squares / total if total else change.scores.scale * change.n / len(losses)
-        unanimous = math.ceil(-math.log2(level))
-        if unanimous > len(evidence):
-            return "With so few independent items, no drop could have blocked."
-        noise = NormalDist().inv_cdf(1 - level) * math.sqrt(evidence @ evidence) + step
-        drop = max(max(noise, unanimous * step) / change.n, self._size(change))
-        return f"The smallest drop that it could have caught is about {change.scores.amount(drop)}."
+    def _too_few(self, change: Change, p: float, items: int) -> str:
+        """Names the minimum size that keeps a significant drop from blocking, if any does."""
+        if change.slice is None:
+            overwhelming = p <= OVERWHELMING or _severity(change) >= COLLAPSE
+        else:
+            overwhelming = p <= OVERWHELMING_IN_SLICE
+            if change.n < self.min_slice_items and not overwhelming:
+                return f"a slice of under {self.min_slice_items} items"
+        enough = overwhelming or items >= self.min_items
+        return "" if enough else f"a set of under {self.min_items} items"
 
 
-def _distinct(tests: Mapping[Change, Test]) -> Iterator[Test]:
-    """Metrics that moved exactly alike raise their false alarms together, and so pay once."""
-    seen = set()
+def _luck_allowance(change: Change) -> float:
+    """Two standard deviations' worth of extra variance, for a stored baseline.
+
+    Its luck is the same in every check, so without this a few teams would get most of the false
+    blocks. It is a part of the noise that rechecks removed, so they never leave a test weaker.
+    """
+    further = change.scores.further
+    if further is None or not further.stored:
+        return 0.0
+    removed = max(float(change.scores.removed_noise[change.rows].sum()), 0)
+    variance = float(change.losses @ change.losses)
+    extra = removed * min(LUCK / further.stored, 0.25)
+    return 2 * (math.sqrt(variance + extra) - math.sqrt(variance))
+
+
+def _suspect(tests: Mapping[Change, SignFlip], large: Mapping[Change, float]) -> set[Change]:
+    """The large drops that are unlikely enough for a warning, which has a budget of its own."""
+    found = set()
+    if whole := [change for change in large if change.slice is None]:
+        metrics = sum(bool(len(test.levels)) for test in _distinct(tests, whole=True))
+        found = {change for change in whole if tests[change].mid_p * metrics <= WARN_LEVEL}
+    if slices := [c for c, p in large.items() if c.slice is not None and p <= SLICE_WARN_BUDGET]:
+        level, _ = shared_level(_distinct(tests, whole=False), SLICE_WARN_BUDGET)
+        found |= {c for c in slices if large[c] <= level or _severity(c) >= COLLAPSE}
+    return found
+
+
+def _is_plain(change: Change, margin: float) -> bool:
+    """Whether a drop in the whole set must not pass, though it rests on too few units to test:
+    it is very large, or rechecks showed that it comes from broken items."""
+    if change.slice is not None:
+        return False
+    steady = change.scores.steady_losses(STEADY_ROUNDS)[change.rows]
+    mostly = np.abs(steady).sum() > MOSTLY * np.abs(change.scores.losses[change.rows]).sum()
+    return _severity(change) >= LARGE or bool(mostly and steady.mean() >= margin * (1 - TIE))
+
+
+def _severity(change: Change) -> float:
+    return change.drop / change.span * (LARGE if change.scores.is_quantity else 1) + TIE
+
+
+def _most_got_worse(change: Change) -> bool:
+    worse = (change.losses > 0).sum() > (change.losses < 0).sum()
+    return bool(worse) and wording.is_lopsided(change)
+
+
+def _distinct(tests: Mapping[Change, SignFlip], whole: bool) -> Iterator[SignFlip]:
+    """Metrics that moved exactly alike raise their false alarms together, and so count once."""
+    seen: set[Sequence[object]] = set()
     for change, test in tests.items():
-        evidence = change.scores.evidence[change.rows].tobytes()
-        key = change.slice, change.rows.tobytes(), evidence, test.levels.tobytes()
-        if key not in seen:
-            seen.add(key)
-            yield test
-
-
-def _drop(status: Status, change: Change, verdict: str) -> Reason:
-    scores = change.scores
-    text = (
-        f"{change.name} {'rose' if scores.lower_is_better else 'fell'} by "
-        f"{scores.amount(change.drop)} ({scores.level(change.baseline)} to "
-        f"{scores.level(change.candidate)} on {change.n:,} items), {verdict}"
-    )
-    return Reason.of(status, change.metric, change.slice, text)
-
-
-def _p(p: float) -> str:
-    return "one-sided p < 0.0001" if p < 0.0001 else f"one-sided p = {p:.2g}"
+        if (change.slice is None) == whole:
+            key = change.slice, change.rows.tobytes(), change.losses.tobytes(), test.least
+            if key not in seen:
+                seen.add(key)
+                yield test

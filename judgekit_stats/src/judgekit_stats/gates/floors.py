@@ -1,42 +1,25 @@
-"""Hard limits on the candidate's own scores, which both built-in gates apply."""
+"""Floors and ceilings: hard limits on the candidate's own scores, which hold under every gate."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from judgekit_core import Decision, InputError, Status
-from judgekit_core.toolkit import unknown
-from judgekit_stats.comparing.comparison import TIE, Comparison, Paired
+from judgekit_core import InputError
+from judgekit_core.toolkit import slice_key, unknown
+from judgekit_stats.comparing.changes import metric_name, summary
+from judgekit_stats.comparing.comparison import Comparison
+from judgekit_stats.comparing.paired import TIE, Paired, Rows
+from judgekit_stats.gates.reasons import Reason
 
 Limit = float | dict[str, float] | None
-"""One number for every metric, or a number by metric."""
-WORST_FIRST: tuple[Status, ...] = ("fail", "warn", "pass")
-
-
-class Reason(str):
-    """A reason that also knows the row of the report that it is about."""
-
-    __slots__ = ("metric", "slice", "status")
-    status: Status
-    metric: str
-    slice: str | None
-
-    @classmethod
-    def of(cls, status: Status, metric: str, slice: str | None, text: str) -> "Reason":
-        reason = cls(text)
-        reason.status, reason.metric, reason.slice = status, metric, slice
-        return reason
-
-
-def decision(reasons: Iterable[Reason]) -> Decision:
-    ordered = sorted(reasons, key=lambda reason: WORST_FIRST.index(reason.status))
-    return Decision(ordered[0].status if ordered else "pass", ordered)
+"""One number for every metric, or a number for each named metric."""
 
 
 def limit_for(limit: Limit, metric: str) -> float | None:
+    """Return the number that `limit` sets for a metric, or None."""
     return limit.get(metric) if isinstance(limit, Mapping) else limit
 
 
@@ -51,46 +34,55 @@ def _finite(_: Any, field: Any, limit: Any) -> None:
         raise InputError(f"{field.name} must be a finite number.")
 
 
-def not_negative(_: Any, field: Any, limit: Any) -> None:
+def _not_negative(_: Any, field: Any, limit: Any) -> None:
     if not all(0 <= number < math.inf for number in _numbers(limit)):
         raise InputError(f"{field.name} must be 0 or more. Write a drop of 3 points as 0.03.")
 
 
 @attrs.frozen(kw_only=True)
 class Limits:
-    """An unscored item counts as failed, and a score on the limit meets it."""
+    """Limits in the metrics' own units. A score on a limit meets it, and an unscored item counts
+    as the worst score."""
 
     min: Limit = attrs.field(default=None, validator=_finite)
+    """Floors, for the metrics where higher is better."""
     max: Limit = attrs.field(default=None, validator=_finite)
     """Ceilings, for the metrics where lower is better."""
     mandatory: dict[str, float | dict[str, float]] = attrs.field(factory=dict, validator=_finite)
-    """Slices that must be there, each with its own floor."""
-    max_drop: Limit = attrs.field(default=None, validator=not_negative)
+    """Slices that must have items, each with its own floor."""
+    max_drop: Limit = attrs.field(default=None, validator=_not_negative)
+    """The margin: the size from which a drop can block."""
+
+    def named(self) -> Iterator[tuple[str, str]]:
+        """Yield (setting, metric) for each limit that names a metric."""
+        limits = [("min", self.min), ("max", self.max), ("max_drop", self.max_drop)]
+        for setting, limit in [*limits, *(("mandatory", m) for m in self.mandatory.values())]:
+            if isinstance(limit, Mapping):
+                yield from ((setting, name) for name in limit)
 
     def check_names(self, metrics: Collection[str]) -> None:
-        limits = {"min": self.min, "max": self.max, "max_drop": self.max_drop}
-        for setting, limit in [
-            *limits.items(),
-            *(("mandatory", m) for m in self.mandatory.values()),
-        ]:
-            for name in limit if isinstance(limit, Mapping) else ():
-                if name not in metrics:
-                    raise unknown("metric", name, metrics, f"the gate's {setting}")
+        """Raise InputError if a limit names a metric that is not among `metrics`."""
+        for setting, name in self.named():
+            if name not in metrics:
+                raise unknown("metric", name, metrics, f"the gate's {setting}")
 
-    def margin(self, metric: str, scores: Paired) -> float | None:
-        return _checked("max_drop", metric, scores, limit_for(self.max_drop, metric))
+    def given_margin(self, metric: str, scores: Paired) -> float | None:
+        """Return the metric's `max_drop`, or None if it has none."""
+        margin = limit_for(self.max_drop, metric)
+        return _in_range("max_drop", metric, scores, margin, (0, scores.span))
 
     def breaches(self, comparison: Comparison) -> Iterator[Reason]:
+        """Yield a failing reason for each limit that the candidate does not meet."""
         self.check_names(comparison.metrics)
         self._check_directions(comparison.metrics)
         groups = comparison.layout.groups
-        spelt = {name.casefold(): name for name in groups if name}
-        mandatory = {spelt.get(n.casefold(), n): limit for n, limit in self.mandatory.items()}
+        spelt = {slice_key(name): name for name in groups if name} if self.mandatory else {}
+        mandatory = {spelt.get(slice_key(n), n): limit for n, limit in self.mandatory.items()}
         for name in mandatory:
             if name not in groups:
                 found = ", ".join(filter(None, groups))[:200] or "none"
                 text = f"The mandatory slice {name} has no items (slices found: {found})."
-                yield Reason.of("fail", "", name, text)
+                yield Reason("fail", "", name, text)
         for metric, scores in comparison.metrics.items():
             lower = scores.lower_is_better
             limits = {None: limit_for(self.max if lower else self.min, metric)} | {
@@ -99,11 +91,12 @@ class Limits:
                 if name in groups and (isinstance(limit, Mapping) or not lower)
             }
             for where, given in limits.items():
-                if (limit := _checked("a limit", metric, scores, given)) is not None:
+                bounds = scores.scale.bounds or (-math.inf, 1)
+                if (limit := _in_range("a limit", metric, scores, given, bounds)) is not None:
                     yield from _breach(metric, where, scores, groups[where], limit)
 
     def _check_directions(self, metrics: Mapping[str, Paired]) -> None:
-        """A limit that could never apply is a mistake, and must not pass in silence."""
+        """A limit that could never apply is a mistake, and must not pass silently."""
         for setting, limit, lower in (("min", self.min, False), ("max", self.max, True)):
             if limit is None:
                 continue
@@ -117,30 +110,39 @@ class Limits:
                 )
 
 
-def _checked(what: str, metric: str, scores: Paired, limit: float | None) -> float | None:
-    """A margin of 5 on a rate would never block, and a floor of 90 always would."""
-    if limit is not None and limit > 1 and scores.is_rate and not scores.lower_is_better:
-        raise InputError(
-            f"{what} for {metric} is {limit:g}, but its scores lie between 0 and 1. "
-            f"Write {limit:g}% as {limit / 100:g}."
-        )
-    return limit
+def _in_range(
+    what: str, metric: str, scores: Paired, limit: float | None, allowed: tuple[float, float]
+) -> float | None:
+    """A margin of 5 on a rate would never block, and neither would a floor of 0.9 on a rating."""
+    if limit is None or scores.is_quantity or allowed[0] <= limit <= allowed[1]:
+        return limit
+    if scores.is_rate and scores.lower_is_better:  # an undeclared count may so far be all 0 or 1
+        return limit
+    low, high = sorted(scores.extremes)
+    remedy = "Give it in those units, for that metric by name."
+    if scores.is_rate:
+        remedy = f"Write {limit:g}% as {limit / 100:g}."
+    raise InputError(
+        f"{what} for {metric} is {limit:g}, but its scores lie between {low:g} and {high:g}. "
+        + remedy
+    )
 
 
 def _breach(
-    metric: str, slice: str | None, scores: Paired, rows: Any, limit: float
+    metric: str, slice: str | None, scores: Paired, rows: Rows, limit: float
 ) -> Iterator[Reason]:
-    everything, lower = scores.first[1], scores.lower_is_better
-    values = everything[rows]
-    unscored = int(np.isnan(values).sum())
-    if lower:
-        worst = np.nanmax(everything, initial=float(scores.is_rate))
-    else:
-        worst = np.nanmin(everything, initial=0.0)
-    mean = float(np.nansum(values) + unscored * worst) / len(values)
-    if (mean - limit if lower else limit - mean) > TIE * scores.scale:
-        where = metric if slice is None else f"{metric} in the mandatory slice {slice}"
-        side = "over its ceiling" if lower else "under its floor"
-        counted = f", with {unscored:,} unscored counted as failed" if unscored else ""
-        text = f"{where} is {scores.level(mean)}, {side} of {scores.level(limit)}{counted}."
-        yield Reason.of("fail", metric, slice, text)
+    tries, worst = scores.candidate[rows], scores.extremes[0]
+    gaps, name = np.isnan(tries), metric_name(metric, scores)
+    where = name if slice is None else f"{name} in the mandatory slice {slice}"
+    kind = "ceiling" if scores.lower_is_better else "floor"
+    if gaps.all() and scores.is_quantity:
+        yield Reason("fail", metric, slice, f"{where} has no scores to hold to its {kind}.")
+        return
+    value = summary(np.where(gaps, worst, tries), scores.scale.percentile)
+    if scores.sign * (limit - value) > TIE * scores.span:
+        side = "over" if scores.lower_is_better else "under"
+        text = f"{where} is {scores.level(value)}, {side} its {kind} of {scores.level(limit)}"
+        if unscored := int(gaps.any(axis=1).sum()):
+            counted = "failed" if scores.is_rate else scores.level(worst)
+            text += f", with {unscored:,} unscored counted as {counted}"
+        yield Reason("fail", metric, slice, text + ".")

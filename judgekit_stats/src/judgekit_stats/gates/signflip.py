@@ -1,13 +1,12 @@
-"""The sign-flip test, and one budget of false alarms shared among many of them.
+"""The sign-flip permutation test, and one false-positive budget shared among many such tests.
 
-When nothing changed, each unit's loss was as likely to have been a gain. So given the sizes of
-the losses, the chance of any outcome can be counted. With pass/fail scores this is the exact
-sign test.
+If nothing changed, each unit's loss was as likely to have been a gain. So, given the sizes of the
+losses, the probability of any total can be counted. On pass/fail scores this is the sign test.
 """
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import attrs
 import numpy as np
@@ -18,37 +17,60 @@ from judgekit_stats.comparing.scores import Array
 STEPS = 48
 """Sizes are rounded to this many steps. Rounding ignores signs, so the test stays exact."""
 MOST_COUNTED = 400
-"""Above this many changed units, the normal curve stands in for the count."""
+"""Above this many changed units, the normal approximation replaces the exact count."""
+SKEW_WEIGHT = 2.0
+"""The Edgeworth term (2z² + 1) / 6 for a studentised mean, at a z of about 2.3."""
+
+
+def z_score(losses: Array) -> float:
+    """Return the total loss in standard deviations, which is much quicker to find than p."""
+    return float(losses.sum()) / (math.sqrt(losses @ losses) or 1.0)
+
+
+def is_skewed(losses: Array) -> bool:
+    """Return whether small losses stand against large gains more than random signs explain."""
+    return z_score(_excess_cubes(losses)) < -2
+
+
+def _excess_cubes(losses: Array) -> Array:
+    """The part of each cubed loss that the total does not explain. It is 0 for equal sizes."""
+    squares = losses * losses
+    excess = squares - squares @ squares / (squares.sum() or 1.0)
+    return np.where(np.abs(excess) > 1e-9 * squares, losses * excess, 0)
 
 
 @attrs.frozen(eq=False)
-class Test:
-    """Tests the sum of `evidence`, for a gate that blocks when `losses` sum to `least` or more."""
+class SignFlip:
+    """Tests whether `losses` sum to more than 0, for a gate that needs `least` to block."""
 
-    evidence: Array
     losses: Array
-    least: float
+    least: float = 0.0
+    allowance: float = 0.0
+    """Taken off the total before it is tested."""
 
     @property
-    def is_faint(self) -> bool:
-        """Whether the sum is within one standard deviation, which is far quicker to tell than `p`.
-
-        Whatever the sizes, p is then at least 3/32 (Dvořák and Klein, 2022).
-        """
-        steps, _ = self._rounded
-        return bool(steps.sum() <= math.sqrt(steps @ steps))
+    def exact_p(self) -> float:
+        """The one-sided probability of this much loss, if every sign were random."""
+        return self._at_least(self._lost)
 
     @functools.cached_property
     def p(self) -> float:
-        """The one-sided chance of this much evidence of a drop when nothing changed."""
-        (steps, _), (start, tail) = self._rounded, self._chances
-        lost = int(steps[steps > 0].sum())
-        return 1.0 if lost < start else float(tail[min(lost - start, len(tail) - 1)])
+        """`exact_p` after the allowance, raised where small losses stand against large gains.
+
+        Sides with equal means but unequal flakiness give that shape, and a sample that happens to
+        hold too few of the gains looks like a drop. Pass/fail scores are never adjusted.
+        """
+        return self._at_least(self._lost - self._discount)
+
+    @property
+    def mid_p(self) -> float:
+        """`p`, counting only half of the probability of the observed total itself."""
+        return (self.p + self._at_least(self._lost - self._discount + 1)) / 2
 
     @functools.cached_property
     def levels(self) -> Array:
-        """The p-values that could go with a drop big enough to block, in rising order."""
-        (steps, step), (start, tail) = self._rounded, self._chances
+        """The p-values that the test can attain with a total of `least` or more, rising."""
+        (steps, step), (start, tail) = self._rounded, self._tail
         total, slack = int(np.abs(steps).sum()), np.abs(steps * step - self.losses).sum()
         # Whatever the signs, the losses sum to at most step * (2 * lost - total) + slack.
         net = min(max((self.least - slack) / step, -total), total + 2)
@@ -56,26 +78,41 @@ class Test:
         reachable = min(max(needed - start, 0), len(tail) - 1)
         return tail[reachable:][::-1] if needed <= total else tail[:0]
 
-    @functools.cached_property
-    def _rounded(self) -> tuple[NDArray[np.intp], float]:
-        """Each unit's evidence as a whole number of steps, and the size of a step."""
-        sizes = np.abs(self.evidence)
-        step = (sizes.max(initial=0) or 1.0) / STEPS
-        # Up, so that small changes still count beside a huge one.
-        steps = np.copysign(np.ceil(sizes / step - 1e-6), self.evidence).astype(np.intp)
-        common = np.gcd.reduce(steps) or 1
-        return steps // abs(common), step * abs(common)
+    def _at_least(self, lost: int) -> float:
+        start, tail = self._tail
+        return 1.0 if lost < start else float(tail[min(lost - start, len(tail) - 1)])
+
+    @property
+    def _lost(self) -> int:
+        return int(self._rounded[0].clip(0).sum())
 
     @functools.cached_property
-    def _chances(self) -> tuple[int, Array]:
+    def _discount(self) -> int:
+        """The steps to take off `_lost`. Turning one step from lost to gained moves the total 2."""
+        steps, step = self._rounded
+        skew = max(-_excess_cubes(steps.astype(float)).sum() / (steps @ steps or 1), 0)
+        return math.ceil(SKEW_WEIGHT * skew / 2 - 1e-6) + round(self.allowance / step / 2)
+
+    @functools.cached_property
+    def _rounded(self) -> tuple[NDArray[np.intp], float]:
+        """Each unit's loss as a whole number of steps, and the size of a step."""
+        sizes = np.abs(self.losses)
+        step = (sizes.max(initial=0) or 1.0) / STEPS
+        # Up, so that small changes still count beside a huge one.
+        steps = np.copysign(np.ceil(sizes / step - 1e-6), self.losses).astype(np.intp)
+        common = abs(np.gcd.reduce(steps)) or 1
+        return steps // common, step * common
+
+    @functools.cached_property
+    def _tail(self) -> tuple[int, Array]:
         counts = np.bincount(np.abs(self._rounded[0])).tolist()
         return _tail(tuple((size, count) for size, count in enumerate(counts) if size and count))
 
 
 @functools.lru_cache(maxsize=512)
 def _tail(sizes: tuple[tuple[int, int], ...]) -> tuple[int, Array]:
-    """From (size, how many): the chance that the lost sizes sum to each whole number or more,
-    from the number that is returned first."""
+    """From (size, count) pairs: a first total, and the probability of each total from it upward
+    being reached by the sizes that are lost."""
     total = sum(size * count for size, count in sizes)
     if sum(count for _, count in sizes) > MOST_COUNTED:
         squares = sum(size * size * count for size, count in sizes)
@@ -84,32 +121,27 @@ def _tail(sizes: tuple[tuple[int, int], ...]) -> tuple[int, Array]:
         sums = np.arange(start, min(total, start + int(7 * spread)) + 1)
         z = (sums - half_step - total / 2) / spread
         return start, np.fromiter(map(math.erfc, (z / math.sqrt(2)).tolist()), float) / 2
-    chances, reach = np.zeros(total + 1), 1
-    chances[0] = 1
+    ways, reach = np.zeros(total + 2), 1
+    ways[0] = 1
     for size, count in sizes:
         for _ in range(count):
-            chances[size : reach + size] += chances[:reach]
+            ways[size : reach + size] += ways[:reach]
             reach += size
-    return 0, (np.cumsum(chances[::-1]) / chances.sum())[::-1]
+    return 0, (np.cumsum(ways[::-1]) / ways.sum())[::-1]
 
 
-def share(tests: Sequence[Test], budget: float) -> tuple[float, float]:
-    """The largest p-value that all the tests may block at, and the chance that one of them will.
+def shared_level(tests: Iterable[SignFlip], budget: float) -> tuple[float, float]:
+    """Return the largest significance level that all the tests can use within `budget`, and the
+    probability that one of them then rejects by chance.
 
-    Bonferroni charges each test its nominal level. This charges what it can really spend: a
-    slice with three changed items can never be sure, and so costs nothing.
+    Bonferroni charges each test the nominal level. This charges only the level that it can
+    attain: a slice with three changed items can never be significant, and so costs nothing.
     """
-    usable = [t.levels[: t.levels.searchsorted(budget, "right")] for t in tests if len(t.levels)]
-    if not (usable := [levels for levels in usable if len(levels)]):
-        return 0.0, 0.0
-    if len(usable) == 1:
-        return float(usable[0][-1]), float(usable[0][-1])
-    choices = np.concatenate(usable)
-    spent = sum(
-        np.concatenate(([0.0], levels))[levels.searchsorted(choices, "right")] for levels in usable
-    )
-    affordable = np.asarray(spent) <= budget
-    return (
-        float(choices[affordable].max(initial=0)),
-        float(np.asarray(spent)[affordable].max(initial=0)),
-    )
+    usable = [test.levels[: test.levels.searchsorted(budget, "right")] for test in tests]
+    levels = np.concatenate([[0.0], *usable])
+    costs = np.concatenate([[0.0], *(np.diff(own, prepend=0) for own in usable if len(own))])
+    order = levels.argsort()
+    levels, spent = levels[order], costs[order].cumsum()
+    # Tests that attain the same level are all paid for, or none is.
+    affordable = (spent <= budget) & np.append(levels[1:] > levels[:-1], True)
+    return float(levels[affordable].max()), float(spent[affordable].max())

@@ -60,7 +60,7 @@ class Tally:
         if len(seen) < 2:
             seen = np.arange(len(self.values))
         grid = seen[np.linspace(0, len(seen) - 1, min(len(seen), IMAGINED_LABELS)).astype(int)]
-        prior = cohen.prior(len(grid), cohen.IMAGINED_UNITS * unit_size)
+        prior = cohen.prior(len(grid), cohen.PRIOR_UNITS * unit_size)
         extra = Tally.of(
             [grid[[a, b]].tolist() for a, b in prior], [*prior.values()], [], self.values
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from judgekit_core import Cost, InputError, Item, Run, Try
 from judgekit_core.toolkit import check_replaceable
-from judgekit_stats.comparing.comparison import Paired
+from judgekit_stats.comparing.paired import Paired
 from judgekit_stats.comparing.pairing import compare
 from judgekit_stats.comparing.scores import Scores, read_scores
 from judgekit_stats.gates.policy import conflict_line

@@ -1,15 +1,17 @@
-"""Rechecks for `check`: makes the further tries that the gate asks for."""
+"""Rechecks for `check`: makes the further tries that the recheck procedure asks for."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
 import attrs
 import numpy as np
 
-from judgekit_stats.comparing.comparison import Comparison, Rechecks
+from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.composites import with_composites
-from judgekit_stats.comparing.pairing import same_metrics
+from judgekit_stats.comparing.matching import same_metrics
+from judgekit_stats.comparing.pairing import aligned, marked
 from judgekit_stats.comparing.scores import Scores
-from judgekit_stats.gates.policy import RECHECKS, Policy
+from judgekit_stats.gates.policy import MAX_RECHECKS, RECHECKS, Policy
+from judgekit_stats.gates.rechecks import Tries, recheck
 from judgekit_stats.gates.result import GateResult
 
 Rerun = Callable[[Sequence[str], range], Awaitable[Scores]]
@@ -17,8 +19,11 @@ Rerun = Callable[[Sequence[str], range], Awaitable[Scores]]
 
 
 def baseline_repeats(policy: Policy, repeats: int) -> int:
-    """Return how many tries of each item `--save-baseline` stores, given the config's `repeats`."""
-    return repeats * (1 + (policy.rechecks or 0))
+    """Return how many tries of each item `--save-baseline` stores, given the config's `repeats`.
+
+    With `rechecks` set, that is enough for an undecided check to double its rounds once.
+    """
+    return repeats * 2 * (1 + policy.rechecks) if policy.rechecks else repeats
 
 
 async def gate_with_rechecks(
@@ -28,35 +33,37 @@ async def gate_with_rechecks(
 
     `old` holds the baseline's stored tries. `baseline` is None when it cannot be run again.
     """
-    result = policy.apply(comparison)
-    rates = [name for name, scores in comparison.metrics.items() if scores.is_rate]
-    rows = sorted({row for n in rates for row in comparison.metrics[n].disagreements.tolist()})
-    tries = next(iter(comparison.metrics.values())).candidate.shape[1]
-    wanted = RECHECKS if policy.rechecks is None else policy.rechecks
-    if not (result.finished and rows and wanted):
-        return result
-    stored = old.repeats // tries - 1
-    rounds = wanted if baseline else min(wanted, stored)
-    if not rounds:
+    ids, shared = comparison.layout.ids, comparison.layout.shared
+    graded = [name for name in comparison.metrics if name not in policy.composites]
+    lower = [name for name in graded if comparison.metrics[name].lower_is_better]
+
+    def tables(scores: Scores, wanted: Sequence[str | None]) -> Tries:
+        position: dict[str | None, int] = {id: row for row, id in enumerate(scores.ids)}
+        positions = np.array([position.get(id, -1) for id in wanted])
+        own = marked(same_metrics(scores, scores, graded)[0], lower)
+        tries = with_composites(own, policy.composites).tries
+        return {name: aligned(table, positions) for name, table in tries.items()}
+
+    if not old.run:  # a table of scores has one try, and no way to make more
+        return policy.apply(comparison)
+    stored = tables(old, [id if both else None for id, both in zip(ids, shared, strict=True)])
+    procedure = recheck(comparison, policy, stored, MAX_RECHECKS if baseline else 0)
+    try:
+        request = next(procedure)
+        while True:
+            rerun, wanted = (baseline, candidate)[request.side], [ids[r] for r in request.rows]
+            assert rerun is not None
+            request = procedure.send(tables(await rerun(wanted, request.tries), wanted))
+    except StopIteration as stop:
+        result: GateResult = stop.value
+    bounded = [scores for scores in comparison.metrics.values() if not scores.is_quantity]
+    disputed = next((scores for scores in bounded if len(scores.disagreements)), None)
+    could_help = result.status == "warn" and policy.rechecks != 0 and baseline is None
+    if could_help and disputed and old.repeats < 2 * disputed.tries:
         note = (
             "Rechecks would tell broken items from flaky ones. They need a baseline saved with "
-            f"`--save-baseline --repeats {tries * (1 + RECHECKS)}`, or a [baseline_system]."
+            f"`--save-baseline --repeats {disputed.tries * 2 * (1 + RECHECKS)}`, or a "
+            "[baseline_system]."
         )
-        return attrs.evolve(result, notes=[note]) if result.status == "warn" else result
-    ids = [comparison.layout.ids[row] for row in rows]
-    further = range(tries, tries * (1 + rounds))
-    new = await candidate(ids, further)
-    if baseline and stored < rounds:
-        old = await baseline(ids, further)
-    else:
-        position = {id: row for row, id in enumerate(old.ids)}
-        picked = np.ix_([position[id] for id in ids], further)
-        old = attrs.evolve(old, tries={m: table[picked] for m, table in old.tries.items()})
-    graded = [name for name in comparison.metrics if name not in policy.composites]
-    sides = [with_composites(side, policy.composites) for side in same_metrics(old, new, graded)]
-
-    def tried(metric: str) -> Rechecks:
-        tables = np.array([side.tries[metric] for side in sides])
-        return Rechecks(np.array(rows), tables.reshape(2, -1, rounds, tries).mean(axis=3))
-
-    return policy.apply(comparison.rechecked({name: tried(name) for name in rates}))
+        return attrs.evolve(result, notes=[note])
+    return result

@@ -6,7 +6,7 @@ import attrs
 
 from judgekit_core import Dataset, Harness, InputError, Item, Run, Session, Try, load_dataset
 from judgekit_core.toolkit import Replay
-from judgekit_stats.comparing.pairing import same_metrics
+from judgekit_stats.comparing.matching import same_metrics
 from judgekit_stats.comparing.scores import Scores, read_scores
 from judgekit_stats.workflow.changes import Changes, item_changes
 

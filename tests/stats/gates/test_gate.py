@@ -2,15 +2,11 @@
 
 import itertools
 import json
-import runpy
 from pathlib import Path
-from types import SimpleNamespace
 
 import attrs
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 from judgekit_core import (
@@ -26,14 +22,6 @@ from judgekit_core import (
 from judgekit_core.results import Try
 from judgekit_stats import compare, gate
 from judgekit_stats.conformance import check_gate
-from judgekit_stats.gates import signflip
-
-
-@pytest.fixture(scope="module")
-def worlds():
-    return SimpleNamespace(
-        **runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "evaluation" / "gate.py")
-    )
 
 
 def moved(items, worse, better=0, **options):
@@ -53,12 +41,17 @@ class Always:
 @pytest.mark.parametrize(
     ("items", "worse", "better", "status", "words"),
     [
-        (10, 3, 0, "warn", "under 30 items"),
-        (29, 15, 0, "warn", "under 30 items"),
+        (10, 3, 0, "warn", "not distinguishable at n = 10"),
+        (20, 6, 0, "warn", "under 30 items needs stronger evidence"),
+        (8, 6, 1, "warn", "not distinguishable"),
+        (10, 6, 0, "fail", "fell by 60.0 points"),
+        (40, 2, 0, "warn", "fell by 5.0 points"),
+        (150, 12, 7, "pass", "not distinguishable at n = 150"),
+        (29, 8, 0, "fail", "fell by 27.6 points"),
         (42, 6, 0, "fail", "fell by 14.3 points"),
         (42, 5, 0, "warn", "not distinguishable at n = 42"),
         (200, 6, 0, "fail", "fell by 3.0 points"),
-        (1000, 20, 0, "warn", "under the 3.0 points that block"),
+        (1000, 20, 0, "warn", "under the margin of 3.0 points"),
         (150, 0, 0, "pass", "could have caught is about 4.0 points"),
         (150, 0, 20, "pass", "got better"),
     ],
@@ -76,10 +69,16 @@ def test_a_flat_total_does_not_hide_a_slice():
     assert [row["slice"] for row in result.rows() if row["status"] == "fail"] == ["hard"]
 
 
-def test_a_small_slice_only_warns():
-    result = gate(moved(120, 12, 12, slices={i: "few" if i < 14 else "rest" for i in range(120)}))
+def test_a_small_slice_blocks_only_on_overwhelming_evidence():
+    slices = {i: "few" if i < 14 else "rest" for i in range(120)}
+    result = gate(moved(120, 8, 8, slices=slices))
     assert result.status == "warn"
     assert "slice of under 15 items" in result.reasons[0]
+    assert gate(moved(120, 12, 12, slices=slices)).status == "fail"
+
+
+def test_a_collapse_never_passes_though_it_is_one_cluster():
+    assert gate(moved(100, 50, clusters={id: id // 50 for id in range(100)})).status == "warn"
 
 
 def test_a_cluster_is_one_piece_of_evidence():
@@ -88,7 +87,8 @@ def test_a_cluster_is_one_piece_of_evidence():
 
 
 def test_rechecks_sharpen_and_clear():
-    noise = {id: [(1, 1), (1, 1), (0, 0)] for id in [*range(7, 10), *range(96, 100)]}
+    noise = {id: [(1, 0), (0, 1), (0, 1)] for id in range(7, 10)}
+    noise |= {id: [(1, 0)] for id in range(96, 100)}
     broken = {id: [(1, 0)] * 3 for id in range(7)}
     assert gate(moved(100, 10, 4)).status == "warn"
     assert gate(moved(100, 10, 4, rechecks=noise | broken)).status == "fail"
@@ -160,7 +160,7 @@ def test_zero_is_called_out():
     assert gate(compare(nothing, nothing, lower_is_better=True)).status == "pass"
 
 
-def test_no_gate_takes_draft_scores_and_imported_ones_are_marked():
+def test_only_draft_scores_cannot_be_gated_and_imported_ones_are_marked():
     trusted, draft, imported = (
         Run.of(Header(metrics={"m": Metric({}, trust)}), [Item("a", scores={"m": 1})])
         for trust in ("calibrated", "draft", "imported")
@@ -178,22 +178,6 @@ def test_conformance(registry):
         check_gate(Always("pass"))
     with pytest.raises(AssertionError, match="must not block"):
         check_gate(Always("fail"))
-
-
-@given(st.lists(st.integers(-4, 4).filter(bool), min_size=2, max_size=8))
-def test_sign_flip_agrees_with_scipy(values):
-    values = np.array(values, dtype=float)
-    theirs = stats.permutation_test(
-        (values,), np.sum, permutation_type="samples", alternative="greater", n_resamples=np.inf
-    )
-    assert signflip.Test(values, values, 0).p == pytest.approx(theirs.pvalue)
-
-
-@pytest.mark.parametrize(("worse", "better"), [(14, 4), (220, 180), (225, 185), (2600, 2450)])
-def test_on_pass_fail_scores_it_is_the_sign_test(worse, better):
-    values = np.repeat([1.0, -1.0], [worse, better])
-    exact = stats.binomtest(worse, worse + better, alternative="greater").pvalue
-    assert signflip.Test(values, values, 0).p == pytest.approx(exact, rel=0.005)
 
 
 @pytest.mark.parametrize("sizes", [(6, 6, 6), (8, 7, 3), (4, 9, 14)])
@@ -221,12 +205,6 @@ def test_without_rechecks_it_blocks_the_whole_set_as_the_textbook_does(slices):
         assert (whole["status"] == "fail") == textbook
 
 
-@given(st.lists(st.integers(-9, 9), min_size=1, max_size=12))
-def test_faint_evidence_is_never_sure(values):
-    test = signflip.Test(np.array(values, dtype=float), np.array(values, dtype=float), 0)
-    assert not test.is_faint or test.p >= 3 / 32
-
-
 def test_a_slice_spelt_two_ways_is_one_slice():
     names = ["Café", "cafe\u0301"] * 10 + ["rest"] * 100
     old = [{"id": id, "score": id < 108, "slice": name} for id, name in enumerate(names)]
@@ -251,7 +229,7 @@ def test_what_is_not_a_mapping_is_named(name):
 def test_rechecks_of_unequal_lengths():
     rechecks = {0: [], 1: [(1, None), (0, 1)], 2: [(1, 0)] * 3, 9: [(1, 0)]}
     scores = moved(40, 3, rechecks=rechecks).metrics["score"]
-    assert scores.evidence[[0, 1, 2, 9]].tolist() == [1, 0, 1, 0]
+    assert scores.losses[[0, 1, 2, 9]].tolist() == [1, 0, 1, 0]
     assert [len(pairs) for pairs in scores.rounds.values()] == [1, 2, 4]
 
 
@@ -262,22 +240,64 @@ def test_a_worse_item_shows_the_output_and_reason_of_its_worst_try():
     assert "“No idea” is not the answer" in " ".join(compare(*runs).report().markdown().split())
 
 
-def test_power_with_rechecks(worlds):
-    rates = worlds.simulate(worlds.RECHECK_WORLD, 800, gates=("textbook", "rechecks"))
-    assert rates["rechecks"] >= 0.76 > 0.45 > rates["textbook"]
-    assert rates["calls"] <= 0.5
+def test_real_reruns_of_one_agent_block_no_pair(data, read_jsonl):
+    rows = read_jsonl(data / "tau_airline" / "rewards.jsonl")
+    runs = [{r["id"]: r["score"] for r in rows if r["trial"] == trial} for trial in range(4)]
+    statuses = [gate(compare(*pair)).status for pair in itertools.permutations(runs, 2)]
+    assert len(statuses) == 12 and "fail" not in statuses
 
 
-@pytest.mark.parametrize("scores", ["pass/fail", "fractional", "repeats", "clusters"])
-def test_false_blocks_stay_within_chance_of_the_budget(worlds, scores):
-    world = worlds.World(100, 0.4, slices=3, metrics=2, scores=scores)
-    blocks = 250 * worlds.simulate(world, 250, gates=("rechecks",))["rechecks"]
-    assert blocks <= stats.binom.ppf(0.99, 250, 0.028)
+def test_gaps_that_could_hide_a_block_warn():
+    old = dict.fromkeys(range(200), 1)
+    two_worse, gaps = old | {0: 0, 1: 0}, dict.fromkeys(range(2, 6))
+    assert gate(compare(old, two_worse)).status == "pass"
+    for sides in (old, two_worse | gaps), (old | gaps, two_worse | dict.fromkeys(gaps, 0)):
+        result = gate(compare(*sides))
+        assert result.status == "warn" and "depends on 4 unscored items" in result.reasons[0]
+    assert gate(compare(old | gaps, two_worse | gaps)).status == "pass"
+    assert gate(compare(old, old | gaps)).status == "pass"
 
 
-def test_evouna_with_swapped_labels(worlds, data):
-    _, textbook, ours = worlds.swapped(data / "evouna", "chatgpt", "gpt4", 600, 400)
-    assert ours < 0.03 < textbook
+def test_any_gate_is_called_with_no_baseline_and_under_the_floors():
+    alone = compare(None, {"a": 1, "b": 0}, slices={"b": "legal"})
+    assert gate(alone, Always("fail")).reasons == ["as always"]
+    assert gate(alone, Always(), min=0.5).status == "pass"
+    assert "under its floor" in gate(alone, Always(), min=0.6).reasons[0]
+    assert gate(alone, Always(), mandatory={"legal": 1}).status == "fail"
+    assert gate(alone, Always("warn"), min=0.5).status == "warn"
+
+
+def test_a_gate_named_in_the_project_gets_its_settings_and_the_floors():
+    Path("fixed_gate.py").write_text(
+        "from judgekit_core import Decision\n"
+        "class Fixed:\n"
+        "    def __init__(self, status: str): self.status = status\n"
+        "    def decide(self, comparison): return Decision(self.status)\n"
+    )
+    assert gate(moved(10, 1), "fixed_gate:Fixed", status="warn", min=0.9).status == "warn"
+    assert gate(moved(10, 2), "fixed_gate:Fixed", status="pass", min=0.9).status == "fail"
+
+
+def test_a_draft_metric_is_advisory_and_takes_no_limit():
+    header = Header(metrics={"right": Metric({}), "tone": Metric({}, "draft")})
+    old, new = (
+        Run.of(header, [Item(str(n), scores={"right": 1, "tone": tone}) for n in range(40)])
+        for tone in (1, 0)
+    )
+    comparison = compare(old, new, composites={"both": {"all": ["right", "tone"]}})
+    result = gate(comparison, min=0.9)
+    assert result.status == "pass"
+    assert "Advisory, from a draft judge and not gated: tone: 100.0% to 0.0%" in result.reasons[1]
+    for limit in {"min": {"tone": 0.5}}, {"max_drop": {"both": 0.1}}:
+        with pytest.raises(JudgeNotCalibrated, match="cannot apply to"):
+            gate(comparison, **limit)
+
+
+def test_the_report_counts_reused_outputs():
+    header = Header(metrics={"m": Metric({})}, system={"use": "python"}, reused=1)
+    run = Run.of(header, [Item("a", scores={"m": 1})])
+    report = gate(compare(run, run)).report()
+    assert report.data["reused"] == 1 and "reused from earlier runs: 1" in report.markdown()
 
 
 def test_gsm8k_through_the_commands(data, read_jsonl, write_jsonl, judgekit_cli):

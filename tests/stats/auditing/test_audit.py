@@ -20,7 +20,7 @@ class AnyDrop:
 
 def test_rates_match_the_binomial():
     found = audit(TWO_RUNS, reruns=1500)
-    blocks, drops = stats.binom.sf([8, 6], 10, 0.5)  # 9 to 1 blocks; 7 to 3 is over 3 points
+    blocks, drops = stats.binom.sf([8, 6], 10, 0.5)  # 9 to 1 blocks, and 7 to 3 warns
     assert found.false_blocks.low < blocks < found.false_blocks.high
     assert found.warnings.low < drops - blocks < found.warnings.high
     assert (found.real_blocks, found.real_pairs) == (1, 2)
@@ -33,7 +33,7 @@ def test_rates_match_the_binomial():
 
 
 def test_a_third_party_gate_and_clusters():
-    found = audit(TWO_RUNS, AnyDrop(), reruns=400, drop=0.2)
+    found = audit(TWO_RUNS, AnyDrop(), reruns=2000, drop=0.2)
     assert found.false_blocks.low < stats.binom.sf(5, 10, 0.5) < found.false_blocks.high
     together = audit(TWO_RUNS, AnyDrop(), reruns=400, clusters={id: id // 10 for id in range(100)})
     assert together.false_blocks.low < 0.5 < together.false_blocks.high

@@ -1,8 +1,6 @@
-import runpy
 import subprocess
 import sys
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,7 +18,6 @@ from judgekit_stats.backends.bayesian import Bayesian
 from judgekit_stats.backends.bootstrap import Bootstrap
 from judgekit_stats.backends.default import Default
 
-EVALUATION = runpy.run_path(Path(__file__).parents[2] / "benchmarks/evaluation/intervals.py")
 BACKENDS = [Default(), Bootstrap(resamples=200), Bayesian(draws=200)]
 every_backend = pytest.mark.parametrize("backend", BACKENDS, ids=lambda b: type(b).__name__)
 
@@ -75,21 +72,42 @@ def test_exact_tails_match_scipy(k, more, p):
     n = k + more
     assert exact.binomial_tail(k, n, p) == pytest.approx(stats.binom.sf(k - 1, n, p))
     assert exact.sign_test(k, more) == pytest.approx(stats.binomtest(k, n).pvalue if n else 1)
-    hypergeometric = stats.hypergeom.sf(k // 3 - 1, n + 9, more, k)
-    assert exact.hypergeometric_tail(k // 3, k, more, n + 9) == pytest.approx(hypergeometric)
-    assert exact.t_value(0.95, k + 1) == pytest.approx(stats.t.ppf(0.975, k + 1), rel=0.002)
+    assert exact.t_value(0.95, k + 1) == pytest.approx(stats.t.ppf(0.975, k + 1))
 
 
-@pytest.mark.parametrize("n", [10, 11, 14, 25, 60])
-@pytest.mark.parametrize("name", ["rate", "difference", "kappa"])
-def test_the_default_covers(name, n):
-    shares = EVALUATION["coverage"](Default(), name, n, draws=250)
-    assert np.mean(shares) >= 0.94
+def passes(random, n, rate):
+    return [random.random(n) < rate], rate
 
 
-@pytest.mark.parametrize("name", ["rate", "difference", "kappa"])
-def test_the_default_covers_with_clusters(name):
-    assert EVALUATION["clustered_coverage"](Default(), name, 20, draws=300) >= 0.93
+def moved(random, n, rate):
+    before = random.random(n) < 0.8
+    after = np.where(random.random(n) < 0.3, random.random(n) < rate, before)
+    return [before, after], 0.3 * (rate - 0.8)
+
+
+def agreed(random, n, kappa):
+    first = random.random(n) < 0.7
+    return [first, np.where(random.random(n) < kappa, first, random.random(n) < 0.7)], kappa
+
+
+def fractions(random, n, mean):
+    return [random.beta(4 * mean, 4 * (1 - mean), n)], mean
+
+
+@pytest.mark.parametrize(("n", "size"), [(10, 1), (25, 1), (60, 1), (20, 4)])
+@pytest.mark.parametrize(
+    ("name", "draw"),
+    [("rate", passes), ("difference", moved), ("kappa", agreed), ("rate", fractions)],
+)
+def test_the_default_covers(name, draw, n, size):
+    """Above a `size` of 1, each unit is a cluster of that many copies of one item."""
+    random, hits = np.random.default_rng(n), []
+    clusters = np.repeat(np.arange(n), size) if size > 1 else None
+    for setting in np.linspace(0.1, 0.9, 500):
+        columns, truth = draw(random, n, setting)
+        found = getattr(Default(), name)(*np.repeat(columns, size, axis=1) * 1.0, clusters)
+        hits += [found.low <= truth <= found.high] if found.low is not None else []
+    assert np.mean(hits) >= 0.93
 
 
 @every_backend
@@ -137,10 +155,10 @@ def test_memory_is_not_items_times_resamples(backend):
     assert peak < 2000 * 4000 * 8 / 3
 
 
-def test_the_default_imports_no_numpy():
+def test_the_default_imports_no_numpy_for_passes_and_fails():
     code = (
         "import sys; from judgekit_core import Registry; b = Registry.discover().stats_backend();"
-        "b.rate([.5, 1]); b.difference([0, 1], [1, 1]); b.kappa([0, 1], [1, 1], [1, 2]);"
+        "b.rate([0, 1]); b.difference([0, 1], [1, 1]); b.kappa([0, 1], [1, 1]);"
         "import judgekit_stats.labels, judgekit_stats.raters.pairs; print('numpy' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

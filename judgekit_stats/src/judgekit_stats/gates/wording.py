@@ -1,0 +1,89 @@
+"""The default gate's reasons, one function for each kind of finding."""
+
+import math
+from statistics import NormalDist
+
+from judgekit_core import Status
+from judgekit_stats.comparing.changes import Change
+from judgekit_stats.gates.reasons import Reason
+
+
+def significant(change: Change, p: float, too_few: str) -> Reason:
+    """A significant drop above the margin. It blocks unless `too_few` names a minimum size."""
+    if too_few:
+        return _drop("warn", change, f"but {too_few} needs stronger evidence to block ({_p(p)}).")
+    return _drop("fail", change, f"beyond noise ({_p(p)}).")
+
+
+def suspect(change: Change, p: float, among_many: bool, level: float, margin: float) -> Reason:
+    """A drop above the margin that is not significant, or is only when taken alone."""
+    unclear = f"that is not distinguishable at n = {change.n:,}"
+    if among_many:
+        return _drop("warn", change, f"but among this many tests {unclear} ({_p(p)}).")
+    return _drop("warn", change, f"but {unclear}. {_reach(change, level, margin)}".strip())
+
+
+def small(change: Change, p: float, margin: float) -> Reason:
+    """A significant drop under the margin."""
+    size = change.scores.amount(margin)
+    return _drop("warn", change, f"which is significant ({_p(p)}) but under the margin of {size}.")
+
+
+def hidden(change: Change) -> Reason:
+    """Most items got worse, and a few large gains hide it."""
+    text = (
+        f"{change.name}: {len(change.worse):,} of {change.n:,} items got worse and "
+        f"{len(change.better):,} better, but the mean ({change.interval}) hides it."
+    )
+    return Reason("warn", change.metric, None, text)
+
+
+def passed(change: Change, is_significant: bool, level: float, margin: float) -> Reason:
+    """Why the whole set passes."""
+    figures = f"{change.interval}{' points' * change.scores.is_rate}"
+    better = (change.losses < 0).sum() > (change.losses > 0).sum()
+    if change.drop < -change.scores.jitter(change.span) and better and is_lopsided(change):
+        text = f"{change.name} got better: {figures} on {change.n:,} items."
+    elif is_significant or (change.scores.is_timing and change.drop < margin):
+        text = f"{change.name}: {figures}, within the margin of {change.scores.amount(margin)}."
+    else:
+        reach = _reach(change, level, margin)
+        text = f"{change.name}: {figures}, not distinguishable at n = {change.n:,}. {reach}"
+    return Reason("pass", change.metric, None, text.strip())
+
+
+def is_lopsided(change: Change) -> bool:
+    """Return whether significantly more items moved one way than the other."""
+    return (change.p_value or 0) <= 0.05
+
+
+def _reach(change: Change, level: float, margin: float) -> str:
+    """The smallest drop in the mean that would have blocked, given how much the sides disagree."""
+    losses, scores = change.losses, change.scores
+    unanimous = math.ceil(-math.log2(level))
+    if unanimous > len(losses):
+        return "With so few independent items, no drop could have blocked."
+    if scores.scale.percentile is not None:
+        return ""
+    squares, total = float(losses @ losses), float(abs(losses).sum())
+    step = squares / total if total else 0.0
+    # Rechecks shrink the noise, but an item that breaks loses a whole pass.
+    if scores.scale.kind == "pass_fail" or not (total or scores.is_quantity):
+        step = max(step, scores.span * change.n / len(losses))
+    noise = NormalDist().inv_cdf(1 - level) * math.sqrt(squares) + step
+    drop = max(max(noise, unanimous * step) / change.n, margin)
+    return f"The smallest drop that it could have caught is about {scores.amount(drop)}."
+
+
+def _drop(status: Status, change: Change, verdict: str) -> Reason:
+    scores = change.scores
+    text = (
+        f"{change.name} {'rose' if scores.lower_is_better else 'fell'} by "
+        f"{scores.amount(change.drop)} ({scores.level(change.baseline)} to "
+        f"{scores.level(change.candidate)} on {change.n:,} items), {verdict}"
+    )
+    return Reason(status, change.metric, change.slice, text)
+
+
+def _p(p: float) -> str:
+    return "one-sided p < 0.0001" if p < 0.0001 else f"one-sided p = {p:.2g}"
