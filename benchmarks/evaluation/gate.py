@@ -337,9 +337,10 @@ def tables() -> str:
     gaps = hidden_failures()
     return f"""## The gate
 
-Seeded simulations of the default gate, running the same recheck code as `judgekit check`. *Stored*
-is a baseline saved with {STORED} tries of each item, and *live* is a `[baseline_system]`. *More calls*
-are the candidate's rechecks as a share of its first run (stored / live). The textbook gate blocks a
+Seeded simulations of the default gate, running the same recheck code as `judgekit check`.
+*Stored* is a baseline saved with {STORED} tries of each item, and *live* is a `[baseline_system]`.
+*More calls* are the candidate's rechecks as a share of its first run (stored / live).
+The textbook gate blocks a
 drop of 3 points on 30 or more items, or of 10 points in a slice of 15 or more, when a two-sided
 sign test is under 0.05. A rate near 2.5% has a standard error of 0.3 points at 3,000 reruns, and
 0.4 at 1,500.
@@ -371,8 +372,8 @@ own 2.5%, which is what raises its false blocks above.
 
 ![Changes blocked, by the share of items that break; 400 reruns a point](gate-power.svg)
 
-Unscored items cannot turn a block into a pass. Of {gaps.total()} blocked changes, with three of their
-failures then left unscored, {gaps["fail"]} were still blocked, {gaps["warn"]} warned and {gaps["pass"]} passed.
+Of {gaps.total()} blocked changes, with three of their failures then left unscored,
+{gaps["fail"]} were still blocked, {gaps["warn"]} warned and {gaps["pass"]} passed.
 
 ### Latency, cost and ratings
 

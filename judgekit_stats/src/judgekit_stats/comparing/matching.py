@@ -47,7 +47,8 @@ def _check_graders(old: Scores, new: Scores, names: Iterable[str]) -> None:
         raise InputError(
             "the two runs were not graded alike, so a difference could come from the grading.\n"
             + "".join(f"  {problem}\n" for problem in problems[:12])
-            + f"Grade the baseline's stored outputs the new way: {_regrade(old)}."
+            + f"Grade the baseline's stored outputs the new way: {_regrade(old)}. "
+            + "`judgekit check` does this by itself."
             + (" Or choose the metrics that are alike with --metric." if alike else "")
         )
 
