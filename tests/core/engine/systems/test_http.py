@@ -120,6 +120,12 @@ def test_streams_are_joined(ask, reply, settings):
     ("reply", "settings"),
     [
         (as_json({"text": "Done", "calls": [CALL]}), {"answer": "text", "messages": "calls"}),
+        (as_json({"text": "Done", "steps": [CALL]}), {"answer": "text"}),
+        (as_events({"steps": [CALL]}, {"text": "Done"}), {"answer": "text"}),
+        (
+            as_events({"all": [CALL]}, {"all": [CALL, {"role": "assistant", "content": "Done"}]}),
+            {"messages": "all"},
+        ),
         (as_events({"call": CALL}, {"text": "Done"}), {"answer": "text", "messages": "call"}),
         (
             as_json({"choices": [{"message": {"content": "Done", "tool_calls": [CALL]}}]}),

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from judgekit_core.answers.chunks import is_chunk
-from judgekit_core.answers.parse import fold_stream, is_messages
+from judgekit_core.answers.chunks import is_chunks
+from judgekit_core.answers.parse import fold_stream, is_messages, parse_messages
 from judgekit_core.api.answers import Answer
 from judgekit_core.api.calls import TryAgain
 from judgekit_core.api.errors import Unscored
@@ -33,9 +33,19 @@ def read_reply(text: str, content_type: str, paths: Mapping[str, str]) -> Answer
         raise Unscored(f"the reply is not JSON, and its Content-Type is {content_type}") from None
     parts = {name: _found([reply], name, path)[0] for name, path in paths.items()}
     output = parts.pop("answer", None if "messages" in parts else reply)
-    if "answer" in paths and is_messages(reply):  # a path to the text must not hide tool calls
-        parts.setdefault("messages", reply)
+    if "answer" in paths and "messages" not in paths:
+        parts["messages"] = _with_tool_calls(reply)
     return Answer(output, **parts)
+
+
+def _with_tool_calls(reply: Any) -> Any:
+    """The reply, or its member, that holds tool calls. A path to the text must not hide them."""
+    for value in [reply, *(reply.values() if isinstance(reply, dict) else ())]:
+        first = _at(value, "0.function" if _at(value, "0.type") == "function" else "0")
+        are_calls = isinstance(first, dict) and first.keys() >= {"name", "arguments"}
+        if are_calls or (is_messages(value) and any(m.tool_calls for m in parse_messages(value))):
+            return value
+    return None
 
 
 def _server_sent_events(text: str) -> Iterator[str]:
@@ -67,10 +77,12 @@ def _from_stream(texts: list[str], paths: Mapping[str, str]) -> Answer:
     found = {name: _found(events, name, path) for name, path in paths.items()}
     pieces = found.pop("answer", None if "messages" in found else events)
     parts = {name: values[-1] for name, values in found.items()}
-    if "messages" in found:  # each event may bring one more message or tool call
-        parts["messages"] = [m for value in found["messages"] for m in _as_list(value)]
-    elif "answer" in paths and is_chunk(events[0]):
+    if "messages" in found:
+        parts["messages"] = _merged(found["messages"])
+    elif "answer" in paths and is_chunks(events):
         parts["messages"] = fold_stream(events).messages
+    elif "answer" in paths:
+        parts["messages"] = _merged([_with_tool_calls(event) for event in events]) or None
     return Answer(None if pieces is None else fold_stream(pieces), **parts)
 
 
@@ -81,8 +93,17 @@ def _event(text: str) -> Any:
         return _MISSING
 
 
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+def _merged(values: list[Any]) -> list[Any]:
+    """The messages of a stream whose events hold either new messages or all of them so far."""
+    merged: list[Any] = []
+    for value in values:
+        if not isinstance(value, list):
+            merged += [] if value is None else [value]
+        elif len(value) > len(merged) and value[: len(merged)] == merged:
+            merged = list(value)
+        else:
+            merged += value
+    return merged
 
 
 def _found(replies: list[Any], name: str, path: str) -> list[Any]:
