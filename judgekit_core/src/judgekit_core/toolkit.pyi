@@ -1,12 +1,9 @@
-from .answers.parse import StreamReader as StreamReader
 from .answers.parse import fold_stream as fold_stream
 from .answers.parse import is_messages as is_messages
 from .answers.parse import parse_answer as parse_answer
 from .answers.parse import parse_messages as parse_messages
-from .answers.parse import stream_of as stream_of
 from .answers.turns import as_chat as as_chat
 from .answers.turns import as_turns as as_turns
-from .answers.usage import parse_usage as parse_usage
 from .api.calls import Adapted as Adapted
 from .api.calls import Unreachable as Unreachable
 from .api.errors import unknown as unknown
@@ -30,7 +27,6 @@ from .engine.calls.tokens import cost_of as cost_of
 from .engine.calls.tokens import likely_usage as likely_usage
 from .engine.fields import LABEL_FIELDS as LABEL_FIELDS
 from .engine.fields import blind as blind
-from .engine.fields import unlabelled as unlabelled
 from .engine.harness import Data as Data
 from .engine.harness import SystemLike as SystemLike
 from .engine.http import Address as Address
@@ -58,9 +54,7 @@ from .plugins.adapt import Adapter as Adapter
 from .plugins.adapt import adapt as adapt
 from .plugins.adapt import adapt_grader as adapt_grader
 from .plugins.adapt import adapt_judge as adapt_judge
-from .plugins.adapt import adapt_model as adapt_model
 from .plugins.adapt import adapt_probe as adapt_probe
-from .plugins.adapt import adapt_system as adapt_system
 from .plugins.adapt import as_grade as as_grade
 from .plugins.adapt import traits_of as traits_of
 from .plugins.identity import differences as differences
@@ -74,7 +68,6 @@ from .render.summary import OVERALL as OVERALL
 from .render.summary import without_output as without_output
 from .results import Pair as Pair
 from .results import Trust as Trust
-from .results import response_of as response_of
 from .scales import estimate_percentile as estimate_percentile
 from .scales import estimate_score as estimate_score
 from .scales import format_estimate as format_estimate

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from judgekit_core import InputError, Scale, hookimpl, identify, load_config
+from judgekit_stats import check
 
 MINE = """
 import attrs
@@ -150,3 +151,16 @@ def test_a_pairwise_judge_from_a_factory_scores_no_run(project):
     config = project('use = "mine:short"', '[metrics.p]\nuse = "first"\nname = "a"\ndraft = true')
     config.registry.register(Plugin())
     assert list(config.harness().metrics) == ["m"]
+
+
+def test_a_changed_data_file_regrades_the_baseline(project):
+    Path("project/mine.py").write_text(
+        f"{MINE}\nfrom pathlib import Path\n"
+        "def allowed(output, example, file: Path):\n    return file.read_text() not in output\n"
+    )
+    more = '[metrics.n]\nuse = "mine:length"\nkind = "quantity"'
+    project('use = "mine:allowed"\nfile = "banned.txt"', more)
+    Path("project/banned.txt").write_text("never")
+    check("project", save_baseline=True)
+    Path("project/banned.txt").write_text("yes")
+    assert "regraded" in str(check("project")).lower()

@@ -35,7 +35,9 @@ class Shell(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             click.echo(
-                "\nInterrupted. Finished model calls are cached; run again to resume.", err=True
+                "\nInterrupted. Finished model calls are cached. To keep the system's finished "
+                "outputs too, run again with --resume.",
+                err=True,
             )
             ctx.exit(INTERRUPTED)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):

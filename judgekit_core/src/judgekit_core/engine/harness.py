@@ -32,7 +32,9 @@ from judgekit_core.storage.store import DEFAULT_FOLDER, Store
 from judgekit_core.tables.reader import Source
 
 Data = Source | Iterable[Example]
+"""A dataset: the path of a table, rows in memory, or examples."""
 SystemLike = System | Callable[..., Any] | None
+"""A system, a plain function, or None to grade recorded outputs."""
 
 
 def _within(low: float, high: float) -> Callable[[Any, Any, float], None]:

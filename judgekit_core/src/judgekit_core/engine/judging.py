@@ -17,6 +17,7 @@ from judgekit_core.secrets import Redactor, describe
 T = TypeVar("T")
 
 NOT_CALLED = "not called: this is a dry run"
+"""The reason that a dry run gives for a missing reply or verdict."""
 
 
 class Context(Protocol):

@@ -18,7 +18,7 @@ from judgekit_core.codec import plain
 R = TypeVar("R", covariant=True)
 
 _DEFAULTS = Traits()
-_METHODS = ("identity", "fingerprint", "prepare", "price", "connect")
+_METHODS = ("identity", "fingerprint", "prepare", "price")
 _VALUES: dict[str, tuple[type, ...]] = {
     "revision": (int, float, str),
     "runs_in_dry_run": (bool,),
@@ -190,8 +190,6 @@ def _plain_traits(component: object, allowed: Collection[str]) -> Iterator[tuple
         yield "kind", "pairwise"
     if (rubric := getattr(component, "rubric", None)) is not None:
         yield "rubric", rubric
-    if _method(wrapped := getattr(component, "wraps", None), "generate"):
-        yield "wraps", wrapped
 
 
 def _subclass_names(cls: type) -> Iterator[str]:

@@ -118,6 +118,7 @@ class Registry:
             if f"judgekit_{part}" not in installed
         ]
         lines = [str(unknown(what, name, valid))]
+        lines += ["Write one from your own project as module:name."] * ("." in name)
         lines += [f"Not installed: {', '.join(absent)}."] if absent else []
         lines += [f"The plugin {s} is broken: {why}" for s, why in self.plugins.broken.items()]
         return InputError("\n".join(lines))

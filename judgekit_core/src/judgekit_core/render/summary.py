@@ -28,6 +28,7 @@ CAVEATS = {
     "draft": "comes from a draft judge, which has no card. Its scores are advisory and not gated.",
     "imported": "comes from another tool's judge, which is not calibrated here.",
 }
+"""What a report says about a metric, by its `trust`, when no card backs its scores."""
 OVERALL = "(all items)"
 """The row for the whole set, spelt so that it stays apart from a slice called `overall`."""
 _UNITS = {"latency": "s", "tokens": "", "cost": "USD"}

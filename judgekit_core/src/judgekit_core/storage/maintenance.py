@@ -51,6 +51,7 @@ class CacheContents(Reportable):
 
 
 def inspect_cache(store: PathLike = DEFAULT_FOLDER) -> CacheContents:
+    """Return the number and the size of the cache's entries in the folder `store`."""
     with closing(Store.existing(store)) as opened:
         sizes = opened.cache_sizes()
     kinds = {

@@ -16,6 +16,7 @@ MAX_LINE_BYTES = 256 * 2**20
 
 
 def is_run_file(path: PathLike) -> bool:
+    """Whether the first line of a file marks it as a run file."""
     with reading(path) as file:
         return b'"judgekit.run"' in file.readline(2**20)
 

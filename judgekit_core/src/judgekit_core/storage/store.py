@@ -11,6 +11,7 @@ from judgekit_core.files import PathLike, cannot_write, check_format
 
 STORE_FORMAT = 1
 DEFAULT_FOLDER = ".judgekit"
+"""The store's folder, when none is given."""
 LOCK_WAIT_SECONDS = 60
 
 _SCHEMA = f"""

@@ -46,6 +46,7 @@ async def regrade(
         harness,
         metrics={name: harness.metrics[name] for name in names},
         lower_is_better=[name for name in harness.lower_is_better if name in names],
+        scales={name: scale for name, scale in harness.scales.items() if name in names},
         progress=False,
     )
     run = await some.evaluate(items, Replay.of(old.run), session, range(old.repeats))

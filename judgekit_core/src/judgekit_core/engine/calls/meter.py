@@ -11,6 +11,7 @@ from judgekit_core.api.protocols import Model
 from judgekit_core.engine.calls.tokens import Pricing
 
 RESUME = "Finished calls are cached: run again to continue."
+"""The sentence that ends the message of an error that stops a run."""
 
 
 def _not_negative(_: Any, field: Any, limit: float | None) -> None:

@@ -21,6 +21,8 @@ MOST_LOST = 0.02
 
 @attrs.frozen
 class Replay:
+    """A system that returns the answers of a stored run, so that they can be graded again."""
+
     revision = 1
     runs_in_dry_run = True
 

@@ -10,6 +10,7 @@ from judgekit_core.codec import as_text
 
 # Double braces, because prompts are full of JSON.
 PLACEHOLDER = re.compile(r"\{\{ *(\w[\w .-]*?) *\}\}")
+"""Matches a placeholder for a field in a template."""
 
 
 def fill_text(template: str, example: Example, values: Mapping[str, Any]) -> str:

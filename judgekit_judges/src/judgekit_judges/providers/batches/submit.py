@@ -108,7 +108,7 @@ async def _needed(harness: Harness, data: Dataset, system: SystemLike, live: Ses
                 "has answered. Give the system a `version` or `watch`, or submit the outputs of a "
                 "stored run with --regrade."
             )
-        ungraded = attrs.evolve(harness, metrics={"none": _no_grade}, lower_is_better=())
+        ungraded = attrs.evolve(harness, metrics={"none": _no_grade}, lower_is_better=(), scales={})
         await ungraded.evaluate(data, system, live, repeats)  # puts the outputs in the cache
     async with harness.session(dry_run=True) as dry_run:
         await harness.evaluate(data, system, dry_run, repeats)
