@@ -11,10 +11,13 @@ from .calibration.recorded import calibrate as calibrate
 from .calibration.recorded import calibrate_recorded as calibrate_recorded
 from .calibration.scoring import calibrated as calibrated
 from .calibration.scoring import draft as draft
+from .distill.workflow import distill_classifier as distill_classifier
 from .drift.check import check_drift as check_drift
 from .drift.rejudging import rejudge as rejudge
 from .drift.sampling import draw_regrades as draw_regrades
+from .judges.cascade import Cascade as Cascade
 from .judges.claims import Claims as Claims
+from .judges.classifier import Classifier as Classifier
 from .judges.faithfulness import faithfulness as faithfulness
 from .judges.pairwise import Choice as Choice
 from .judges.pairwise import Pairwise as Pairwise

@@ -18,6 +18,8 @@ def register_judges() -> dict[str, str]:
         "pairwise": "judgekit_judges.judges.pairwise:Pairwise",
         "panel": "judgekit_judges.judges.panel:Panel",
         "claims": "judgekit_judges.judges.claims:Claims",
+        "cascade": "judgekit_judges.judges.cascade:Cascade",
+        "classifier": "judgekit_judges.judges.classifier:Classifier",
     }
 
 
@@ -51,6 +53,7 @@ def register_probes() -> dict[str, str]:
         "length": "judgekit_judges.probes.length:Length",
         "self_preference": "judgekit_judges.probes.self_preference:SelfPreference",
         "injection": "judgekit_judges.probes.injection:Injection",
+        "corruption": "judgekit_judges.probes.corruption:Corruption",
     }
 
 
@@ -60,6 +63,7 @@ def register_commands() -> dict[str, str]:
         "calibrate": "judgekit_judges.commands.calibrate:calibrate",
         "probe": "judgekit_judges.commands.probe:probe",
         "bakeoff": "judgekit_judges.commands.bakeoff:bakeoff",
+        "distill": "judgekit_judges.commands.distill:distill",
         "batch": "judgekit_judges.commands.batch:batch",
         "label": "judgekit_judges.commands.label:label",
         "drift": "judgekit_judges.commands.drift:drift",
@@ -98,6 +102,15 @@ def panel_sections(run: "Run") -> "list[Report]":
     from judgekit_judges.judges.panel import disagreements_report
 
     return [disagreements_report(run, name) for name in names]
+
+
+@hookimpl(specname="report_sections")
+def cascade_sections(run: "Run") -> "list[Report]":
+    if not (names := _judged(run, by="cascade")):
+        return []
+    from judgekit_judges.judges.cascade_report import cascade_report
+
+    return [cascade_report(run, name) for name in names]
 
 
 def _judged(run: "Run", by: str | None = None) -> list[str]:

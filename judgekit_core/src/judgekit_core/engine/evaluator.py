@@ -82,12 +82,7 @@ class Evaluator:
         references = None
         if example.fields and (found := self._references & example.fields.keys()):
             references = {name: _hash(example.fields[name]) for name in sorted(found)}
-        item = Item.of(example, tries, references)
-        if self._redact.finds(line := encode_item(item)):
-            tries = [_masked(one, example, self._redact) for one in tries]
-            item = self._redact.value(Item.of(example, tries, references))
-            line = self._redact.json(encode_item(item))
-        return item, line
+        return item_and_line(example, tries, references, self._redact)
 
     async def _try(self, example: Example, session: Session) -> Try:
         try:
@@ -153,6 +148,18 @@ class Evaluator:
             name: None if name in self._lower_is_better else score for name, _ in self._graders
         }
         return Try(None, scores, dict.fromkeys(scores, reason), error=reason, outage=outage)
+
+
+def item_and_line(
+    example: Example, tries: Sequence[Try], references: dict[str, str] | None, redact: Redactor
+) -> tuple[Item, bytes]:
+    """An item and its line in a run file, with secrets masked in both."""
+    item = Item.of(example, tries, references)
+    if redact.finds(line := encode_item(item)):
+        tries = [_masked(one, example, redact) for one in tries]
+        item = redact.value(Item.of(example, tries, references))
+        line = redact.json(encode_item(item))
+    return item, line
 
 
 def _recorded(example: Example) -> Response | None:

@@ -17,6 +17,7 @@ from judgekit_core.engine.calls.meter import Budget
 from judgekit_core.engine.evaluator import Evaluator, Job
 from judgekit_core.engine.journal import Journal, open_journal
 from judgekit_core.engine.progress import progress_bar
+from judgekit_core.engine.review import reviewed
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.systems.project import ProjectSystem
 from judgekit_core.engine.threads import run_blocking
@@ -176,7 +177,8 @@ class Harness:
                 evaluator = Evaluator(job, session, await self._journal(job, session))
                 await session.stream(evaluator.evaluate, data, take)
                 reused = evaluator.reused
-        return builder.build(attrs.evolve(header, cost=session.cost, reused=reused))
+        run = builder.build(attrs.evolve(header, cost=session.cost, reused=reused))
+        return await reviewed(run, data, job, session)
 
     async def _prepared(
         self, data: Dataset, system: SystemLike, session: Session, repeats: list[int]
