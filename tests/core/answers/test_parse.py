@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgekit_core import Answer, Message, Response, ToolCall, Unscored, Usage
+from judgekit_core.answers.parse import StreamReader
 from judgekit_core.toolkit import (
-    StreamReader,
     as_chat,
     as_text,
     as_turns,
