@@ -3,10 +3,13 @@
 import subprocess
 from pathlib import Path
 
+import attrs
 import pytest
 
-from judgekit_core import load_run
+from judgekit_core import Run, load_run
 from judgekit_stats import check
+from judgekit_stats.comparing.scores import read_scores
+from judgekit_stats.workflow.baseline import save_baseline
 
 
 def test_saving_a_blocked_change_says_what_it_replaces(shop, judgekit_cli):
@@ -64,3 +67,31 @@ def test_the_advice_on_a_merge_conflict_works(shop, judgekit_cli, line, named):
 def test_a_conflicted_dataset_is_not_replaced(shop, judgekit_cli):
     Path("other.jsonl").write_text('<<<<<<< HEAD\n{"id": 1}\n')
     assert judgekit_cli("check", "--save-baseline", "--baseline", "other.jsonl").exit_code == 2
+
+
+@pytest.mark.parametrize("down", [range(12), [3]], ids=["30%", "one item"])
+def test_an_outage_never_enters_the_baseline(shop, judgekit_cli, down):
+    saved = shop.baseline.read_bytes()
+    shop.system(down=list(down))
+    done = judgekit_cli("check", "--save-baseline", "--max-unscored", "0.5")
+    assert (done.exit_code, shop.baseline.read_bytes()) == (3, saved)
+    assert "because of an outage" in " ".join(done.stdout.split())
+
+
+def test_gated_timings_are_saved_only_when_they_have_moved(shop):
+    shop.config('[metrics.right]\nuse = "exact"\n[metrics.speed]\nuse = "latency"')
+    check(save_baseline=True, repeats=1)
+    run = load_run(shop.baseline)
+
+    def timed(factor):
+        seconds = [factor * (1 + n % 5) for n in range(40)]
+        items = [
+            attrs.evolve(item, seconds=value, scores=item.scores | {"speed": value})
+            for item, value in zip(run, seconds, strict=True)
+        ]
+        return read_scores(Run.of(run.header, items), "")
+
+    assert not save_baseline(timed(1.01), timed(1), shop.baseline)
+    for factor in (10, 0.1):
+        assert save_baseline(timed(factor), timed(1), shop.baseline)
+        assert load_run(shop.baseline).items[0].seconds == factor

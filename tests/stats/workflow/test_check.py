@@ -2,13 +2,15 @@
 
 import asyncio
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
+import attrs
 import pytest
 from scipy import stats
 
-from judgekit_core import InputError, load_run
+from judgekit_core import Decision, InputError, load_run
 from judgekit_stats import acheck, audit, check
 
 APP = """
@@ -196,3 +198,37 @@ def test_crashes_are_named_and_a_dead_run_is_no_baseline(project):
     assert "100 of the candidate's 100 items got no output" in str(check())
     assert check(save_baseline=True).status == "fail"
     assert Path("baseline.jsonl").read_bytes() == saved
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_plugin_gate_is_always_called_and_keeps_the_floors(project, registry, saved):
+    @attrs.frozen
+    class Fixed:
+        status: str
+
+        def decide(self, comparison):
+            return Decision(self.status, ["so I say"])
+
+    registry.add("gates", "fixed", Fixed)
+    project(top="")
+    if saved:
+        check(save_baseline=True)
+    for settings, status in [
+        ('status = "fail"', "fail"),
+        ('status = "pass"\nmin = 0.9', "pass"),
+        ('status = "pass"\nmin = { right = 0.99 }', "fail"),
+    ]:
+        project("", f'[gate]\nuse = "fixed"\n{settings}')
+        assert check(registry=registry).status == status
+
+
+def test_reuse_is_reported_and_fresh_reuses_nothing(project, judgekit_cli):
+    project()
+    check(save_baseline=True)
+    project()
+    found = json.loads(judgekit_cli("check", "--json", "--out", "run.jsonl").stdout)
+    assert (found["reused"], calls()) == (100, 0)
+    for command in (["check"], ["gate", "baseline.jsonl", "run.jsonl"]):
+        assert re.search(r"100 .{0,30}reused", " ".join(judgekit_cli(*command).stdout.split()))
+    found = json.loads(judgekit_cli("check", "--json", "--fresh").stdout)
+    assert (found["reused"], calls()) == (0, 100)

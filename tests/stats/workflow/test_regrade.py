@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from judgekit_core import CannotFinish, Grade
+from judgekit_core import CannotFinish, Grade, load_run
 from judgekit_stats import check, gate_runs
 from judgekit_stats.workflow.check import dry_check
 
@@ -147,3 +147,77 @@ def test_new_recorded_outputs_need_no_regrading(shop):
     shop.items(output={n: "no" if n < 7 else "yes" for n in range(40)})
     result = check()
     assert (result.status, result.changes.regraded) == ("fail", ())
+
+
+def test_a_judge_that_was_a_draft_in_the_baseline_is_gated_once_calibrated(shop, judged):
+    anything = '[metrics.any]\nuse = "regex"\npattern = ".+"\n'
+    shop.config(anything + judged + "draft = true")
+    check(save_baseline=True)
+    shop.system(broken=SEVEN)
+    assert check().status != "fail", "a draft is advisory"
+    shop.config(anything + judged)
+    assert check().status == "fail"
+
+
+def test_turning_a_gated_judge_into_a_draft_warns(shop, judged):
+    shop.config(EXACT + judged)
+    check(save_baseline=True)
+    shop.config(EXACT + judged + "draft = true")
+    result = check()
+    assert (result.status, "is now a draft" in result.reasons[0]) == ("warn", True)
+
+
+AGENT = """
+import time
+
+def answer(question):
+    time.sleep(0.002)
+    call = {"id": "1", "type": "function", "function": {"name": "lookup", "arguments": "{}"}}
+    return [
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "found"},
+        {"role": "assistant", "content": "<think>Or no?</think>yes"},
+    ]
+"""
+
+
+def test_regrading_keeps_the_stored_messages_and_timings(shop, registry, judgekit_cli):
+    class Parts:
+        def grade(self, output, example):
+            answer = example.response
+            return Grade(
+                output == "yes" and (answer.reasoning, len(answer.tool_calls)) == ("Or no?", 1)
+            )
+
+    registry.add("graders", "parts", Parts)
+    Path("shop_app.py").write_text(AGENT)
+    check(save_baseline=True, repeats=2)
+
+    def kept(run):
+        return [(one.seconds, one.messages) for item in run for one in item.tries]
+
+    stored = kept(load_run(shop.baseline))
+    assert all(seconds >= 0.002 and messages for seconds, messages in stored)
+    shop.config(EXACT + '[metrics.parts]\nuse = "parts"')
+    comparison = check(registry=registry).comparison
+    assert (comparison.change("parts").baseline, kept(comparison.baseline)) == (1, stored)
+    shop.config(NORMALIZED)
+    judgekit_cli("run", "--regrade", "baseline.jsonl", "--out", "baseline.jsonl")
+    assert kept(load_run(shop.baseline)) == stored
+
+
+def test_a_new_metric_that_the_baseline_cannot_supply_keeps_its_limits(
+    shop, read_jsonl, write_jsonl
+):
+    check(save_baseline=True, repeats=1)
+    lines = read_jsonl(shop.baseline)
+    write_jsonl(
+        "baseline.jsonl", [{k: v for k, v in row.items() if k != "seconds"} for row in lines]
+    )
+    timed = EXACT + '[metrics.speed]\nuse = "latency"'
+    shop.config(timed)
+    result = check()
+    assert (result.status, "only its limits apply" in result.reasons[0]) == ("warn", True)
+    shop.config(timed, "max = { speed = 0.001 }")
+    shop.system(seconds=0.005)
+    assert check().report().exit_code == 1

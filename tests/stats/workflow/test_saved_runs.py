@@ -54,3 +54,16 @@ def test_rows_missing_from_a_table_warn(judgekit_cli, write_jsonl):
     old, new = write_jsonl("old.jsonl", rows), write_jsonl("new.jsonl", rows[2:])
     assert judgekit_cli("gate", old, new).exit_code == 2
     assert "WARN Removed since the baseline" in said(judgekit_cli("gate", old, new, "--shared"))
+
+
+@pytest.mark.parametrize(("unit", "size"), [("s", 0.4), ("ms", 400)])
+def test_a_declared_unit_gives_the_same_verdict_at_any_size(judgekit_cli, write_jsonl, unit, size):
+    old, new = (
+        write_jsonl(f"{factor}.jsonl", [{"id": n, "score": size * factor} for n in range(40)])
+        for factor in (1, 1.25)
+    )
+    done = judgekit_cli("gate", old, new, "--lower-is-better", "score", "--unit", unit)
+    assert (done.exit_code, "%" in done.stdout.split("\n\n")[0].replace("25%", "")) == (1, False)
+    assert f" {unit}" in done.stdout
+    for wrong in (["--kind", "time"], ["--percentile", "x"], ["--unit", "speed=s"]):
+        assert judgekit_cli("gate", old, new, *wrong).exit_code == 2
