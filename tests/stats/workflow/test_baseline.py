@@ -70,7 +70,8 @@ def test_a_conflicted_dataset_is_not_replaced(shop, judgekit_cli):
 
 
 @pytest.mark.parametrize("down", [range(12), [3]], ids=["30%", "one item"])
-def test_an_outage_never_enters_the_baseline(shop, judgekit_cli, down):
+def test_an_outage_never_enters_the_baseline(shop, judgekit_cli, monkeypatch, down):
+    monkeypatch.setattr("judgekit_core.engine.calls.retries.FIRST_WAIT", 0.001)
     saved = shop.baseline.read_bytes()
     shop.system(down=list(down))
     done = judgekit_cli("check", "--save-baseline", "--max-unscored", "0.5")

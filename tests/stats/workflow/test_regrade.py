@@ -221,3 +221,22 @@ def test_a_new_metric_that_the_baseline_cannot_supply_keeps_its_limits(
     shop.config(timed, "max = { speed = 0.001 }")
     shop.system(seconds=0.005)
     assert check().report().exit_code == 1
+
+
+def test_a_format_1_baseline_is_parsed_before_it_is_regraded(shop, read_jsonl, write_jsonl):
+    check(save_baseline=True, repeats=1)
+    header, *items = read_jsonl(shop.baseline)
+    thinking = [item | {"output": f"<think>Hmm.</think>{item['output']}"} for item in items]
+    write_jsonl("baseline.jsonl", [header | {"format_version": 1}, *thinking])
+    shop.config(NORMALIZED)
+    shop.system(broken=SEVEN)
+    result = check()
+    assert (result.status, result.comparison.change().baseline) == ("fail", 0.875)
+
+
+def test_a_declared_scale_survives_regrading_another_metric(shop):
+    declared = EXACT + 'kind = "pass_fail"\n'
+    shop.config(declared)
+    check(save_baseline=True)
+    shop.config(declared + '[metrics.has]\nuse = "contains"')
+    assert (check().status, check().changes.regraded) == ("pass", ["has"])
