@@ -41,6 +41,8 @@ class GitHub:
         self.caches, self.runs = [], 0
         ignore = shutil.ignore_patterns(".judgekit", "__pycache__")
         shutil.copytree(ROOT / "examples/support", "origin/evals", ignore=ignore)
+        config = Path("origin/evals/judgekit.toml")
+        config.write_text(config.read_text().replace("[system]", "[system]\nin_process = true"))
         for words in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Start"]):
             subprocess.run([*GIT, "-C", "origin", *words], check=True)
         subprocess.run([*GIT, "clone", "-q", "origin", "checkout"], check=True)

@@ -26,6 +26,7 @@ baseline = "baseline.jsonl"
 [system]
 use = "python"
 function = "shop_app:answer"
+in_process = true
 {metrics}
 [gate]
 {gate}

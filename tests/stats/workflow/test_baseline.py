@@ -96,3 +96,8 @@ def test_gated_timings_are_saved_only_when_they_have_moved(shop):
     for factor in (10, 0.1):
         assert save_baseline(timed(factor), timed(1), shop.baseline)
         assert load_run(shop.baseline).items[0].seconds == factor
+
+
+def test_resume_is_an_option_of_check(shop, judgekit_cli):
+    shop.system(broken=range(7))
+    assert judgekit_cli("check", "--resume").exit_code == 1, "a finished run is not resumed"

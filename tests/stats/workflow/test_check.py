@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -38,12 +37,17 @@ dataset = "golden.jsonl"
 use = "python"
 function = "app:new"
 watch = ["prompt"]
+in_process = true
 [metrics.right]
 use = "exact"
 {rest}
 """
 BASELINE = 'baseline = "baseline.jsonl"'
-OLD_SYSTEM = '[baseline_system]\nuse = "python"\nfunction = "app:old"\nversion = 1'
+OLD_SYSTEM = """[baseline_system]
+use = "python"
+function = "app:old"
+version = 1
+in_process = true"""
 
 
 @pytest.fixture
@@ -229,6 +233,6 @@ def test_reuse_is_reported_and_fresh_reuses_nothing(project, judgekit_cli):
     found = json.loads(judgekit_cli("check", "--json", "--out", "run.jsonl").stdout)
     assert (found["reused"], calls()) == (100, 0)
     for command in (["check"], ["gate", "baseline.jsonl", "run.jsonl"]):
-        assert re.search(r"100 .{0,30}reused", " ".join(judgekit_cli(*command).stdout.split()))
+        assert "reused from earlier runs: 100." in judgekit_cli(*command).stdout
     found = json.loads(judgekit_cli("check", "--json", "--fresh").stdout)
     assert (found["reused"], calls()) == (0, 100)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 )
 @options.metrics_option
 @click.option("--fresh", is_flag=True, help="Reuse no output and no verdict.")
+@click.option("--resume", is_flag=True, help="Reuse the outputs of an interrupted run.")
 @click.option("--shared", is_flag=True, hidden=True, expose_value=False)  # always so
 @policy_options
 @options.harness_options

@@ -79,7 +79,8 @@ def same_items(old: Scores, new: Scores, shared: bool) -> tuple[Rows, list[str]]
         positions = np.array([position.get(id, -1) for id in new.ids])
     gone = np.ones(len(old.ids), dtype=bool)
     gone[positions[positions >= 0]] = False
-    edited = _edited(old, new, positions)
+    edits = edited_fields(old, new)
+    edited = [row for row, id in enumerate(new.ids) if id in edits]
     kinds = {
         f"only in {old.name}": [old.ids[row] for row in np.flatnonzero(gone).tolist()],
         f"only in {new.name}": [new.ids[row] for row in np.flatnonzero(positions < 0).tolist()],
@@ -109,30 +110,26 @@ def some(ids: Sequence[str]) -> str:
 
 
 class _Task(msgspec.Struct, gc=False):
+    id: str
     input: Any = None
     expected: Any = None
-    references: dict[str, str] = msgspec.field(default_factory=dict)
-
-    def differs(self, other: "_Task") -> bool:
-        parts = [(self.input, other.input), (self.expected, other.expected)]
-        parts += [(hash, other.references.get(name)) for name, hash in self.references.items()]
-        return any(_differ(*pair) for pair in parts)
+    references: dict[str, str] = {}
 
 
-def _edited(old: Scores, new: Scores, positions: Rows) -> list[int]:
-    """The rows whose id stayed while the task changed. What a run does not record cannot tell."""
+def edited_fields(old: Scores, new: Scores) -> dict[str, list[str]]:
+    """Return the changed fields of each edited item, by id, as far as the two runs record them."""
     if not (old.run and new.run):
-        return []
+        return {}
     if old.run.header.dataset_hash == new.run.header.dataset_hash != "":
-        return []
-    before = list(decoded(old.run, _Task))
-    return [
-        row
-        for row, (position, task) in enumerate(
-            zip(positions.tolist(), decoded(new.run, _Task), strict=True)
-        )
-        if position >= 0 and (was := before[position]) != task and was.differs(task)
-    ]
+        return {}
+    stored, edits = {task.id: task for task in decoded(old.run, _Task)}, {}
+    for task in decoded(new.run, _Task):
+        if (was := stored.get(task.id, task)) != task:
+            parts = {"input": (was.input, task.input), "expected": (was.expected, task.expected)}
+            parts |= {name: (v, task.references.get(name)) for name, v in was.references.items()}
+            if names := [name for name, pair in parts.items() if _differ(*pair)]:
+                edits[task.id] = names
+    return edits
 
 
 def _differ(was: Any, now: Any) -> bool:

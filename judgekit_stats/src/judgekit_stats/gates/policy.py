@@ -16,7 +16,10 @@ from judgekit_stats.gates.result import MAX_UNSCORED, GateResult, build_gate, ch
 DEFAULT_BASELINE = "baseline.jsonl"
 RECHECKS = 3
 MAX_RECHECKS = 20
-HARNESS_OPTIONS = ("concurrency", "repeats", "max_calls", "max_dollars", "fresh", "log", "progress")
+HARNESS_OPTIONS = (
+    *("concurrency", "repeats", "max_calls", "max_dollars"),
+    *("fresh", "resume", "log", "progress"),
+)
 """The keyword arguments of `check` and `audit` that are not settings of the gate."""
 
 

@@ -56,10 +56,11 @@ def baseline_to_replace(path: Path) -> Scores | None:
         return None
 
 
-def save_baseline(new: Scores, old: Scores | None, path: Path) -> bool:
+def save_baseline(new: Scores, old: Scores | None, path: Path, exact: bool = False) -> bool:
     """Write `new` to `path` in place of `old`, with as small a diff as possible.
 
-    Return False, and leave the file alone, if the two differ only in run-to-run noise.
+    Return False, and leave the file alone, if the two differ only in run-to-run noise. With
+    `exact`, any change in a timing metric counts.
     """
     assert new.run
     # With no id, date or cost in the first line, branches that change different items can merge.
@@ -67,7 +68,7 @@ def save_baseline(new: Scores, old: Scores | None, path: Path) -> bool:
     if not (old and old.run) or changed_metrics(old, new):
         attrs.evolve(new.run, header=header).save(path)
         return True
-    noisy = _steady_quantities(old, new)
+    noisy = [] if exact else _steady_timings(old, new)
     stored = {item.id: item for item in old.run}
     items = [
         was if (was := stored.get(item.id)) and _alike(was, item, noisy) else item
@@ -109,15 +110,14 @@ def _overall(scores: Paired, side: Scores, name: str) -> str:
     return scores.level(float(values.mean()))
 
 
-def _steady_quantities(old: Scores, new: Scores) -> list[str]:
-    """The metrics, such as latency, that differ in every run, but that would block neither way."""
+def _steady_timings(old: Scores, new: Scores) -> list[str]:
+    """The timing metrics, which differ in every run, that would block in neither direction."""
     if {*old.ids}.isdisjoint(new.ids):
         return []
     return [
         name
-        for name, metric in new.metrics.items()
-        if metric.scale
-        and metric.scale.kind == "quantity"
+        for name, scores in compare(None, new).metrics.items()
+        if scores.is_timing
         and not any(
             gate(compare(*sides, metrics=[name], shared=True)).status == "fail"
             for sides in ((old, new), (new, old))

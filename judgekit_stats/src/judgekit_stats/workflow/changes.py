@@ -1,19 +1,18 @@
 """What changed in the dataset and the graders since the baseline, and what that could hide."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
 
 import attrs
-import msgspec
 import numpy as np
 
 from judgekit_core import Report, Table
-from judgekit_stats.comparing.scores import Array, Scores, decoded
+from judgekit_stats.comparing.matching import edited_fields
+from judgekit_stats.comparing.scores import Array, Scores
 from judgekit_stats.gates.result import GateResult
 
 LISTED = 20
 """How many ids a sentence names. The table of changed items has them all."""
-_QUESTION_FIELDS = ("turns", "choices")
+_QUESTION_FIELDS = frozenset({"input", "turns", "choices"})
 
 
 @attrs.frozen
@@ -52,34 +51,15 @@ class CheckResult(GateResult):
         return attrs.evolve(report, blocks=[*report.blocks, *table], data=data)
 
 
-class _Task(msgspec.Struct, gc=False):
-    id: str
-    input: Any = None
-    expected: Any = None
-    references: dict[str, str] = {}
-
-
 def item_changes(old: Scores, new: Scores) -> Changes:
     """Return the items that were added, removed or edited between two runs or score tables."""
-    before, after = set(old.ids), set(new.ids)
-    edited, reworded = [], []
-    if old.run and new.run and not old.run.header.dataset_hash == new.run.header.dataset_hash != "":
-        stored = {task.id: task for task in decoded(old.run, _Task)}
-        for task in decoded(new.run, _Task):
-            if (was := stored.get(task.id, task)) == task:
-                continue
-            fields = [k for k, v in was.references.items() if v != task.references.get(k, v)]
-            if _differ(was.input, task.input) or any(name in fields for name in _QUESTION_FIELDS):
-                reworded.append(task.id)
-            elif fields or _differ(was.expected, task.expected):
-                edited.append(task.id)
-    added = [id for id in new.ids if id not in before]
-    return Changes(added, [id for id in old.ids if id not in after], edited, reworded)
-
-
-def _differ(was: Any, now: Any) -> bool:
-    # A CSV file gives as text the number that a JSON file gives as a number.
-    return was is not None and now is not None and was != now and str(was) != str(now)
+    before, after, edits = set(old.ids), set(new.ids), edited_fields(old, new)
+    return Changes(
+        added=[id for id in new.ids if id not in before],
+        removed=[id for id in old.ids if id not in after],
+        edited=[id for id, fields in edits.items() if _QUESTION_FIELDS.isdisjoint(fields)],
+        reworded=[id for id, fields in edits.items() if _QUESTION_FIELDS.intersection(fields)],
+    )
 
 
 def with_changes(

@@ -46,7 +46,7 @@ async def acheck(
 
     `save_baseline` makes this run the baseline, and `out` is where to save the run. The other
     options are `baseline`, `metrics` and `registry`; the harness's `concurrency`, `repeats`,
-    `fresh`, `max_calls` and `max_dollars`; and any key of `[gate]`, such as `min`.
+    `fresh`, `resume`, `max_calls` and `max_dollars`; and any key of `[gate]`, such as `min`.
     """
     plan = _plan(config, save_baseline, out, **options)
     async with plan.harness.session() as session:
@@ -145,7 +145,8 @@ class _Plan:
             result = attrs.evolve(result, status="fail", reasons=reasons)
         if result.status == "fail":
             return _noted(result, f"The baseline is not saved: {path} is left as it was.")
-        if not baselines.save_baseline(new, old, path):
+        drops = self._accepted_drops(old, new) if old else []
+        if not baselines.save_baseline(new, old, path, exact=bool(drops)):
             return _noted(result, f"The baseline {path} already has these results, so it is kept.")
         note = f"Saved the baseline as {path}. Commit it."
         if self.config.baseline is None:
@@ -157,7 +158,7 @@ class _Plan:
             )
         if old is None:
             return _noted(result, note)
-        result = warned(result, self._accepted_drops(old, new))
+        result = warned(result, drops)
         result = _noted(result, note, *baselines.replacements(old, new))
         return with_changes(result, item_changes(old, new), old, old, new)
 
