@@ -83,3 +83,17 @@ def test_a_scheduler_that_has_stopped_is_named(registry, monkeypatch):
         address = stopped.scheduler_address
     with pytest.raises(CannotFinish, match="no Dask scheduler answers"):
         Harness({"m": registry.grader("exact")}, cluster=address).run([{"output": "a"}])
+
+
+def test_workers_use_the_projects_own_grader_as_it_is_now(address, write_jsonl):
+    write_jsonl("golden.jsonl", [{"id": "a", "output": "four"}])
+    Path("mine.py").write_text(
+        "import sizes\ndef size(output, example):\n    return sizes.of(output)"
+    )
+    Path("judgekit.toml").write_text('dataset = "golden.jsonl"\n[metrics.m]\nuse = "mine:size"')
+    for body, score in (("len(text)", 4), ("2 * len(text)", 8)):
+        Path("sizes.py").write_text(f"def of(text):\n    return {body}")
+        config = load_config()
+        assert config.harness(cluster=address).run(config.load_dataset()).scores("m") == {
+            "a": score
+        }

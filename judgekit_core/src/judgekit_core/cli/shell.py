@@ -34,11 +34,11 @@ class Shell(click.Group):
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
-            click.echo(
-                "\nInterrupted. Finished model calls are cached. To keep the system's finished "
-                "outputs too, run again with --resume.",
-                err=True,
-            )
+            message = "\nInterrupted. Finished model calls are cached for the next run."
+            command = self.get_command(ctx, ctx.invoked_subcommand or "plugins")
+            if any(option.name == "resume" for option in command.params):
+                message += " To keep the system's finished outputs too, add --resume."
+            click.echo(message, err=True)
             ctx.exit(INTERRUPTED)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise

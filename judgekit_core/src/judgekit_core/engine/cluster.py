@@ -18,6 +18,7 @@ from judgekit_core.engine.calls.meter import Budget
 from judgekit_core.engine.evaluator import Evaluator, Job
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.threads import run_blocking
+from judgekit_core.plugins.loading import unload_project
 from judgekit_core.results import Item
 from judgekit_core.secrets import describe
 from judgekit_core.storage.store import Store
@@ -89,6 +90,7 @@ async def stream_on_cluster(
         ) from None
     reused = 0
     async with client:
+        unload_project()  # so that its graders are sent as code, not as names for workers to import
         sent = client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
 
         async def work(chunk: list[Example]) -> Sequence[Graded]:

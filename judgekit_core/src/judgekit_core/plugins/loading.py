@@ -26,9 +26,7 @@ def load_function(name: str, root: Path) -> Any:
     # It stays on the path, because the function may import its neighbours at any time.
     sys.path[:] = [str(root), *(entry for entry in sys.path if entry != str(root))]
     importlib.invalidate_caches()
-    for loaded, module in list(sys.modules.items()):
-        if LOADED_HERE in _namespace(module):
-            del sys.modules[loaded]
+    unload_project()
     before = set(sys.modules)
     try:
         file = root / f"{module_name}.py"
@@ -58,6 +56,13 @@ def load_component(name: str, root: Path) -> Any:
             if isinstance(value, type | types.FunctionType) and value.__module__ in homes:
                 read_source(value)
     return target
+
+
+def unload_project() -> None:
+    """Take the modules that were loaded from a project out of `sys.modules`."""
+    for name, module in list(sys.modules.items()):
+        if LOADED_HERE in _namespace(module):
+            del sys.modules[name]
 
 
 def _namespace(module: object) -> dict[str, Any]:
