@@ -62,7 +62,7 @@ def test_a_declared_unit_gives_the_same_verdict_at_any_size(judgekit_cli, write_
         write_jsonl(f"{factor}.jsonl", [{"id": n, "score": size * factor} for n in range(40)])
         for factor in (1, 1.25)
     )
-    done = judgekit_cli("gate", old, new, "--lower-is-better", "score", "--unit", unit)
+    done = judgekit_cli("gate", old, new, "--unit", unit)
     assert (done.exit_code, "%" in done.stdout.split("\n\n")[0].replace("25%", "")) == (1, False)
     assert f" {unit}" in done.stdout
     for wrong in (["--kind", "time"], ["--percentile", "x"], ["--unit", "speed=s"]):

@@ -69,7 +69,7 @@ reading_options = options.options(
 pairing_options = options.options(
     reading_options,
     _scale_option("--kind", "KIND", "What the scores are: pass_fail, share, rating or quantity."),
-    _scale_option("--unit", "UNIT", "The scores are a quantity in this unit, such as ms or USD."),
+    _scale_option("--unit", "UNIT", "A quantity's unit. With a time or USD, lower is better."),
     _scale_option("--percentile", "N", "Gate a quantity on this percentile, not on its mean."),
     click.option("--no-config", is_flag=True, help="Ignore a judgekit.toml that is nearby."),
     click.option("--shared", is_flag=True, help="Compare the items that both sides have."),
@@ -88,10 +88,14 @@ def gate_settings(named: dict[str, Any]) -> dict[str, Any]:
 
 def _arguments(registry: "Registry", named: dict[str, Any]) -> dict[str, Any]:
     """A command's options as keyword arguments for `gate_runs`."""
+    from judgekit_stats.comparing.paired import SECONDS
+
     config, ignore = named.pop("config"), named.pop("no_config")
     if config and ignore:
         raise click.UsageError("give --config or --no-config, not both.")
-    settings = gate_settings(named) | {"scales": _scales(named) or None}
+    scales = _scales(named)
+    named["lower_is_better"] += tuple(m for m, s in scales.items() if s.unit in {*SECONDS, "USD"})
+    settings = gate_settings(named) | {"scales": scales}
     settings |= {"config": config or not ignore, "metrics": named.pop("only")}
     return named | settings | {"registry": registry}
 
