@@ -24,6 +24,7 @@ def passed(expected, output, choices=ROCKS, **settings):
             "Option C is correct.",
         ),
         "A lava cools fast, and D is rare. The correct option is (C).",
+        "C, because granite is not volcanic.",
         "The answer is (A). No, wait. The answer is (C).",
         "A) no\nB) no\nC) yes\nD) no\n\nFinal answer: C",
         "<think>The answer is A</think>C",
@@ -52,7 +53,15 @@ def test_reads_an_options_text(output, letter):
 @pytest.mark.parametrize(
     "output",
     [
-        *("", "A rock.", "I do not know.", "Not C.", "It isn't basalt.", "The answer is not C."),
+        *(
+            "",
+            "A rock.",
+            "I do not know.",
+            "Not C.",
+            "A) is not right",
+            "It isn't basalt.",
+            "The answer is not C.",
+        ),
         *("A or C", "The answer is (A) or (C).", "Answer: A, C", "C) Granite", "Granite or basalt"),
         *("A) Granite\nB) A sandstone\nC) Basalt", "F", "Answer: F", "<think>C", "Answer: none"),
     ],

@@ -29,6 +29,9 @@ def graded(expected, output, grader=MATH):
         (18, "She makes $2 each, so $18 a day."),
         ("9 * 2 = 18\n#### 18", "18.0"),
         ("4:30 p.m.", r"\boxed{4:30 \text{ p.m.}}"),
+        (r"2\pi x^2", "2*pi*x**2"),
+        *((r"90^\circ", text) for text in ("It is 90 degrees", r"\boxed{90}")),
+        *((r"5 \text{ cm}^2", text) for text in (r"\boxed{5}", "It is 5 square centimetres")),
         (["3", "4"], "2 + 2"),
     ],
 )
@@ -43,6 +46,7 @@ def test_equal_expressions_pass(expected, output):
         ("5", "The answer is $5$ or $6$."),
         ("x^2 + 9", "x^3 + 9"),
         ("2", r"\ln 2"),
+        *(("2", text) for text in (r"\boxed{2t}", r"\boxed{2m}", r"2\text{i}", "2 pi", "2 xy")),
         ("[0, 1)", "[0, 1]"),
         ("3", r"\boxed{3 \text{ million}}"),
         ("4:30 p.m.", r"\boxed{4:30 \text{ a.m.}}"),

@@ -20,6 +20,8 @@ MARKED = [
     "\\boxed{54}\nChecking the answer: 54 / 18 = 3",
     "Answer:\n1. She works 3 days.\n2. She packs 54.",
     "#### 3. Multiply\nShe packs 54.",
+    '{"answer": 54, "days": 3}',
+    "## Answer\n\n54 jars in 3 days",
     "The answer is found in 3 steps, which give 54.",
 ]
 FORMULAS = [
@@ -27,6 +29,7 @@ FORMULAS = [
     *(r"\ln 5", "log(5)", r"\sin 5", r"\sqrt[3]{5}", r"\pm 5", "x > 5", r"x \le 5", "f(5)"),
     *(r"\boxed{5, 6}", r"\boxed{5!}", r"\boxed{5 + \sqrt{2}}", r"\frac{x}{5}", "5 squared"),
     *("Answer: 5 + 2", "Answer: x + 5 (for 5 days)", "10 minus 5", "3 + 5", "a_5", "5e^x"),
+    *("(3, 5)", "|x|+5", "5t", "less than 5", "It is 7, not 5", "minus $5", "Answer: - 5", "$5T"),
 ]
 
 
@@ -69,7 +72,17 @@ def passed(expected, output, **settings):
         *((-8, text) for text in ("minus 8", "8 degrees below zero", "负8")),
         *(("5 km", text) for text in ("5", "5 kilometres", r"$5\text{ km}$", "5km in all", "$5$")),
         *(("$5", text) for text in ("5 dollars", "USD 5", "$5/month")),
-        *((54, text) for text in ("Total - 54", "- 18 a day\n- 54 in all", "18 * 3 = 54", "54!")),
+        *(
+            (54, text)
+            for text in (
+                "<b>54</b>",
+                "Plan B - 54",
+                "Total - 54",
+                "- 18 a day\n- 54 in all",
+                "18 * 3 = 54",
+                "54!",
+            )
+        ),
         (90, r"\boxed{90^\circ}"),
         ("60 km/h", "60 kilometers per hour"),
         ("She sells 9 eggs at $2.\n9 * 2 = <<9*2=18>>18\n#### 18", "18"),

@@ -31,6 +31,7 @@ _ANOTHER = re.compile(
     rf"\)?(?:,? (?:or|and|&)(?: (?:maybe|perhaps|possibly))? |, ?|/){_NAME}{_LETTER}"
 )
 _LABELLED_LINE = re.compile(r"(?m)^\s*\(?([A-Za-z])(?:[).:] |[).]?$)")
+_LETTER_AND_REASON = re.compile(r"\(?[A-Z]\)?,? (?:because|since|as)\b")
 _CHOOSES = re.compile(
     r"\b(?i:I(?:['’]d|['’]ll| would| will)? (?:say|choose|pick|select|go with)|going with"
     r"|I think it(?: is|['’]s)|my (?:choice|pick) is):? "
@@ -124,6 +125,8 @@ class Choice(TextGrader[_Question]):
             return self._stated(first_sentence(rests[-1]), options)
         if right := _IS_RIGHT.findall(text):
             return {_position("".join(groups)) for groups in right}
+        if _LETTER_AND_REASON.match(text):
+            return self._stated(text, options)
         if len(labels := _LABELLED_LINE.findall(text)) == 1 and _LABELLED_LINE.match(text):
             return self._stated(text.partition("\n")[0], options)
         if len(labels) <= 1 and (picked := self._whole(text.rpartition("\n")[2][-2000:], options)):
@@ -155,6 +158,8 @@ class Choice(TextGrader[_Question]):
         while match:
             picked.add(_position("".join(match.groups(""))))
             rest, match = text[match.end() :], _ANOTHER.match(text, match.end())
+        if re.match(r"\)? (?:is not|isn't|is wrong|is incorrect)", rest):
+            return set()
         named = _with_text(rest, options)  # the letter and the wording must agree
         return picked if picked & named else picked | named
 

@@ -26,7 +26,7 @@ from judgekit_graders.base import (
 from judgekit_graders.final_number import last_number
 from judgekit_graders.marked import first_sentence, marks
 from judgekit_graders.numerals import SCALES, notation
-from judgekit_graders.units import conflict
+from judgekit_graders.units import Unit, conflict
 
 MAX_EXPRESSION_CHARS = 2000
 _FORMULA = re.compile(
@@ -36,6 +36,10 @@ _FORMULA = re.compile(
 _NOT_PROSE = re.compile(
     r"\\[a-z]+(?:\{[A-Za-z ]*\})?|\b(?:sqrt|sin|cos|tan|log|ln|exp|pi|and|or)\b"
 )
+_TEXT_UNIT = re.compile(
+    r"(?<=[\d}i])[\\,~ ]*\\(?:text|mathrm|mbox)\{(?! ?[eij]\})[^{}\d]*\}(?:\^\{?\d\}?)?$"
+)
+_BARE_UNIT = re.compile(r"(?<=\d)(?: [a-z°]|(?=[a-z]{2}))[a-z /]*(?:\^\d)?$")
 _ENDS_IN_WORD = re.compile(r"[^\W\d]{2}$")
 _SCALE = re.compile(rf"(?<=\d)[\\,~ ]*(?:\\[a-z]+\{{ ?)?({'|'.join(SCALES)})s?\b(?(1)\}}?)")
 
@@ -120,15 +124,19 @@ class Math(TextGrader[list[str]]):
         if found in reference:
             return PASS
         wrong = fail(f"found {clipped(found)}, expected {clipped(reference[0])}")
-        # Math-Verify drops units and words, and so would take 5 miles or 5 million for 5 km.
+        # Units are dropped before comparing, which alone would take 5 miles for 5 km.
         if any(
             number.value is None and _ENDS_IN_WORD.search(number.text)
             for number in notation().numerals(found)
         ):
             raise Unscored(f"cannot read the scale of {quoted(found)}")
-        if not (accepted := [_scaled(text) for text in reference if _same_unit(text, found)]):
+        if not (
+            accepted := [
+                _as_latex(text) for text in reference if not conflict(_unit(text), _unit(found))
+            ]
+        ):
             return wrong
-        match self._workers.ask(accepted, _scaled(found), self.timeout):
+        match self._workers.ask(accepted, _as_latex(found), self.timeout):
             case "equal":
                 return PASS
             case "different":
@@ -160,7 +168,7 @@ def _expression(text: str) -> str:
 def _last(text: str) -> str:
     text = text.strip().strip("*").removesuffix(".").strip("*")
     formulas = deque(_FORMULA.finditer(text), maxlen=1)
-    if not re.search(
+    if text.isalpha() or not re.search(
         r"[A-Za-z]{4}|\b(?:[Ii]s|[Ii]t|[Ss]o|[Nn]ot?|[Tt]he)\b", _NOT_PROSE.sub("", text)
     ):
         return _FORMULA.sub(lambda formula: formula[2] or formula[3], text).strip()
@@ -170,14 +178,17 @@ def _last(text: str) -> str:
     return (formulas[0][2] or formulas[0][3]).strip() if formulas else ""
 
 
-def _scaled(latex: str) -> str:
-    return _SCALE.sub(lambda scale: rf" \times 10^{{{SCALES[scale[1]]}}}", latex)
+def _as_latex(text: str) -> str:
+    """The expression with its scale as a power of ten, without its unit, and as LaTeX."""
+    text = _SCALE.sub(lambda scale: rf" \times 10^{{{SCALES[scale[1]]}}}", text)
+    text = (_BARE_UNIT if _unit(text) and "\\" not in text else _TEXT_UNIT).sub("", text)
+    return re.sub(r"(?<![\\A-Za-z])pi\b", r"\\pi", text.replace("**", "^"))
 
 
 def _as_words(latex: str) -> str:
     return re.sub(r"\\(?:text|math)[a-z]{0,2}\b|\\[ ,]|[{}\s]", "", latex).rstrip(".").lower()
 
 
-def _same_unit(first: str, second: str) -> bool:
-    a, b = (deque(notation().numerals(text), maxlen=1) for text in (first, second))
-    return not (a and b and conflict(a[0].unit, b[0].unit))
+def _unit(text: str) -> Unit:
+    last = deque(notation().numerals(text), maxlen=1)
+    return last[0].unit if last else Unit()

@@ -9,20 +9,23 @@ from judgekit_graders.numerals import Notation, Numeral
 _VARIABLE = r"(?:(?<![A-Za-z\\'.])[A-Za-zα-ω]|\\[a-z]+)"
 _FUNCTION = r"(?:\\|\b)(?:ln|log|lg|exp|(?:arc)?(?:sin|cos|tan)h?|cot|csc|sqrt|cbrt|binom|mod)"
 # A number with one of these next to it is only a part of the answer's value.
+_WORD_BEFORE = re.compile(
+    rf"(?:{_FUNCTION}|\b(?:minus|moins|menos|not|root of|(?:less|fewer|more|greater) than)"
+    r"|(?:[\d)]|\b[a-z]) (?:plus|times|over|divided by)) \$?$"
+)
 _BEFORE = re.compile(
     rf"""(?x) (?:
-        (?: [\d)}}²³] | {_VARIABLE} )                           # an operand and an operator
-        (?: \ ?[+/×÷·] | \ [-*](?=\ ) | \ (?:x|plus|minus|times|over|divided\ by) )
-      | [\d)] \*\*? (?!\ ) | {_VARIABLE} [-*] | [)²³] -
-      | {_FUNCTION} (?:_\{{?\w+\}}?)? (?:\[\d\])? \ ?(?:\\left)?[({{]? | root\ of | \b[fgh]\(
+        (?: [\d)}}²³] | \w\| | {_VARIABLE} ) (?: \ ?[+/×÷·] | \ [x*](?=\ ) )  # operand, operator
+      | [\d)] \*\*? (?!\ ) | {_VARIABLE} [-*] | [)²³] - | (?:[\d)}}²³]|\b[a-z]) \ -(?=\ )
+      | {_FUNCTION} (?:_\{{?\w+\}}?)? (?:\[\d\])? \ ?(?:\\left)?[({{]? | \b[fgh]\(
       | \\(?:times|cdot|div|pm|mp|[lg]eq?|neq?|[lg]t|overline) \{{? | [±∛≤≥≠] | \+/-
-      | [<>!]= | < | (?:{_VARIABLE}|\d) \ ?>                    # an inequality
-      | [_^][({{]-? | [^\W_]_ | frac\{{ | [^a-z]\}}\{{
+      | [<>!]= | < | (?<![</]) (?:{_VARIABLE}|(?<![A-Za-z])\d) \ ?>         # an inequality
+      | [_^][({{]-? | [^\W_]_ | frac\{{ | [^a-z]\}}\{{ | [(\[] -?[\d.]+ ,
     ) \ ?$"""
 )
 _AFTER = re.compile(
     rf"""(?x)
-        [abcijnqruvxyzα-λν-ω] (?![A-Za-z]) | \ [ijxyz] (?![\w'-]) | \([a-z]\b(?!\))   # a factor
+        [abcijnqrtuvxyzTα-λν-ω] (?![A-Za-z]) | \ [ijxyz] (?![\w'-]) | \([a-z]\b(?!\))   # a factor
       | \ ?(?:[+*/×÷·^-]|\\(?:times|cdot|div)) \ ?                  # an operator and a variable
         (?: [a-z] (?![A-Za-z']) (?<!/[shdgml]) (?<!\ -\ a) | \\[a-z] | \{{ )
       | \ ?(?:[+×÷]|\\(?:times|cdot|div)|(?<=\ )[-*x](?=\ )) \ ?[\d(]   # or a number
@@ -91,10 +94,12 @@ def _stated(match: re.Match[str], written: Notation) -> Numeral:
 def _alone(match: re.Match[str], written: Notation) -> Numeral:
     text, (start, end) = match.string, match.span()
     before = text[max(start - 16, 0) : start]
+    after_word = before[-3:-1].isalpha() and before[-1:] == " " and "\\" not in before
     # A dash before a number that is the whole answer may be a bullet or a minus sign.
-    unclear = start == 2 and before == "- " and not text[end:].strip(" .\n")
+    unclear = start < 4 and before.lstrip() == "- " and not text[end:].strip(" .\n")
     # In `x -5` the sign is an operator.
     operator = match["minus"] and re.search(rf"(?:\d|{_VARIABLE}(?<![aAI])) $", before)
-    if unclear or operator or _AFTER.match(text, end) or (before and _BEFORE.search(before)):
+    part = _WORD_BEFORE.search(before) or (not after_word and _BEFORE.search(before))
+    if unclear or operator or part or _AFTER.match(text, end):
         return Numeral(text[max(start - 12, 0) : end + 8].strip(), None)
     return written.read(match)

@@ -6,6 +6,7 @@ import faulthandler
 import json
 import logging
 import sys
+from dataclasses import replace
 from typing import Any
 
 
@@ -13,9 +14,13 @@ def main() -> None:
     """Answers requests until standard input closes."""
     from math_verify import LatexExtractionConfig, parse, verify  # type: ignore[import-untyped]
 
+    # Its list of units would drop the t of `2t`. The grader removes units itself.
+    normalisation = replace(LatexExtractionConfig().normalization_config, units=False)
+    config = [LatexExtractionConfig(normalization_config=normalisation)]
+
     def read(latex: str) -> Any:
         boxed = rf"\boxed{{{latex}}}"
-        return parse(boxed, [LatexExtractionConfig()], "no_fallback", "first_match", None)
+        return parse(boxed, config, "no_fallback", "first_match", None)
 
     logging.disable()
     replies, sys.stdout = sys.stdout, sys.stderr

@@ -195,7 +195,7 @@ def notation(locale: str | None = None) -> Notation:
         (?: [eE] (?P<e>[-+]?\d+)
           | \ ? (?:[×x*·]|\\times|\\cdot) \ ? 10 (?P<ten>{_POWER})
           | (?P<power>{_POWER}) )?
-        (?: \s? (?P<scale>(?ai:{"|".join(map(re.escape, SCALES))})) s?\b (?<!hundred(?=-))
+        (?: [\s-]? (?P<scale>(?ai:{"|".join(map(re.escape, SCALES))})) s?\b (?<!hundred(?=-))
           | (?P<cjk>[{"".join(_CJK_SCALES)}]) (?![米克瓦\d])
           | (?:\ (?!m))? (?P<short>[kKmMB]) \b
           | (?P<below> (?:\ degrees|°[CF]?)? \ below\ zero )

@@ -48,6 +48,7 @@ _BEFORE = re.compile(r"(?i)([$€£¥₹]|\b(?:usd|eur|gbp|jpy|cny|inr|chf|cad|a
 # Words that can follow a number without being its unit.
 _NOT_UNITS = re.compile(
     "a|an|and|as|at|because|but|by|each|exactly|for|from|if|in|is|of|on|or|since|so|to|total|which"
+    "|after|ago|altogether|away|before|every|left|long|more|now|overall|per|then|today|when|with"
 )
 
 
