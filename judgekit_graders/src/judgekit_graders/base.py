@@ -30,9 +30,8 @@ class TextGrader(ABC, Generic[Reference]):
         try:
             # First, so that an item which cannot be graded is unscored whatever the output.
             reference = self.reference(example)
-            answer: str | None = response_of(output, example).text
-            if self.extract is not None:
-                answer = last_capture(self.extract, answer or "")
+            text = response_of(output, example).text
+            answer = text if self.extract is None else last_capture(self.extract, text)
             return _NO_MATCH if answer is None else self.check(answer, reference)
         except Unscored as reason:
             return Grade.unscored(str(reason))

@@ -131,6 +131,14 @@ def test_what_cannot_be_read_is_unscored(value):
         parse_answer(value)
 
 
+@pytest.mark.parametrize(
+    "unit", ["a <think> b", "</think>", "```<", '<tool_call>{"name": "f"}</tool_call>']
+)
+def test_a_model_stuck_in_a_loop_is_parsed(unit):
+    """Work that is quadratic in these outputs would take minutes."""
+    assert "</" not in parse_answer(unit * 20_000).text
+
+
 def test_our_own_messages_round_trip():
     assert parse_messages(CHAT) == parse_messages(as_text(CHAT)) == CHAT
     assert parse_answer(CHAT) == Response("It is full.", "Room 12?", CHAT)

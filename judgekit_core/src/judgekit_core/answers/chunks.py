@@ -1,7 +1,6 @@
 """Joins the chunks of a provider's stream into one reply."""
 
 import codecs
-from collections.abc import Hashable
 from typing import Any
 
 import attrs
@@ -61,7 +60,7 @@ class Chunks:
 
     size: int = 0
     _blocks: list[_Block] = attrs.Factory(list)
-    _calls: dict[Hashable, _Block] = attrs.Factory(dict)
+    _calls: dict[str, _Block] = attrs.Factory(dict)
     _usages: list[Usage | None] = attrs.Factory(list)
     _counts: Node = attrs.Factory(dict)
     _whole: list[Any] = attrs.Factory(list)
@@ -142,14 +141,15 @@ class Chunks:
             self._blocks.append(_Block(members))
             self.size += len(as_text(part))
 
-    def _call(self, key: Hashable, name: Any = None, id: Any = None, piece: Any = None) -> None:
-        block = self._calls.get(key)
+    def _call(self, index: Any, name: Any = None, id: Any = None, piece: Any = None) -> _Block:
+        block = self._calls.get(key := str(index))
         if block is None or (name and id and block.part.get("id") not in (None, id)):
             block = self._calls[key] = _Block({"type": "tool_call", "arguments": {}}, "arguments")
             self._blocks.append(block)
         block.part |= {field: value for field, value in (("name", name), ("id", id)) if value}
         block.pieces.append(piece := text_of(piece))
         self.size += len(piece)
+        return block
 
     def _openai_chat(self, chunk: Node) -> None:
         self._counts |= node(chunk.get("usage"))
@@ -184,8 +184,8 @@ class Chunks:
         elif kind == "content_block_start":
             block = node(event.get("content_block"))
             if kind_of(block).endswith("tool_use"):
-                self._call(index, block.get("name"), block.get("id"))
-                self._calls[index].part["arguments"] = block.get("input")
+                call = self._call(index, block.get("name"), block.get("id"))
+                call.part["arguments"] = block.get("input")
             else:
                 self._part(block)
         elif "partial_json" in delta:
@@ -232,7 +232,7 @@ class Chunks:
             if kind_of(node(part)) not in repeated:  # these are also in `tool_call_chunks`
                 self._part(part)
         for call in map(node, as_list(chunk.get("tool_call_chunks"))):
-            key = call.get("index", object())
+            key = call.get("index", f"new {len(self._blocks)}")
             self._call(key, call.get("name"), call.get("id"), call.get("args"))
 
     def _vercel(self, kind: str, part: Node) -> None:

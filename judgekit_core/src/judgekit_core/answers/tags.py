@@ -14,6 +14,7 @@ _END = (
 _LEADING = re.compile(r"\s*<(reasoning|thought)>(.*?)(?:</\1>|\Z)", re.S)
 _MARKS = re.compile(rf"(?P<fence>```+)|(?P<open>{_THINK})|(?P<close>{_END})|<tool_call>", re.I)
 _CLOSE = re.compile(_END, re.I)
+_END_CALL = "</tool_call>"
 _QUOTES = ("`", '"', "'")
 
 
@@ -35,7 +36,7 @@ def split_tags(text: str) -> tuple[str, str, tuple[ToolCall, ...]]:
     kept = 0  # where the text that is not yet assigned starts
     if leading := _LEADING.match(text):
         thoughts, kept = [leading[2]], leading.end()
-    at, fenced = kept, False
+    at, fenced, may_close = kept, False, True
     # Reasoning can leave a code block open, and then the fences say nothing.
     balanced = len(re.findall("```+", text)) % 2 == 0
     while mark := _MARKS.search(text, at):
@@ -48,15 +49,17 @@ def split_tags(text: str) -> tuple[str, str, tuple[ToolCall, ...]]:
             thoughts += [*answer, text[kept:start]]
             answer, calls, kept, fenced = [], [], at, False
         elif mark["open"]:
-            if (end := _CLOSE.search(text, at)) or not _is_mention(text, start, at):
+            end = _CLOSE.search(text, at) if may_close else None
+            may_close = end is not None
+            if end or not _is_mention(text, start, at):
                 answer.append(text[kept:start])
                 thoughts.append(text[at : end.start() if end else None])
                 kept = at = end.end() if end else len(text)
         elif not _is_mention(text, start, at):
-            body, closing, _ = text[at:].partition("</tool_call>")
+            stop = text.find(_END_CALL, at) % (len(text) + 1)  # or the end, when it is not closed
             answer.append(text[kept:start])
-            calls += _calls(body)
-            kept = at = at + len(body) + len(closing)
+            calls += _calls(text[at:stop])
+            kept = at = stop + len(_END_CALL)
     if not kept:
         return text, "", ()
     final = "".join([*answer, text[kept:]]).removesuffix("<|return|>")
@@ -72,7 +75,9 @@ def _is_quoted(text: str, start: int, end: int) -> bool:
 
 def _is_mention(text: str, start: int, end: int) -> bool:
     """Whether the tag is a word in a sentence, as in "models write <think> first"."""
-    return text[start - 1 : start] == " " and bool(re.match(r"[ ,.] ?[A-Za-z]", text[end:][:3]))
+    return text[start - 1 : start] == " " and bool(
+        re.match(r"[ ,.] ?[A-Za-z]", text[end : end + 3])
+    )
 
 
 def _calls(body: str) -> list[ToolCall]:
