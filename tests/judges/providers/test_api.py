@@ -30,7 +30,7 @@ def test_what_was_sent_and_who_answered_are_recorded(api, mock, judge_once):
         sent = {"max_tokens": 4096, "output_format": "json_schema"}
         assert "verdict" in seen.body["output_config"]["format"]["schema"]["required"]
         assert seen.body["system"] and "temperature" not in seen.body
-    assert result.details["sent"] == sent
+    assert result.sent == sent
     assert seen.headers["Content-Type"] == "application/json"
     assert judge_once(mock.table(api)) == result
     assert len(mock.seen) == 1
@@ -99,7 +99,7 @@ def test_several_parameters_can_be_rejected_in_turn(mock, judge_once):
         return verdict(True)
 
     mock.answer = answer
-    assert judge_once(mock.table()).details["sent"] == {"max_completion_tokens": 4096}
+    assert judge_once(mock.table()).sent == {"max_completion_tokens": 4096}
 
 
 @pytest.mark.parametrize(
