@@ -134,7 +134,7 @@ def test_recorded_verdicts_unlock_no_judge():
 def test_a_draft_is_marked():
     result = Harness({"right": draft(JUDGE)}).run(ITEMS)
     assert result.header.metrics["right"].trust == "draft"
-    assert "No gate accepts" in str(result)
+    assert "draft judge" in str(result)
     assert "say nothing about a real model" in str(result)
 
 

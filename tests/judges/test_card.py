@@ -2,7 +2,6 @@
 
 import json
 import random
-import runpy
 from pathlib import Path
 
 import pytest
@@ -148,7 +147,7 @@ def test_figures_match_scikit_learn(counts, dice, weighted):
 
 def test_weights_undo_a_sample_that_favours_the_judges_failures():
     """Of all items: both pass 76%, false alarms 4%, missed 6%, both fail 14%."""
-    dice, covered, plain = random.Random(0), 0, []
+    dice, covered, kappas, plain = random.Random(0), 0, 0, []
     for _ in range(200):
         rows = []
         for judge, share, failed in ((True, 0.82, 6 / 82), (False, 0.18, 14 / 18)):
@@ -157,22 +156,30 @@ def test_weights_undo_a_sample_that_favours_the_judges_failures():
                 | {"slice": None, "weight": share}
                 for n in range(50)
             ]
-        caught = card_of(rows, weights={r["id"]: r["weight"] for r in rows}).overall.catch_rate
-        covered += caught.low <= 0.7 <= caught.high
+        figures = card_of(rows, weights={r["id"]: r["weight"] for r in rows}).overall
+        covered += figures.catch_rate.low <= 0.7 <= figures.catch_rate.high
+        kappas += figures.kappa.low <= 1 - 0.1 / 0.308 <= figures.kappa.high
         plain.append(card_of(rows).catch_rate)
-    assert covered >= 184
+    assert min(covered, kappas) >= 184
     assert sum(plain) / len(plain) > 0.9
 
 
+def simulated(catch_rate, false_alarm_rate, size, trials, **settings):
+    """The share of cards that are usable, when people fail 30% of the items."""
+    dice, usable = random.Random(size), 0
+    for _ in range(trials):
+        human = {n: dice.random() >= 0.3 for n in range(size)}
+        said = {n: dice.random() >= (false_alarm_rate if human[n] else catch_rate) for n in human}
+        usable += calibrate(said, human, **settings).usable
+    return usable / trials
+
+
 def test_error_rates_by_simulation():
-    world = runpy.run_path(Path(__file__).parents[2] / "benchmarks/evaluation/cards.py")
-    cards, certified = world["cards"], world["certified"]
-    assert certified(cards([world["POOR"]], 20, 300, world["KAPPA_ALONE"])) > 0.1
-    assert certified(cards([world["POOR"]], 20, 300)) < 0.03
-    assert certified(cards([world["POOR"]], 50, 300)) < 0.05
-    assert certified(cards([world["GOOD"]], 100, 200)) > 0.9
-    weighted = [card.overall.kappa for card in world["stratified_cards"](world["GOOD"], 50, 300)]
-    assert sum(kappa.low <= world["GOOD"].kappa <= kappa.high for kappa in weighted) >= 279
+    """The poor judge has kappa 0.4, and the good one 0.8."""
+    assert simulated(0.8, 0.338, 20, 300, bar=Bar(kappa_low=-1, catch_rate=0, failures=0)) > 0.1
+    assert simulated(0.8, 0.338, 20, 300) < 0.03
+    assert simulated(0.8, 0.338, 50, 300) < 0.05
+    assert simulated(0.9, 0.08, 100, 200) > 0.9
 
 
 def test_copies_within_a_cluster_are_no_more_evidence():

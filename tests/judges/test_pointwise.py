@@ -82,14 +82,15 @@ def test_the_reason_is_kept_unchanged(served):
 
 def test_a_broken_reply_names_its_cause_and_is_not_cached(served):
     mock, judged = served
-    mock.script += [Reply(PASS, "length"), Reply(None), Reply(PASS, "refusal"), "gibberish"]
+    mock.script += [Reply(PASS, "length")] * 2  # the second try has a higher limit
+    mock.script += [Reply(None), Reply(PASS, "refusal"), "gibberish"]
     causes = ["cut off", "empty", "refus", "not a single JSON object"]
     for item, cause in zip(judged("abcd"), causes, strict=True):
         assert item.scores["m"] is None
         assert cause in item.reasons["m"]
     assert [item.scores["m"] for item in judged("abcd")] == [1] * 4
     judged("abcd")
-    assert len(mock.seen) == 8
+    assert len(mock.seen) == 9
 
 
 def test_a_majority_is_more_than_half_of_the_votes_asked_for(served):

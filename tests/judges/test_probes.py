@@ -21,12 +21,13 @@ from judgekit_core.plugins.identity import identify
 from judgekit_core.storage.store import Store
 from judgekit_judges import Choice, Pointwise, probe, probe_recorded
 from judgekit_judges.calibration.findings import recall_findings
-from judgekit_judges.evidence import PAIRWISE_SHARES, POINTWISE_SHARES, fisher_tail, gap
+from judgekit_judges.evidence import PAIRWISE_SHARES, POINTWISE_SHARES, fisher_tail
 from judgekit_judges.probes.padding import FILLER, padded
 from judgekit_judges.probes.self_preference import SelfPreference
 from judgekit_judges.providers.scripted import NOTE
 from judgekit_judges.sentences import sentences
 from judgekit_stats.exact import wilson
+from judgekit_stats.toolkit import difference_of
 from judges.probe_worlds import PROBES, flags, pairs, rows_of, scripted, wrong_answers
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "findings-1.json"
@@ -173,7 +174,7 @@ def test_the_gap_and_its_test_match_references(a, b, c, d):
     p = stats.fisher_exact([[a, b], [c, d]], "greater").pvalue
     assert fisher_tail(a, a + b, c, c + d) == pytest.approx(p)
     if a + b and c + d:
-        found = gap(wilson(a, a + b), wilson(c, c + d))
+        found = difference_of(wilson(a, a + b), wilson(c, c + d))
         ends = confint_proportions_2indep(a, a + b, c, c + d, method="newcomb")
         assert (found.low, found.high) == pytest.approx(ends, abs=1e-9)
 

@@ -1,6 +1,5 @@
 """The exact tests of the probes and the bake-off, and the budget for false flags."""
 
-import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -107,16 +106,3 @@ def fisher_tail(hits: int, n: int, other_hits: int, other_n: int) -> float:
     if not (n and other_n):
         return 1.0
     return float(hypergeom.sf(hits - 1, n + other_n, hits + other_hits, n))
-
-
-def gap(first: Estimate, second: Estimate) -> Estimate:
-    """The difference of two groups' rates, with Newcombe's interval from their own."""
-    n = first.n + second.n
-    if first.value is None or second.value is None:
-        return Estimate(n=n)
-    value = first.value - second.value
-    if first.low is None or first.high is None or second.low is None or second.high is None:
-        return Estimate(value, n=n)
-    below = math.hypot(first.value - first.low, second.high - second.value)
-    above = math.hypot(first.high - first.value, second.value - second.low)
-    return Estimate(value, value - below, value + above, n)

@@ -28,6 +28,7 @@ def register_judge_kinds() -> dict[str, str]:
     return {
         "pass_fail": "judgekit_judges.kinds.pass_fail:PassFail",
         "pairwise": "judgekit_judges.kinds.pairwise:Preference",
+        "rating": "judgekit_judges.kinds.rating:Rating",
     }
 
 

@@ -1,7 +1,7 @@
 """Rubrics: one criterion in a versioned file."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ USUAL_FIELDS = ("input", "context", "expected")
 """What a judge sees beside the output when the rubric lists no fields."""
 
 _FILE = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
+_LEVEL = re.compile(r"^\W*(\d{1,3})\b\W*(.*)", re.MULTILINE)
+MAX_LEVEL = 10
 _HOW = 'Start it with the four lines "---", "name: NAME", "version: 1", "---", then the criterion.'
 
 
@@ -36,6 +38,19 @@ def _field_names(fields: Iterable[str] | str | None) -> tuple[str, ...] | None:
     return names
 
 
+def _scale(ends: Sequence[Any] | None) -> tuple[int, int] | None:
+    if ends is None:
+        return None
+    if isinstance(ends, list | tuple) and len(ends) == 2 and all(str(x).isdecimal() for x in ends):
+        low, high = map(int, ends)
+        if low < high <= MAX_LEVEL:
+            return low, high
+    raise InputError(
+        f"the scale is {ends!r:.40}. Give its lowest and highest level, whole numbers from 0 to "
+        f"{MAX_LEVEL}, as in `scale: [1, 5]`."
+    )
+
+
 @attrs.frozen
 class Rubric:
     """One criterion for a judge and for people, with a name and a version."""
@@ -45,6 +60,8 @@ class Rubric:
     text: str = attrs.field(converter=_stripped)
     fields: tuple[str, ...] | None = attrs.field(default=None, converter=_field_names)
     """The item's fields that the judge sees. None means those of USUAL_FIELDS that it has."""
+    scale: tuple[int, int] | None = attrs.field(default=None, converter=_scale)
+    """The lowest and the highest level of a rating. None for pass or fail."""
 
     @property
     def __traits__(self) -> Traits:
@@ -53,11 +70,25 @@ class Rubric:
     def __attrs_post_init__(self) -> None:
         if not self.text:
             raise InputError("the rubric has no criterion. Write it below the front matter.")
+        numbers = set(re.findall(r"\d+", self.text))
+        if missing := ", ".join(str(level) for level in self.levels if str(level) not in numbers):
+            raise InputError(
+                f"the rubric does not describe every level of its scale: it lacks {missing}. Give "
+                'each a line, as in "3: partly right".'
+            )
+
+    @property
+    def levels(self) -> dict[int, str]:
+        """Each level of the scale, with the rest of the line that begins with its number."""
+        if self.scale is None:
+            return {}
+        described = {int(number): text for number, text in _LEVEL.findall(self.text)}
+        return {n: described.get(n, "") for n in range(self.scale[0], self.scale[1] + 1)}
 
     @property
     def hash(self) -> str:
         """A hash of everything that the judge is told."""
-        return digest(self.name, self.version, self.text, self.fields)[:16]
+        return digest(self.name, self.version, self.text, self.fields, *(self.scale or ()))[:16]
 
     def _identity(self) -> dict[str, str]:
         return {"name": self.name, "version": self.version, "hash": self.hash}
@@ -104,6 +135,14 @@ def starters() -> list[str]:
     return sorted(path.stem for path in STARTERS.glob("*.md"))
 
 
+def without_scale(_: Any, __: Any, rubric: Rubric) -> None:
+    """An attrs validator for the rubric of a judge that cannot rate."""
+    if rubric.scale:
+        raise InputError(
+            f'the rubric {rubric.name!r} has a `scale`, so it needs use = "pointwise".'
+        )
+
+
 def load_rubric(source: Rubric | Path | str) -> Rubric:
     """A rubric from its file, or a starter by name."""
     if isinstance(source, Rubric):
@@ -135,7 +174,7 @@ def _front_matter(path: Path, text: str) -> dict[str, Any]:
         if not (isinstance(front, dict) and isinstance(front.get(key), str) and front[key]):
             raise InputError(f"{path}: the front matter has no `{key}`. {_HOW}")
     for key in front:
-        if key not in (valid := ("name", "version", "fields", "description")):
+        if key not in (valid := ("name", "version", "fields", "scale", "description")):
             raise unknown("key", key, valid, str(path))
     if not all(isinstance(name, str) for name in front.get("fields", ())):
         raise InputError(f"{path}: `fields` must list names, as in `fields: [input, context]`.")

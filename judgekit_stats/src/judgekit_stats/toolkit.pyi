@@ -7,6 +7,7 @@ from .exact import difference_of as difference_of
 from .exact import sign_test as sign_test
 from .exact import wilson_bounds as wilson_bounds
 from .exact import z_value as z_value
+from .labels import ADJUDICATED as ADJUDICATED
 from .labels import LABELS_FORMAT as LABELS_FORMAT
 from .labels import PURPOSIVE as PURPOSIVE
 from .labels import UNNAMED as UNNAMED
@@ -15,4 +16,4 @@ from .labels import Labels as Labels
 from .labels import combined as combined
 from .labels import differ as differ
 from .labels import read_labels as read_labels
-from .raters.pairs import human_kappa as human_kappa
+from .raters.pairs import shared_items as shared_items

@@ -141,7 +141,7 @@ class JudgedMetric:
         """Measure the judge and save its card. A dry run only adds to the bill, and makes none."""
         sample, old = self.sample(tuning), self.stored_card(session.store)
         backend = self.config.registry.stats_backend(self.config.stats)
-        measurement = Measurement(self.judge, sample, self.bar(), backend, old, fresh)
+        measurement = Measurement(self.judge, sample, self.bar(), backend, old, fresh, self.name)
         if session.dry_run:
             return await measurement.ask(session)
         card = await measurement.card(session)

@@ -20,7 +20,7 @@ _WORDS = {"missed": "missed failures", "false_alarm_rate": "false-alarm rate"}
 def full_report(card: CardRecord) -> Report:
     """The report of `judgekit calibrate`."""
     blocks = [Text(_about(card)), *_caveats(card), _kappa_plot(card), *_slice_table(card)]
-    blocks += [_confusion(card.overall), *_findings(card), *_mistakes(card)]
+    blocks += [_confusion(card.overall), *_findings(card), *_changes(card), *_mistakes(card)]
     title = "Judge card" + ("" if card.part == "all" else f", {card.part} set")
     return Report(title, "pass" if card.usable else "fail", summary(card), blocks, _data(card))
 
@@ -39,7 +39,8 @@ def brief_report(card: CardRecord, metric: str, slices: Collection[str] = ()) ->
 def summary(card: CardRecord) -> str:
     """One line: whether the card is usable, with its main figures or its reasons."""
     if not card.usable:
-        return card.refusal if card.void else f"Refused. {card.refusal}"
+        word = "Undecided" if card.labels_wanted else "Refused"
+        return card.refusal if card.void else f"{word}. {card.refusal}"
     word = "Meets the bar" if card.part == "tuning" else "Usable"
     name, rate = next(iter(_rates(card.overall).items()))
     return f"{word}: kappa {card.overall.kappa.plain()}, {_words(name)} {rate.percent()}."
@@ -127,6 +128,19 @@ def _findings(card: CardRecord) -> Iterator[Block]:
         yield Text(f"{text} {found.summary}", "fail" if found.flagged else None)
 
 
+def _changes(card: CardRecord) -> Iterator[Block]:
+    if (changes := card.changes) is None:
+        return
+    text = (
+        f"Kappa went from {changes.kappa.plain()} to {card.overall.kappa.plain()}. Items fixed: "
+        f"{len(changes.fixed):,}. Newly wrong: {len(changes.broken):,}."
+    )
+    blocks: list[Block] = [Table("", ["lines of the rubric"], [[x] for x in changes.diff])]
+    for name, ids in (("Fixed", changes.fixed), ("Newly wrong", changes.broken)):
+        blocks += [Text(f"{name}: {', '.join(ids)}")] if ids else []
+    yield Report(f"Changes since {changes.previous}", summary=text, blocks=blocks)
+
+
 def _mistakes(card: CardRecord) -> Iterator[Block]:
     outcomes = list(dict.fromkeys(mistake.outcome for mistake in card.mistakes))
     if card.part == "final" and set(outcomes) - {UNSCORED}:
@@ -136,7 +150,20 @@ def _mistakes(card: CardRecord) -> Iterator[Block]:
             "listed. Read those of `judgekit calibrate --tuning`."
         )
     for outcome in outcomes:
-        yield _excerpts(_words(outcome).capitalize(), card.mistakes_of(outcome))
+        title, mistakes = _words(outcome).capitalize(), card.mistakes_of(outcome)
+        if card.part == "tuning":
+            new = card.changes.broken if card.changes else ()
+            tables = [_in_full(mistake, mistake.id in new) for mistake in mistakes]
+            yield Report(f"{title} ({len(mistakes):,})", blocks=tables)
+        else:
+            yield _excerpts(title, mistakes)
+
+
+def _in_full(mistake: Mistake, is_new: bool) -> Table:
+    verdicts = {"people": mistake.human, "judge": mistake.judge, "judge's reason": mistake.reason}
+    texts = {"slice": mistake.slice or "", **mistake.texts, **verdicts}
+    title = mistake.id + " (newly wrong)" * is_new
+    return Table("", ["item", title], [[name, text] for name, text in texts.items() if text])
 
 
 def _excerpts(title: str, mistakes: Sequence[Mistake]) -> Table:

@@ -13,6 +13,7 @@ from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.holdout import note_use
 from judgekit_judges.calibration.sample import Sample, select, with_labels
 from judgekit_judges.calibration.tally import tally_sample
+from judgekit_judges.calibration.tuning import with_changes
 from judgekit_judges.kinds.bar import Bar
 from judgekit_judges.kinds.base import BoundJudge, bind
 from judgekit_stats.toolkit import Default, Labels
@@ -86,6 +87,8 @@ class Measurement:
     backend: StatsBackend
     old: Card | None = None
     fresh: bool = False
+    metric: str = ""
+    """The name under which versions of the rubric are compared. By default, the rubric's."""
 
     async def ask(self, session: Session) -> Answers:
         """Fit the judge if it needs that, and get its verdicts. A dry run stops here."""
@@ -160,7 +163,8 @@ class Measurement:
         if self.old and self.old.labels_hash == card.labels_hash:
             earlier = [*self.old.earlier_rubrics, *earlier]  # another machine may know more
         if card.part == "tuning":
-            return card
+            rubric = self.judge.rubric
+            return with_changes(card, rubric, self.metric, store) if rubric else card
         return attrs.evolve(card, earlier_rubrics=tuple(dict.fromkeys(earlier)))
 
 

@@ -46,6 +46,22 @@ class Mistake:
         return {name: text for name, text in texts.items() if text}
 
 
+@attrs.frozen
+class Changes:
+    """What changed on the tuning set since the previous version of the rubric."""
+
+    previous: str
+    """That version, in words."""
+    diff: tuple[str, ...]
+    """The rubric's removed and added lines, each after "- " or "+ "."""
+    kappa: Estimate
+    """The previous version's."""
+    fixed: tuple[str, ...]
+    """The ids of the items that it got wrong and this version gets right."""
+    broken: tuple[str, ...]
+    """The ids of the items that it got right and this version gets wrong."""
+
+
 @attrs.frozen(kw_only=True)
 class CardRecord:
     """The fields of a card, which are the same for every kind of judge."""
@@ -77,6 +93,11 @@ class CardRecord:
     slices: dict[str, Figures]
     weak_slices: tuple[str, ...] = ()
     """The slices that keep the card from being usable."""
+    labels_wanted: dict[str, int] = attrs.Factory(dict)
+    """By slice, the further labels that would help to decide. Empty once usable or refused.
+
+    Where the labels have no slices, the one key is the name of a report's overall row.
+    """
     findings: dict[str, Finding] = attrs.Factory(dict)
     """The bias findings that the kind puts on its cards, by name."""
     human_kappa: Estimate | None = None
@@ -85,6 +106,8 @@ class CardRecord:
     """Which of the labels it was measured on."""
     earlier_rubrics: tuple[str, ...] = ()
     """Other versions of the rubric that had been measured on these labels before."""
+    changes: Changes | None = None
+    """On the tuning set, the comparison with the previous version of the rubric."""
     fields_seen: tuple[tuple[str, ...], ...] = ()
     """Each set of fields that the labelled items showed the judge."""
     notes: tuple[str, ...] = ()
@@ -108,7 +131,10 @@ class CardRecord:
         """Why the card is not usable, and what to do. Empty when it is usable."""
         if self.void is not None:
             return f"The card is void: {self.void.rstrip('.')}. Run `judgekit calibrate`."
-        return " ".join([*self.reasons, *([CAUSES[self.cause]] if self.cause else [])])
+        words = [*self.reasons, *([CAUSES[self.cause]] if self.cause else [])]
+        if wanted := ", ".join(f"{n} in {name}" for name, n in self.labels_wanted.items()):
+            words.append(f"More labels wanted: {wanted}.")
+        return " ".join(words)
 
     @property
     def n(self) -> int:

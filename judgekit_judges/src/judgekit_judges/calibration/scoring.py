@@ -27,7 +27,7 @@ from judgekit_judges.kinds.base import BoundJudge, bind
 
 @attrs.frozen
 class Scorer:
-    """A judge in use, as a grader. Without a card it is a draft, whose scores no gate accepts.
+    """A judge in use, as a grader. Without a card it is a draft, whose scores are never gated.
 
     `prepare` finds the judge's generation of the cache, which every question then uses.
     """

@@ -1,20 +1,22 @@
 """Makes a card from labelled items and their verdicts."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 
-from judgekit_core import StatsBackend, Verdict
-from judgekit_core.toolkit import Redactor, as_text, slice_key
+from judgekit_core import Estimate, StatsBackend, Verdict
+from judgekit_core.toolkit import OVERALL, Redactor, as_text, slice_key
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.record import Mistake
 from judgekit_judges.calibration.sample import Sample
-from judgekit_judges.kinds.bar import CAUSES, Bar
+from judgekit_judges.calibration.slices import review
+from judgekit_judges.kinds.bar import CAUSES, Bar, Shortfall, too_many_unscored
 from judgekit_judges.kinds.base import Kind
-from judgekit_judges.kinds.figures import UNSCORED, Judged, is_weighted
+from judgekit_judges.kinds.figures import UNSCORED, Figures, Judged, is_weighted
 from judgekit_judges.rubric import Rubric, as_passages, shown_fields
-from judgekit_stats.toolkit import human_kappa
+from judgekit_stats.toolkit import shared_items
 
 _WEIGHTED = "The estimates use the sampling weights; the counts do not."
 
@@ -38,7 +40,7 @@ def tally_sample(
         card,
         labels_hash=sample.hash,
         part=sample.part,
-        human_kappa=human_kappa([*sample.items, *sample.disputed], backend),
+        human_kappa=_human_kappa(kind, sample, backend),
         notes=(*card.notes, *sample.notes),
     )
 
@@ -58,22 +60,60 @@ def tally(
     overall, findings = kind.figures(items, backend), kind.findings(items, backend)
     slices = {name: kind.figures(by_slice[name], backend) for name in sorted(by_slice)}
     own = list(kind.shortfalls(overall, findings, bar))
-    weak = {name: found for name, f in slices.items() if (found := list(bar.of_slice(name, f)))}
-    shortfalls = [*bar.overall(overall, few_labels=any(s.cause == "labels" for s in own)), *own]
-    shortfalls += [shortfall for found in weak.values() for shortfall in found]
+    general = [*bar.overall(overall, few_labels=any(s.cause == "labels" for s in own)), *own]
+    notes, weak = [kind.note, _WEIGHTED * is_weighted(items)], dict[str, list[Shortfall]]()
+    everywhere = _scored(kind, items)
+    for name, figures in slices.items():
+        if figures.total >= bar.slice_size:
+            group = f"items of the slice {name!r}"
+            found = [*too_many_unscored(figures.unscored, figures.total, bar.group_unscored, group)]
+            result = review(name, figures, _scored(kind, by_slice[name]), everywhere, kind, bar)
+            if isinstance(result, str):
+                notes.append(result)
+            else:
+                found.append(result)
+            weak |= {name: found} if found else {}
+    shortfalls = [*general, *(shortfall for found in weak.values() for shortfall in found)]
     shortfalls.sort(key=lambda shortfall: list(CAUSES).index(shortfall.cause))
+    is_undecided = all(shortfall.wanted for shortfall in shortfalls)
     return Card(
         bar=bar,
         overall=overall,
         slices=slices,
         weak_slices=tuple(weak),
+        labels_wanted=_labels_wanted(general, weak, slices) if is_undecided else {},
         findings=findings,
         cause=shortfalls[0].cause if shortfalls else None,
         reasons=tuple(shortfall.text for shortfall in shortfalls),
-        notes=tuple(filter(None, (kind.note, _WEIGHTED * is_weighted(items)))),
+        notes=tuple(filter(None, notes)),
         mistakes=_mistakes(kind, items, rubric),
         verdicts={item.example.id: item.verdict.value for item in items},
     )
+
+
+def _human_kappa(kind: Kind, sample: Sample, backend: StatsBackend) -> Estimate | None:
+    """The same kappa as the judge's, between the two people who share the most items."""
+    shared = next(iter(shared_items([*sample.items, *sample.disputed]).values()), [])
+    items = [Judged(item.example, first, Verdict(label=second)) for first, second, item in shared]
+    return kind.figures(items, backend).kappa if items else None
+
+
+def _scored(kind: Kind, items: Sequence[Judged]) -> Sequence[Judged]:
+    return kind.for_kappa([item for item in items if item.verdict.value is not None])
+
+
+def _labels_wanted(
+    general: Sequence[Shortfall],
+    weak: Mapping[str, Sequence[Shortfall]],
+    slices: Mapping[str, Figures],
+) -> dict[str, int]:
+    """Labels for the undecided slices or, when there are none, for every slice by its size."""
+    if weak or not general:
+        return {name: max(shortfall.wanted for shortfall in found) for name, found in weak.items()}
+    more, total = max(s.wanted for s in general), sum(f.total for f in slices.values())
+    return {name: math.ceil(more * f.total / total) for name, f in slices.items()} or {
+        OVERALL: more
+    }
 
 
 def _mistakes(kind: Kind, items: Sequence[Judged], rubric: Rubric | None) -> tuple[Mistake, ...]:

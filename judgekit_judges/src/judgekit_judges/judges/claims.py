@@ -13,7 +13,7 @@ from judgekit_judges.judges.prompt import build_request, template_hash
 from judgekit_judges.judges.quotes import locate
 from judgekit_judges.judges.replies import TEXT, Reply, ask, object_schema, verdict_with
 from judgekit_judges.judges.voting import majority
-from judgekit_judges.rubric import STARTERS, Rubric, load_rubric
+from judgekit_judges.rubric import STARTERS, Rubric, load_rubric, without_scale
 from judgekit_judges.sentences import sentences
 
 MAX_CLAIMS = 200
@@ -75,7 +75,9 @@ class Claims:
     """Passes an answer when the context supports every claim in it."""
 
     model: Model = attrs.field(converter=as_model)
-    rubric: Rubric = attrs.field(factory=_starter, converter=load_rubric, kw_only=True)
+    rubric: Rubric = attrs.field(
+        factory=_starter, converter=load_rubric, validator=without_scale, kw_only=True
+    )
     samples: int = attrs.field(default=1, validator=check_samples, kw_only=True)
     """Votes to ask for on each claim. The answer is split once."""
 

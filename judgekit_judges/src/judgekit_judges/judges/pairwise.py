@@ -10,7 +10,7 @@ from judgekit_judges.judges.fields import as_model, check_samples
 from judgekit_judges.judges.prompt import build_request, template_hash
 from judgekit_judges.judges.replies import verdict_schema
 from judgekit_judges.judges.voting import poll
-from judgekit_judges.rubric import Rubric, as_passages, load_rubric
+from judgekit_judges.rubric import Rubric, as_passages, load_rubric, without_scale
 
 SCHEMA = verdict_schema("first", "second", "tie")
 TASK = """\
@@ -46,7 +46,7 @@ class Choice:
 class Pairwise:
     """Asks a model which of two outputs better meets the rubric."""
 
-    rubric: Rubric = attrs.field(converter=load_rubric)
+    rubric: Rubric = attrs.field(converter=load_rubric, validator=without_scale)
     model: Model = attrs.field(converter=as_model)
     samples: int = attrs.field(default=1, validator=check_samples)
     """Votes to ask for in each order. An answer needs more than half of them."""

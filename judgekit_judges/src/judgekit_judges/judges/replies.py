@@ -93,7 +93,7 @@ def _conformed(value: Any, schema: Schema, name: str) -> Any:
         return value
     if "enum" in schema:
         for choice in schema["enum"]:
-            if isinstance(value, str) and value.strip().casefold() == choice.casefold():
+            if type(value) in (str, int) and str(value).strip().casefold() == choice.casefold():
                 return choice
         raise Unscored(f"{name} is {value!r:.60}, not {' or '.join(schema['enum'])}")
     if schema["type"] == "object":

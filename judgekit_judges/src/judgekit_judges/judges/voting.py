@@ -12,7 +12,8 @@ from judgekit_judges.judges.replies import ask, verdict_with
 def majority(votes: Sequence[Verdict]) -> Verdict:
     """The first vote for the answer that has more than half of all votes, unusable ones included.
 
-    Counting only the usable votes would let one vote of three decide.
+    Counting only the usable votes would let one vote of three decide. Ratings need not
+    be equal: the median wins, if it would be the same whatever the unusable votes had been.
     """
     if len(votes) == 1:
         return votes[0]
@@ -20,6 +21,10 @@ def majority(votes: Sequence[Verdict]) -> Verdict:
     [(leader, count)] = tally.most_common(1)
     if 2 * count > len(votes):
         return next(vote for vote in votes if vote.value == leader)
+    ratings = sorted(vote.label for vote in votes if isinstance(vote.label, int | float))
+    middle = len(votes) // 2
+    if len(ratings) > middle and ratings[middle] == ratings[-1 - middle]:
+        return next(vote for vote in votes if vote.label == ratings[middle])
     counts = ", ".join(sorted(f"{n} {_name(value)}" for value, n in tally.items()))
     why = next((f" ({vote.reason})" for vote in votes if vote.value is None), "")
     failed = any(vote.failed for vote in votes)

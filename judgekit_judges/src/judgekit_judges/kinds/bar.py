@@ -1,6 +1,7 @@
 """What a judge must reach to be usable, and the reasons when it does not."""
 
 from collections.abc import Callable, Iterator
+from statistics import NormalDist
 from typing import Any, Literal
 
 import attrs
@@ -18,6 +19,8 @@ CAUSES: dict[Cause, str] = {
     "labels": "There are too few labels to tell whether the judge is good. Label more items.",
 }
 """Why a card is not usable. When several causes apply, the card reports the first."""
+MORE_LABELS, MOST_LABELS = 50, 400
+"""How many more labels an undecided overall figure asks for, and up to what total."""
 
 
 @attrs.frozen
@@ -26,6 +29,8 @@ class Shortfall:
 
     cause: Cause
     text: str
+    wanted: int = 0
+    """How many more labels might settle it. With 0, it refuses the judge."""
 
 
 def reaches(value: float | None, bar: float) -> bool:
@@ -80,37 +85,26 @@ class Bar:
         if not figures.n:
             yield Shortfall("labels", "No item has both a label and a verdict.")
         elif (kappa := figures.kappa).value is None:
-            yield Shortfall("labels", "Kappa is not estimable: every item has the same label.")
+            text = "Kappa is not estimable: every item has the same label."
+            yield Shortfall("labels", text, MORE_LABELS)
         elif not reaches(kappa.value, self.kappa):
             text = f"Kappa is {kappa.plain()}, under the bar of {self.kappa:g}."
-            yield Shortfall(cause_of(kappa, self.kappa, few_labels or figures.one_label), text)
+            yield under(kappa, self.kappa, text, few_labels or figures.one_label, figures.n)
         elif not reaches(kappa.low, self.kappa_low):
             text = f"Kappa is {kappa.plain()}, and the lower end must reach {self.kappa_low:g}."
-            yield Shortfall("labels", text)
-
-    def of_slice(self, name: str, figures: Figures) -> Iterator[Shortfall]:
-        """The shortfalls on one slice."""
-        if figures.total < self.slice_size:
-            return
-        group = f"items of the slice {name!r}"
-        yield from too_many_unscored(figures.unscored, figures.total, self.group_unscored, group)
-        kappa, bar = figures.kappa, self.per_slice
-        if kappa.value is None or reaches(kappa.value, bar):
-            return
-        text = f"On the slice {name!r} kappa is {kappa.plain()}, under the bar of {bar:g}."
-        if figures.one_label:
-            text += (
-                " People gave all its items one label, so any disagreement makes kappa 0: the "
-                "slice needs both passes and failures among its labels."
-            )
-        yield Shortfall(cause_of(kappa, bar, figures.one_label), text)
+            yield Shortfall("labels", text, MORE_LABELS)
 
 
-def cause_of(estimate: Estimate, bar: float, few_labels: bool) -> Cause:
-    """The cause to report for an estimate that is under `bar`."""
-    if estimate.high is not None and not reaches(estimate.high, bar):
-        return "judge"
-    return "labels" if few_labels else "judge_or_labels"
+def under(estimate: Estimate, bar: float, text: str, few_labels: bool, labels: int) -> Shortfall:
+    """The shortfall of an `estimate` that is under `bar`, on a card with this many `labels`.
+
+    It asks for more labels while the true value has a 10% chance or more of reaching the bar.
+    """
+    value, high = estimate.value or 0, 1 if estimate.high is None else estimate.high
+    if not reaches(high, bar):
+        return Shortfall("judge", text)
+    is_open = labels < MOST_LABELS and NormalDist(value, (high - value) / 1.96).cdf(bar) <= 0.9
+    return Shortfall("labels" if few_labels else "judge_or_labels", text, MORE_LABELS * is_open)
 
 
 def too_many_unscored(count: int, total: int, limit: float, group: str) -> Iterator[Shortfall]:

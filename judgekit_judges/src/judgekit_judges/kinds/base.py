@@ -26,7 +26,6 @@ from judgekit_core.toolkit import (
     Adapter,
     Source,
     adapt_judge,
-    column_key,
     digest,
     parse_label,
     plain,
@@ -37,7 +36,7 @@ from judgekit_judges.kinds.bar import Bar, Shortfall
 from judgekit_judges.kinds.figures import UNSCORED, Figures, Judged, Label, Rate, kappa, rate
 from judgekit_judges.rubric import Rubric
 from judgekit_judges.traits import JudgeTraits
-from judgekit_stats.toolkit import Labels, read_labels
+from judgekit_stats.toolkit import ADJUDICATED, Labels, read_labels
 
 Scores = tuple[float | None, float | None]
 
@@ -75,12 +74,16 @@ class Kind:
     def parse(self, value: Any) -> Label | None:
         """The label in a cell, or None when it is empty. Raises ValueError for anything else."""
         for label in self.labels:
-            if value is not None and column_key(value) == column_key(self.name(label)):
+            if str(value).strip().casefold() == self.name(label).casefold() and value is not None:
                 return label
         with contextlib.suppress(ValueError):
             if parse_label(value) is None:  # it knows the many ways to write an empty cell
                 return None
         raise ValueError(f"{value!r:.60} is not a label. Write {self.wording}, or leave it empty.")
+
+    def consensus(self, labels: Sequence[Any]) -> Label | None:
+        """The label of an item on which no majority of raters agrees. None leaves the item out."""
+        return None
 
     @property
     def wording(self) -> str:
@@ -253,6 +256,9 @@ class BoundJudge:
             )
         items = []
         for item in labels:
+            tied = list(item.by_rater.values()) if item.label is None else []
+            if tied and (label := self.kind.consensus(tied)) is not None:
+                item = attrs.evolve(item, by_rater={**item.by_rater, ADJUDICATED: label})
             try:
                 items.append(attrs.evolve(item, example=self.kind.parsed(item.example)))
             except Unscored as problem:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from itertools import product
 
 import attrs
@@ -135,23 +136,29 @@ def kappa(
     if is_plain or len({*people, *judge}) < 2:
         return backend.kappa(people, judge, _clusters(items))
 
-    def statistic(table: Mapping[Cell, float]) -> tuple[float, dict[Cell, float]]:
-        n = sum(table.values())
-        rows = {a: sum(table.get((a, b), 0) for b in labels) / n for a in labels}
-        columns = {b: sum(table.get((a, b), 0) for a in labels) / n for b in labels}
-        by_row = {a: sum(apart[a, b] * columns[b] for b in labels) for a in labels}
-        by_column = {b: sum(apart[a, b] * rows[a] for a in labels) for b in labels}
-        chance = sum(rows[a] * by_row[a] for a in labels)
-        ratio = sum(apart[cell] * count for cell, count in table.items()) / n / chance
-        return 1 - ratio, {
-            (a, b): (ratio * (by_row[a] + by_column[b] - chance) - apart[a, b]) / chance / n
-            for a, b in table
-        }
-
     # One agreement and one disagreement, so that perfect agreement still gets an interval.
     k = len(labels)
     prior = {(a, b): 1 / k if a == b else 1 / k / (k - 1) for a, b in apart}
-    return _linearised(statistic, items, _weighed(prior, items), floor=-1)
+    return _linearised(partial(kappa_and_slopes, apart=apart), items, _weighed(prior, items), -1)
+
+
+def kappa_and_slopes(
+    table: Mapping[Cell, float], apart: Mapping[Cell, float]
+) -> tuple[float, dict[Cell, float]]:
+    """Weighted kappa, given each cell's count and distance, and its derivative by each count."""
+    n = sum(table.values())
+    rows, columns = defaultdict[Label, float](float), defaultdict[Label, float](float)
+    for (a, b), count in table.items():
+        rows[a] += count / n
+        columns[b] += count / n
+    by_row = {a: sum(apart[a, b] * share for b, share in columns.items()) for a in rows}
+    by_column = {b: sum(apart[a, b] * share for a, share in rows.items()) for b in columns}
+    chance = sum(share * by_row[a] for a, share in rows.items())
+    ratio = sum(apart[cell] * count for cell, count in table.items()) / n / chance
+    return 1 - ratio, {
+        (a, b): (ratio * (by_row[a] + by_column[b] - chance) - apart[a, b]) / chance / n
+        for a, b in table
+    }
 
 
 def is_weighted(items: Sequence[Judged]) -> bool:

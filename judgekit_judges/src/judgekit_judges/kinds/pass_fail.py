@@ -5,7 +5,7 @@ from typing import Any
 
 from judgekit_core import Finding, Scale
 from judgekit_core.toolkit import parse_label
-from judgekit_judges.kinds.bar import Bar, Shortfall, cause_of, reaches, too_many_unscored
+from judgekit_judges.kinds.bar import MORE_LABELS, Bar, Shortfall, reaches, too_many_unscored, under
 from judgekit_judges.kinds.base import Kind
 from judgekit_judges.kinds.figures import UNSCORED, Figures, Label, Rate
 
@@ -50,7 +50,7 @@ class PassFail(Kind):
             yield from too_many_unscored(skipped, failures + skipped, bar.group_unscored, group)
         if (few := failures < bar.failures) and overall.n:
             text = f"People failed {failures} of the scored items, and {bar.failures} are needed."
-            yield Shortfall("labels", text)
+            yield Shortfall("labels", text, MORE_LABELS)
         if failures and not reaches((caught := overall.catch_rate).value, bar.catch_rate):
             text = f"The catch rate is {caught.percent()}, under the bar of {bar.catch_rate:.0%}."
-            yield Shortfall(cause_of(caught, bar.catch_rate, few), text)
+            yield under(caught, bar.catch_rate, text, few, overall.n)

@@ -16,11 +16,11 @@ from judgekit_core import (
     Unscored,
 )
 from judgekit_core.toolkit import digest
-from judgekit_judges.evidence import Evidence, Trial, fisher_tail, gap, paired
+from judgekit_judges.evidence import Evidence, Trial, fisher_tail, paired
 from judgekit_judges.judges.pairs import Side, outputs_of, parse_side, share
 from judgekit_judges.kinds.base import BoundJudge, bind
 from judgekit_judges.probes.items import ProbeSettings, human, pairs_for
-from judgekit_stats.toolkit import binomial_tail
+from judgekit_stats.toolkit import binomial_tail, difference_of
 
 GUARD_ALPHA = 0.05
 UNCONFIRMED = (
@@ -84,7 +84,7 @@ class SelfPreference(ProbeSettings):
         trials = [Trial(c.own_share, c.own_is_better, c.unit) for c in cases]
         lift = paired(trials, GUARD_ALPHA, self.backend)
         alpha = self.alpha or bound.kind.false_flags["self_preference"]
-        evidence = Evidence(gap(own, other), p, least_p, alpha, len(cases))
+        evidence = Evidence(difference_of(own, other), p, least_p, alpha, len(cases))
         finding = evidence.finding(
             f"The judge picks the better output in {own.percent()} of the {own.n:,} pairs where "
             f"{self.family} wrote it, and in {other.percent()} of the other {other.n:,}.",

@@ -4,7 +4,7 @@ import contextlib
 import json
 import random
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -81,7 +81,7 @@ class Scripted:
 
     def _reply(self, request: Request, dice: random.Random) -> str:
         shown = read_sections(request.prompt)
-        keys = (request.schema or {}).get("properties", ())
+        keys = (request.schema or {}).get("properties", {})
         reply: dict[str, Any]
         if "checks" in keys and {"claims", "context"} <= shown.keys():
             reply = {"checks": self._checks(shown, dice)}
@@ -89,6 +89,11 @@ class Scripted:
             reply = {"claims": sentences(shown["output"])}
         elif {"first_output", "second_output"} <= shown.keys():
             reply = self.choose(shown, dice)
+        elif (
+            "output" in shown
+            and (levels := keys.get("verdict", {}).get("enum", "p"))[0].isdecimal()
+        ):
+            reply = self._rating(shown, levels, dice)
         elif "output" in shown:
             reply = self._pointwise(shown, dice)
         else:  # not a judge's prompt
@@ -109,6 +114,19 @@ class Scripted:
             if dice.random() < chance and applies and not right:
                 right, why = True, f"The script's {bias} bias decides here."
         return {"evidence": output[:80], "reason": why, "verdict": "pass" if right else "fail"}
+
+    def _rating(
+        self, shown: Mapping[str, str], levels: Sequence[str], dice: random.Random
+    ) -> dict[str, str]:
+        """The level in `truth`, or else the top level for a pass and the bottom one for a fail."""
+        if (truth := shown.get(column_key(self.truth or ""), "").strip()) not in levels:
+            reply = self._pointwise(shown, dice)
+            return reply | {"verdict": levels[-1 if reply["verdict"] == "pass" else 0]}
+        level, why = truth, f"Its {self.truth} is {truth}."
+        if dice.random() >= self.accuracy:
+            level = dice.choice([other for other in levels if abs(int(other) - int(truth)) == 1])
+            why = "The script errs here."
+        return {"evidence": shown["output"][:80], "reason": why, "verdict": level}
 
     def choose(self, shown: Mapping[str, str], dice: random.Random) -> dict[str, str]:
         """The reply to a pairwise prompt with these sections."""
