@@ -74,30 +74,6 @@ class Try:
     outage: bool = False
     """Whether a transient error, such as HTTP 503, outlasted the retries and left no output."""
 
-    @classmethod
-    def of(
-        cls,
-        response: Response,
-        scores: dict[str, float | None],
-        reasons: dict[str, str],
-        details: dict[str, Any] | None,
-    ) -> "Try":
-        """A graded answer."""
-        return cls(
-            response.text,
-            scores,
-            reasons,
-            details,
-            response.context,
-            None,
-            False,
-            response.reasoning or None,
-            response.messages,
-            response.seconds,
-            response.usage,
-            response.cost,
-        )
-
 
 @attrs.frozen
 class Item:

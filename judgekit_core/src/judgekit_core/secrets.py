@@ -73,13 +73,17 @@ class Redactor:
     """Masks the secrets in the environment, as it is at the moment of masking, and added ones."""
 
     def __init__(self) -> None:
+        self._added: set[str] = set()
         self._secrets: list[str] = []
         self._encoded: list[bytes] = []
         self._environment: object = None
 
     def add(self, *secrets: str) -> None:
         """Also mask keys that came from somewhere else."""
-        known = set(self._secrets).union(*map(_spellings, filter(_is_distinctive, secrets)))
+        if self._added.issuperset(secrets):
+            return
+        self._added.update(secrets)
+        known = set[str]().union(*map(_spellings, filter(_is_distinctive, self._added)))
         # Longest first, so that no tail is left of a secret that extends another.
         self._secrets = sorted(known, key=lambda secret: (-len(secret), secret))
         self._encoded = [secret.encode(errors="replace") for secret in self._secrets]
@@ -94,7 +98,7 @@ class Redactor:
     def finds(self, encoded: bytes) -> bool:
         """Whether encoded JSON or UTF-8 text holds a secret."""
         self.refresh()
-        return any(map(encoded.__contains__, self._encoded))
+        return bool(self._encoded) and any(map(encoded.__contains__, self._encoded))
 
     def json(self, encoded: bytes) -> bytes:
         """Encoded JSON with its strings masked. The result is always valid JSON."""

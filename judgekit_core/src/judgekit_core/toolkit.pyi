@@ -1,5 +1,6 @@
 from .answers.parse import fold_stream as fold_stream
 from .answers.parse import is_messages as is_messages
+from .answers.parse import is_plain as is_plain
 from .answers.parse import parse_answer as parse_answer
 from .answers.parse import parse_messages as parse_messages
 from .answers.turns import as_chat as as_chat

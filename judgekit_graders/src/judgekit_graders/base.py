@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import attrs
 
 from judgekit_core import Example, Grade, Response, Scale, Unscored
-from judgekit_core.toolkit import as_text, parse_answer
+from judgekit_core.toolkit import as_text, is_plain, parse_answer
 from judgekit_graders.patterns import check_pattern, last_capture
 
 Reference = TypeVar("Reference")
@@ -30,7 +30,7 @@ class TextGrader(ABC, Generic[Reference]):
         try:
             # First, so that an item which cannot be graded is unscored whatever the output.
             reference = self.reference(example)
-            text = response_of(output, example).text
+            text = output if is_plain(output) else response_of(output, example).text
             answer = text if self.extract is None else last_capture(self.extract, text)
             return _NO_MATCH if answer is None else self.check(answer, reference)
         except Unscored as reason:

@@ -27,9 +27,7 @@ def parse_answer(value: Any) -> Response:
     or a `Response`. JSON that is in no message format is the answer itself, and becomes its text.
     Raises Unscored for a structure that cannot be read."""
     if isinstance(value, str):
-        if "{" not in value and not may_have_tags(value):
-            return Response(value)
-        return _from_text(value)
+        return Response(value) if is_plain(value) else _from_text(value)
     if isinstance(value, Response):
         return value
     if isinstance(value, Answer):
@@ -39,6 +37,11 @@ def parse_answer(value: Any) -> Response:
     if isinstance(stream := stream_of(value), Iterable):
         return fold_stream(stream)
     return _from_json(to_json(value)) or Response(as_text(value))
+
+
+def is_plain(text: str) -> bool:
+    """A fast test for text that `parse_answer` would return as it is."""
+    return "{" not in text and not may_have_tags(text)
 
 
 def parse_messages(value: Any) -> tuple[Message, ...]:

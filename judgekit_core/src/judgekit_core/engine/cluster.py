@@ -19,11 +19,11 @@ from judgekit_core.engine.evaluator import Evaluator, Job
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.threads import run_blocking
 from judgekit_core.plugins.loading import unload_project
-from judgekit_core.results import Item
 from judgekit_core.secrets import describe
+from judgekit_core.storage.run import Line
 from judgekit_core.storage.store import Store
 
-Graded = tuple[Item, bytes]
+Graded = tuple[Line, bytes]
 
 CONNECT_SECONDS = 10
 CHUNK_TURNS = 4
@@ -115,7 +115,8 @@ async def stream_on_cluster(
 
         def take_all(items: Sequence[Graded]) -> None:
             for item, line in items:  # this machine may have secrets that the worker lacks
-                take((session.redact.record(item), session.redact.json(line)))
+                masked = Line.of(session.redact.record(item.as_item()))
+                take((masked, session.redact.json(line)))
 
         remaining, size = iter(examples), CHUNK_TURNS * session.concurrency
         chunks = iter(lambda: list(itertools.islice(remaining, size)), [])

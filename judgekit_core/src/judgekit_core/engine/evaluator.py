@@ -11,11 +11,11 @@ from typing import Any
 import attrs
 
 from judgekit_core.answers.nodes import decoded
-from judgekit_core.answers.parse import is_messages, parse_answer
+from judgekit_core.answers.parse import is_messages, is_plain, parse_answer
 from judgekit_core.api.answers import Answer, Response
 from judgekit_core.api.errors import JudgekitError, Unscored
 from judgekit_core.api.records import Example, Grade
-from judgekit_core.codec import digest
+from judgekit_core.codec import digest, encode
 from judgekit_core.engine.generation import Generator
 from judgekit_core.engine.journal import Journal
 from judgekit_core.engine.session import Session
@@ -23,7 +23,7 @@ from judgekit_core.engine.transient import Outage
 from judgekit_core.plugins.adapt import Adapter, as_grade, traits_of
 from judgekit_core.results import Item, Try
 from judgekit_core.secrets import Redactor, describe
-from judgekit_core.storage.run import encode_item
+from judgekit_core.storage.run import Line
 from judgekit_core.tables.cells import parse_label
 
 Grading = Callable[[str, Example, Session], Any]
@@ -60,12 +60,14 @@ class Evaluator:
             self._generator = Generator(
                 job.system, job.fingerprint, session, job.needs_timing, journal
             )
-        self._graders = [(name, _grading(grader)) for name, grader in job.graders.items()]
+        self._graders = [
+            (name, _grading(grader, job.system is not None)) for name, grader in job.graders.items()
+        ]
         self._references = _QUESTION_FIELDS.union(
             *(grader.traits.references for grader in job.graders.values())
         )
         self._lower_is_better = job.lower_is_better
-        self._sessions = [session.view(repeat=repeat) for repeat in job.repeats]
+        self._session, *self._later_sessions = (session.view(repeat=n) for n in job.repeats)
         self._redact = session.redact
         self._attempts = range(2 if job.retry_unscored else 1)
 
@@ -74,45 +76,63 @@ class Evaluator:
         """How many outputs so far came from the cache."""
         return self._generator.reused if self._generator else 0
 
-    async def evaluate(self, example: Example) -> tuple[Item, bytes]:
-        """The graded item and its line in a run file, with secrets masked in both."""
-        tries = []
-        for session in self._sessions:  # in turn, so that a system with state keeps its order
-            tries.append(await self._try(example, session))
-        references = None
+    async def evaluate(self, example: Example) -> tuple[Line, bytes]:
+        """The graded item and its encoding, with secrets masked in both."""
+        line = await self._try(example, self._session)
+        lines = [line]
+        for session in self._later_sessions:  # in turn, so that a system with state keeps its order
+            lines.append(await self._try(example, session))
         if example.fields and (found := self._references & example.fields.keys()):
-            references = {name: _hash(example.fields[name]) for name in sorted(found)}
-        return item_and_line(example, tries, references, self._redact)
+            line.references = {name: _hash(example.fields[name]) for name in sorted(found)}
+        if self._later_sessions:
+            line = Line.of(Item.of(example, [one.as_try() for one in lines], line.references))
+        if self._redact.finds(encoded := encode(line)):
+            tries = [_masked(one.as_try(), example, self._redact) for one in lines]
+            line = Line.of(self._redact.value(Item.of(example, tries, line.references)))
+            encoded = self._redact.json(encode(line))
+        return line, encoded
 
-    async def _try(self, example: Example, session: Session) -> Try:
-        try:
-            if self._generator is None:
-                response = _recorded(example)
-            else:
-                response = await self._generated(self._generator, example, session)
-        except JudgekitError:
-            raise
-        except Unscored as reason:
-            return self._without_output(str(reason), None, isinstance(reason, Outage))
-        except (Exception, SystemExit) as error:
-            return self._without_output(f"the system raised {describe(error, self._redact)}", 0.0)
-        if response is None:
-            if self._generator is None:
-                return self._without_output("the item has no recorded output", 0.0)
-            response, session = _stand_in(example, session)
-        output = response.text
-        if output is not example.output or self._generator or response.messages:
-            context = example.context if response.context is None else response.context
-            example = attrs.evolve(example, context=context, response=response)
-        scores: dict[str, float | None] = {}
-        reasons, details = {}, {}
+    async def _try(self, example: Example, session: Session) -> Line:
+        output = example.output
+        line = Line(
+            example.id,
+            example.slice,
+            None,
+            {},
+            {},
+            example.input,
+            example.expected,
+            example.cluster,
+        )
+        if (
+            self._generator
+            or output is None
+            or "messages" in example.fields
+            or not is_plain(output)
+        ):
+            try:
+                response = await self._response(example, session)
+            except JudgekitError:
+                raise
+            except Unscored as reason:
+                line.outage = isinstance(reason, Outage)
+                return self._without_output(line, str(reason), None)
+            except (Exception, SystemExit) as error:
+                why = f"the system raised {describe(error, self._redact)}"
+                return self._without_output(line, why, 0.0)
+            if response is None:
+                if self._generator is None:
+                    return self._without_output(line, "the item has no recorded output", 0.0)
+                response, session = _stand_in(example, session)
+            output, example = response.text, with_response(example, response)
+            line.context, line.reasoning = response.context, response.reasoning or None
+            line.messages, line.seconds = response.messages, response.seconds
+            line.usage, line.cost = response.usage, response.cost
+        line.output = output
         for name, grading in self._graders:
             for _ in self._attempts:
                 try:
-                    started = monotonic()
                     grade = grading(output, example, session)
-                    if self._generator:  # a slow grader must not count against an async system
-                        session.timer.note_blocked(started)
                     if type(grade) is not Grade:
                         grade = as_grade(await grade if inspect.isawaitable(grade) else grade)
                     score = grade.value
@@ -125,29 +145,36 @@ class Evaluator:
                     grade, score = Grade.unscored(why), None
                 if score is not None:
                     break
-            scores[name] = score
+            line.scores[name] = score
             if grade.reason or score is None:
-                reasons[name] = str(grade.reason) or "the grader gave no score"
+                line.reasons[name] = str(grade.reason) or "the grader gave no score"
             if grade.details:
-                details[name] = grade.details
-        return Try.of(response, scores, reasons, details or None)
+                line.details = (line.details or {}) | {name: grade.details}
+        return line
 
-    async def _generated(
-        self, generator: Generator, example: Example, session: Session
-    ) -> Response | None:
+    async def _response(self, example: Example, session: Session) -> Response | None:
+        if self._generator is None:
+            return _recorded(example)
         try:
-            return await generator.answer(example, session)
+            return await self._generator.answer(example, session)
         except Unscored as reason:
             if len(self._attempts) == 1 or isinstance(reason, Outage):  # which had its retries
                 raise
-        return await generator.answer(example, session)
+        return await self._generator.answer(example, session)
 
-    def _without_output(self, reason: str, score: float | None, outage: bool = False) -> Try:
-        # Where lower is better, 0 would reward a crash.
-        scores = {
-            name: None if name in self._lower_is_better else score for name, _ in self._graders
-        }
-        return Try(None, scores, dict.fromkeys(scores, reason), error=reason, outage=outage)
+    def _without_output(self, line: Line, reason: str, score: float | None) -> Line:
+        line.error = reason
+        for name, _ in self._graders:
+            # Where lower is better, 0 would reward a crash.
+            line.scores[name] = None if name in self._lower_is_better else score
+            line.reasons[name] = reason
+        return line
+
+
+def with_response(example: Example, response: Response) -> Example:
+    """The example as graders see it: with the parsed answer, and any context that came with it."""
+    context = example.context if response.context is None else response.context
+    return attrs.evolve(example, context=context, response=response)
 
 
 def item_and_line(
@@ -200,7 +227,7 @@ def _hash(value: Any) -> str:
     return digest(int(value) if isinstance(value, bool) else value)[:8]
 
 
-def _grading(grader: Adapter[object]) -> Grading:
+def _grading(grader: Adapter[object], beside_system: bool) -> Grading:
     """The way to call a grader: in threads, with the session, within the timeout or directly."""
     call = grader.call
     if grader.traits.workers:
@@ -217,4 +244,12 @@ def _grading(grader: Adapter[object]) -> Grading:
         return lambda output, example, session: call(output, example, session=session)
     if grader.is_async:
         return lambda output, example, session: session.timed(call, output, example)
-    return lambda output, example, session: call(output, example)
+
+    def noting_time(output: str, example: Example, session: Session) -> object:
+        started = monotonic()
+        try:
+            return call(output, example)
+        finally:  # a slow grader must not count against an async system
+            session.timer.note_blocked(started)
+
+    return noting_time if beside_system else lambda output, example, _: call(output, example)

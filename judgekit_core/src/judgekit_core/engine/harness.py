@@ -25,9 +25,9 @@ from judgekit_core.files import PathLike
 from judgekit_core.plugins.adapt import Adapter, adapt_grader, traits_of
 from judgekit_core.plugins.identity import identify
 from judgekit_core.plugins.registry import Registry
-from judgekit_core.results import Header, Item, Metric
+from judgekit_core.results import Header, Metric
 from judgekit_core.storage import history
-from judgekit_core.storage.run import Run, RunBuilder
+from judgekit_core.storage.run import Line, Run, RunBuilder
 from judgekit_core.storage.runfile import check_replaceable
 from judgekit_core.storage.store import DEFAULT_FOLDER, Store
 from judgekit_core.tables.reader import Source
@@ -161,13 +161,13 @@ class Harness:
 
         with progress_bar(len(data), self.progress) as advance:
 
-            def take(graded: tuple[Item, bytes]) -> None:
+            def take(graded: tuple[Line, bytes]) -> None:
                 item, line = graded
                 builder.add(item, line)
                 advance()
                 if watched:
                     session.log("item_graded", run=header.id, item=item.id, scores=item.scores)
-                    self._notify(session, "item_graded", item=item)
+                    self._notify(session, "item_graded", item=item.as_item())
 
             if self.cluster and not session.dry_run:
                 from judgekit_core.engine.cluster import stream_on_cluster

@@ -4,15 +4,58 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import attrs
+import msgspec
 
+from judgekit_core.api.answers import Message, Usage
 from judgekit_core.codec import encode
 from judgekit_core.files import PathLike, writing
 from judgekit_core.render.report import Report, Reportable
-from judgekit_core.results import Columns, Header, Item, RunData
+from judgekit_core.results import Columns, Header, Item, RunData, Try
 from judgekit_core.storage.disk_list import DiskList
 
 if TYPE_CHECKING:
     from judgekit_core.plugins.registry import Registry
+
+
+class Line(msgspec.Struct, omit_defaults=True, gc=False):
+    """An `Item` as it is written, without the fields that it does not use.
+
+    The harness makes these directly, which takes a tenth of the time that an `Item` does.
+    """
+
+    id: str
+    slice: str | None
+    output: str | None
+    scores: dict[str, float | None]
+    reasons: dict[str, str]
+    input: Any = None
+    expected: Any = None
+    cluster: str | None = None
+    details: dict[str, Any] | None = None
+    context: Any = None
+    error: str | None = None
+    tries: tuple[Try, ...] = ()
+    masked: bool = False
+    references: dict[str, str] | None = None
+    reasoning: str | None = None
+    messages: tuple[Message, ...] = ()
+    seconds: float | None = None
+    usage: Usage | None = None
+    cost: float | None = None
+    outage: bool = False
+
+    @classmethod
+    def of(cls, item: Item) -> "Line":
+        """The line of an item."""
+        return cls(**attrs.asdict(item, recurse=False))
+
+    def as_item(self) -> Item:
+        """The item that the line stands for."""
+        return Item(**msgspec.structs.asdict(self))
+
+    def as_try(self) -> Try:
+        """The line's output and scores, as one try of several."""
+        return Try(**{field.name: getattr(self, field.name) for field in attrs.fields(Try)})
 
 
 class RunBuilder:
@@ -23,7 +66,7 @@ class RunBuilder:
         self._columns = Columns({metric: [] for metric in metrics})
         self._slices: dict[str | None, str | None] = {}
 
-    def add(self, item: Item, line: bytes) -> None:
+    def add(self, item: Item | Line, line: bytes) -> None:
         """Add an item that is already encoded as `line`."""
         columns = self._columns
         if item.error or (item.tries and any(t.error for t in item.tries)):
@@ -48,33 +91,9 @@ class RunBuilder:
         return Run(attrs.evolve(header, items=len(self._items)), self._items, self._columns)
 
 
-_OPTIONAL = (
-    *("input", "expected", "cluster", "details", "context", "error", "references"),
-    *("reasoning", "seconds", "usage", "cost"),
-)
-
-
 def encode_item(item: Item) -> bytes:
-    """An item's line. Fields that it does not use are left out."""
-    line: dict[str, Any] = {
-        "id": item.id,
-        "slice": item.slice,
-        "output": item.output,
-        "scores": item.scores,
-        "reasons": item.reasons,
-    }
-    for name in _OPTIONAL:
-        if (value := getattr(item, name)) is not None:
-            line[name] = value
-    if item.masked:
-        line["masked"] = True
-    if item.outage:
-        line["outage"] = True
-    if item.messages:
-        line["messages"] = item.messages
-    if item.tries:
-        line["tries"] = item.tries
-    return encode(line)
+    """An item's line in a run file."""
+    return encode(Line.of(item))
 
 
 @attrs.frozen(repr=False, eq=False)
