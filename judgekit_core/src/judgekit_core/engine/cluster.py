@@ -4,7 +4,6 @@ The store stays on this machine. Each chunk leaves with the cache entries that i
 and comes back with the ones that it made.
 """
 
-import itertools
 import pickle
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -15,15 +14,13 @@ from judgekit_core.api.calls import Cost
 from judgekit_core.api.errors import CannotFinish, InputError, JudgekitError
 from judgekit_core.api.records import Example
 from judgekit_core.engine.calls.meter import Budget
-from judgekit_core.engine.evaluator import Evaluator, Job
+from judgekit_core.engine.evaluator import Batch, Evaluator, Job, batched
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.threads import run_blocking
 from judgekit_core.plugins.loading import unload_project
 from judgekit_core.secrets import describe
 from judgekit_core.storage.run import Line
 from judgekit_core.storage.store import Store
-
-Graded = tuple[Line, bytes]
 
 CONNECT_SECONDS = 10
 CHUNK_TURNS = 4
@@ -53,7 +50,7 @@ class ChunkCache(Store):
 class Outcome:
     """What a worker returns for one chunk."""
 
-    items: Sequence[Graded]
+    batches: Sequence[Batch]
     made: Sequence[tuple[str, str, bytes]]
     cost: Cost
     error: JudgekitError | None
@@ -65,7 +62,7 @@ async def stream_on_cluster(
     job: Job,
     examples: Iterable[Example],
     session: Session,
-    take: Callable[[Graded], None],
+    take: Callable[[Batch], None],
 ) -> int:
     """Grade the examples on a cluster, in order. Returns how many outputs were reused."""
     if session.caller.meter.budget != Budget():
@@ -93,7 +90,7 @@ async def stream_on_cluster(
         unload_project()  # so that its graders are sent as code, not as names for workers to import
         sent = client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
 
-        async def work(chunk: list[Example]) -> Sequence[Graded]:
+        async def work(chunk: list[Example]) -> Sequence[Batch]:
             nonlocal reused
             found = {} if session.fresh else await _entries_for(job, chunk, session.store, limits)
             # As bytes, so that Dask does not search the items for tasks of its own.
@@ -111,15 +108,14 @@ async def stream_on_cluster(
             if outcome.error:
                 raise outcome.error
             reused += outcome.reused
-            return outcome.items
+            return outcome.batches
 
-        def take_all(items: Sequence[Graded]) -> None:
-            for item, line in items:  # this machine may have secrets that the worker lacks
-                masked = Line.of(session.redact.record(item.as_item()))
-                take((masked, session.redact.json(line)))
+        def take_all(batches: Sequence[Batch]) -> None:
+            for lines, encoded in batches:  # this machine may have secrets that the worker lacks
+                masked = [Line.of(session.redact.record(line.as_item())) for line in lines]
+                take((masked, list(map(session.redact.json, encoded))))
 
-        remaining, size = iter(examples), CHUNK_TURNS * session.concurrency
-        chunks = iter(lambda: list(itertools.islice(remaining, size)), [])
+        chunks = batched(examples, CHUNK_TURNS * session.concurrency)
         threads = sum((await client.nthreads()).values())
         await session.stream(work, chunks, take_all, width=2 * max(threads, 4))
     return reused
@@ -132,7 +128,7 @@ async def _entries_for(
     cached = {n: g for n, g in job.graders.items() if g.takes_session}
     cache = ChunkCache(store)
     async with Session(cache, dry_run=True, **limits) as session:
-        await session.each(Evaluator(attrs.evolve(job, graders=cached), session).evaluate, chunk)
+        await Evaluator(attrs.evolve(job, graders=cached), session).stream(chunk, lambda _: None)
     return cache.found
 
 
@@ -148,9 +144,10 @@ def _evaluate_chunk(job: Job, payload: bytes) -> Outcome:
                         "a worker has other versions of the system's files. Copy them."
                     )
                 evaluator = Evaluator(job, session)
-                items = await session.each(evaluator.evaluate, chunk)
+                batches: list[Batch] = []
+                await evaluator.stream(chunk, batches.append)
             except JudgekitError as error:
                 return Outcome([], cache.made, session.cost, error)
-            return Outcome(items, cache.made, session.cost, None, evaluator.reused)
+            return Outcome(batches, cache.made, session.cost, None, evaluator.reused)
 
     return run_blocking(evaluate())

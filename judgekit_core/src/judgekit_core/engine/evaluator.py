@@ -1,12 +1,13 @@
 """Takes one example from input to scores."""
 
+import asyncio
 import inspect
+import itertools
 import json
-from asyncio import Semaphore
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
@@ -21,11 +22,16 @@ from judgekit_core.engine.journal import Journal
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.transient import Outage
 from judgekit_core.plugins.adapt import Adapter, as_grade, traits_of
-from judgekit_core.results import Item, Try
-from judgekit_core.secrets import Redactor, describe
+from judgekit_core.results import Item
+from judgekit_core.secrets import describe
 from judgekit_core.storage.run import Line
 from judgekit_core.tables.cells import parse_label
 
+T = TypeVar("T")
+Batch = tuple[list[Line], list[bytes]]
+"""Graded items and their encodings, with secrets masked in both."""
+BATCH_SIZE = 64
+"""Recorded outputs that need no waiting are graded this many at a time, which is faster."""
 Grading = Callable[[str, Example, Session], Any]
 _QUESTION_FIELDS = {"turns", "choices"}
 _WITHHELD = "withheld, since the item holds a secret from the environment"
@@ -67,7 +73,9 @@ class Evaluator:
             *(grader.traits.references for grader in job.graders.values())
         )
         self._lower_is_better = job.lower_is_better
-        self._session, *self._later_sessions = (session.view(repeat=n) for n in job.repeats)
+        self._sessions = [session.view(repeat=repeat) for repeat in job.repeats]
+        waits = job.system is not None or any(map(_waits, job.graders.values()))
+        self._batch_size = 1 if waits else BATCH_SIZE
         self._redact = session.redact
         self._attempts = range(2 if job.retry_unscored else 1)
 
@@ -76,21 +84,23 @@ class Evaluator:
         """How many outputs so far came from the cache."""
         return self._generator.reused if self._generator else 0
 
-    async def evaluate(self, example: Example) -> tuple[Line, bytes]:
-        """The graded item and its encoding, with secrets masked in both."""
-        line = await self._try(example, self._session)
-        lines = [line]
-        for session in self._later_sessions:  # in turn, so that a system with state keeps its order
-            lines.append(await self._try(example, session))
-        if example.fields and (found := self._references & example.fields.keys()):
-            line.references = {name: _hash(example.fields[name]) for name in sorted(found)}
-        if self._later_sessions:
-            line = Line.of(Item.of(example, [one.as_try() for one in lines], line.references))
-        if self._redact.finds(encoded := encode(line)):
-            tries = [_masked(one.as_try(), example, self._redact) for one in lines]
-            line = Line.of(self._redact.value(Item.of(example, tries, line.references)))
-            encoded = self._redact.json(encode(line))
-        return line, encoded
+    async def stream(self, examples: Iterable[Example], take: Callable[[Batch], None]) -> None:
+        """Grade the examples, `concurrency` at a time, and hand them to `take` in order."""
+        await self._sessions[0].stream(self._batch, batched(examples, self._batch_size), take)
+
+    async def _batch(self, examples: list[Example]) -> Batch:
+        # One try after another, so that a system with state answers in the order of the repeats.
+        tries = [await self._try(e, session) for e in examples for session in self._sessions]
+        lines, repeats = tries, len(self._sessions)
+        if repeats > 1:
+            lines = list(map(_combined, examples, batched(tries, repeats)))
+        encoded = list(map(encode, lines))
+        if self._redact.finds(b"\n".join(encoded)):
+            lines = list(map(self._masked, examples, batched(tries, repeats)))
+            encoded = [self._redact.json(encode(line)) for line in lines]
+        if len(examples) > 1:  # nothing above has waited, and Ctrl-C must get in
+            await asyncio.sleep(0)
+        return lines, encoded
 
     async def _try(self, example: Example, session: Session) -> Line:
         output = example.output
@@ -104,6 +114,8 @@ class Evaluator:
             example.expected,
             example.cluster,
         )
+        if example.fields and (found := self._references & example.fields.keys()):
+            line.references = {name: _hash(example.fields[name]) for name in sorted(found)}
         if (
             self._generator
             or output is None
@@ -162,6 +174,16 @@ class Evaluator:
                 raise
         return await self._generator.answer(example, session)
 
+    def _masked(self, example: Example, tries: list[Line]) -> Line:
+        record = self._redact.record
+        for one in tries:
+            answer = one.output, one.messages, one.context
+            one.masked = record(answer) is not answer
+            if one.masked or (one.output is not None and record(example) is not example):
+                # A grader may quote a part of the secret, which no later masking would find.
+                one.reasons, one.details = dict.fromkeys(one.reasons, _WITHHELD), None
+        return Line.of(record(_combined(example, tries).as_item()))
+
     def _without_output(self, line: Line, reason: str, score: float | None) -> Line:
         line.error = reason
         for name, _ in self._graders:
@@ -206,14 +228,14 @@ def _stand_in(example: Example, session: Session) -> tuple[Response, Session]:
     return Response(f"{example.output or 'An answer of a usual length. ' * 28} {unique}"), session
 
 
-def _masked(one: Try, example: Example, redact: Redactor) -> Try:
-    answer = one.output, one.messages, one.context
-    leaked = redact.record(answer) is not answer
-    if one.output is None or not (leaked or redact.record(example) is not example):
-        return one
-    # A grader may quote a part of the secret, which no later masking would find.
-    reasons = dict.fromkeys(one.reasons, _WITHHELD)
-    return attrs.evolve(one, reasons=reasons, details=None, masked=leaked)
+def _combined(example: Example, tries: list[Line]) -> Line:
+    return Line.of(Item.of(example, [one.as_try() for one in tries], tries[0].references))
+
+
+def batched(values: Iterable[T], size: int) -> Iterator[list[T]]:
+    """The values in lists of `size`."""
+    remaining = iter(values)
+    return iter(lambda: list(itertools.islice(remaining, size)), [])
 
 
 def _hash(value: Any) -> str:
@@ -227,11 +249,15 @@ def _hash(value: Any) -> str:
     return digest(int(value) if isinstance(value, bool) else value)[:8]
 
 
+def _waits(grader: Adapter[object]) -> bool:
+    return bool(grader.traits.workers or grader.takes_session or grader.is_async)
+
+
 def _grading(grader: Adapter[object], beside_system: bool) -> Grading:
     """The way to call a grader: in threads, with the session, within the timeout or directly."""
     call = grader.call
     if grader.traits.workers:
-        slots = Semaphore(grader.traits.workers)
+        slots = asyncio.Semaphore(grader.traits.workers)
 
         async def in_thread(output: str, example: Example, session: Session) -> object:
             if session.dry_run:

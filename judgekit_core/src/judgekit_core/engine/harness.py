@@ -14,7 +14,7 @@ from judgekit_core.api.traits import Scale
 from judgekit_core.dataset import Dataset, load_dataset
 from judgekit_core.engine.bill import Bill
 from judgekit_core.engine.calls.meter import Budget
-from judgekit_core.engine.evaluator import Evaluator, Job
+from judgekit_core.engine.evaluator import Batch, Evaluator, Job
 from judgekit_core.engine.journal import Journal, open_journal
 from judgekit_core.engine.progress import progress_bar
 from judgekit_core.engine.review import reviewed
@@ -27,7 +27,7 @@ from judgekit_core.plugins.identity import identify
 from judgekit_core.plugins.registry import Registry
 from judgekit_core.results import Header, Metric
 from judgekit_core.storage import history
-from judgekit_core.storage.run import Line, Run, RunBuilder
+from judgekit_core.storage.run import Run, RunBuilder
 from judgekit_core.storage.runfile import check_replaceable
 from judgekit_core.storage.store import DEFAULT_FOLDER, Store
 from judgekit_core.tables.reader import Source
@@ -161,13 +161,12 @@ class Harness:
 
         with progress_bar(len(data), self.progress) as advance:
 
-            def take(graded: tuple[Line, bytes]) -> None:
-                item, line = graded
-                builder.add(item, line)
-                advance()
-                if watched:
-                    session.log("item_graded", run=header.id, item=item.id, scores=item.scores)
-                    self._notify(session, "item_graded", item=item.as_item())
+            def take(batch: Batch) -> None:
+                builder.extend(*batch)
+                advance(len(batch[0]))
+                for line in batch[0] if watched else ():
+                    session.log("item_graded", run=header.id, item=line.id, scores=line.scores)
+                    self._notify(session, "item_graded", item=line.as_item())
 
             if self.cluster and not session.dry_run:
                 from judgekit_core.engine.cluster import stream_on_cluster
@@ -175,7 +174,7 @@ class Harness:
                 reused = await stream_on_cluster(self.cluster, job, data, session, take)
             else:
                 evaluator = Evaluator(job, session, await self._journal(job, session))
-                await session.stream(evaluator.evaluate, data, take)
+                await evaluator.stream(data, take)
                 reused = evaluator.reused
         run = builder.build(attrs.evolve(header, cost=session.cost, reused=reused))
         return await reviewed(run, data, job, session)

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[], None]]:
-    """Yields a function to call once an item. By default the bar shows only on a terminal."""
+def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[..., None]]:
+    """Yields a function to call for each item, or with a count. None shows it on a terminal."""
     if not (sys.stderr.isatty() if wanted is None else wanted):
-        yield lambda: None
+        yield lambda count=1: None
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -21,10 +21,10 @@ def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[], None]
         task = bar.add_task("Grading", total=total)
         done, step = 0, total // 1000 + 1
 
-        def advance() -> None:
+        def advance(count: int = 1) -> None:
             nonlocal done
-            done += 1
-            if done % step == 0:
+            done += count
+            if done % step < count:
                 bar.update(task, completed=done)
 
         yield advance

@@ -6,6 +6,7 @@ import weakref
 from array import array
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, TypeVar, overload
 
 import msgspec
@@ -40,6 +41,14 @@ class DiskList(Sequence[T]):
         if self._ends[-1] - self._written > BLOCK_BYTES:
             self._flush()
 
+    def extend(self, lines: list[bytes]) -> None:
+        """Add several encoded records."""
+        end = self._ends[-1]
+        self._unwritten += lines
+        self._ends.extend([end := end + len(line) + 1 for line in lines])
+        if end - self._written > BLOCK_BYTES:
+            self._flush()
+
     def blocks(self) -> Iterator[bytes]:
         """The encoded lines, many at a time."""
         start = 0
@@ -49,8 +58,8 @@ class DiskList(Sequence[T]):
             start = stop
 
     def lines(self) -> Iterator[bytes]:
-        for block in self.blocks():
-            yield from block[:-1].split(b"\n")
+        """The encoded lines, one by one."""
+        return chain.from_iterable(block[:-1].split(b"\n") for block in self.blocks())
 
     def _flush(self) -> None:
         try:

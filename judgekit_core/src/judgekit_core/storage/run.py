@@ -1,6 +1,6 @@
 """A run: every item's output and scores, and what produced them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -66,26 +66,31 @@ class RunBuilder:
         self._columns = Columns({metric: [] for metric in metrics})
         self._slices: dict[str | None, str | None] = {}
 
-    def add(self, item: Item | Line, line: bytes) -> None:
+    def add(self, item: Item, line: bytes) -> None:
         """Add an item that is already encoded as `line`."""
-        columns = self._columns
-        if item.error or (item.tries and any(t.error for t in item.tries)):
-            columns.errors.append(len(columns.ids))
+        self.extend([item], [line])
+
+    def extend(self, items: Sequence[Item] | Sequence[Line], lines: list[bytes]) -> None:
+        """Add items with their encoded lines. One call for many is much faster than `add`."""
+        columns, shared = self._columns, self._slices.setdefault
+        for position, item in enumerate(items, len(columns.ids)):
+            for one in item.tries or (item,):
+                if (one.error or item.error) and position not in columns.errors[-1:]:
+                    columns.errors.append(position)
+                if one.seconds is not None:
+                    columns.seconds.append(one.seconds)
+                if one.usage is not None:
+                    columns.tokens.append(one.usage.input + one.usage.output)
+                if one.cost is not None:
+                    columns.dollars.append(one.cost)
             if item.outage:
-                columns.outages.append(len(columns.ids))
-        for one in item.tries or (item,):
-            if one.seconds is not None:
-                columns.seconds.append(one.seconds)
-            if one.usage is not None:
-                columns.tokens.append(one.usage.input + one.usage.output)
-            if one.cost is not None:
-                columns.dollars.append(one.cost)
-        self._items.append(line)
-        columns.ids.append(item.id)
-        columns.slices.append(self._slices.setdefault(item.slice, item.slice))
-        columns.clusters.append(item.cluster)
+                columns.outages.append(position)
+            columns.ids.append(item.id)
+            columns.slices.append(shared(item.slice, item.slice))
+            columns.clusters.append(item.cluster)
         for metric, column in columns.scores.items():
-            column.append(item.scores.get(metric))
+            column += [item.scores.get(metric) for item in items]
+        self._items.extend(lines)
 
     def build(self, header: Header) -> "Run":
         return Run(attrs.evolve(header, items=len(self._items)), self._items, self._columns)

@@ -13,9 +13,11 @@ from judgekit_core.storage.run import Run, RunBuilder
 
 MAX_LINE_BYTES = 256 * 2**20
 """Above a dataset's limit, because an item's line holds all its repeats."""
+_BATCH_SIZE = 16
 
 
 def is_run_file(path: PathLike) -> bool:
+    """Whether a file starts with the header of a run."""
     """Whether the first line of a file marks it as a run file."""
     with reading(path) as file:
         return b'"judgekit.run"' in file.readline(2**20)
@@ -49,10 +51,17 @@ def load_run(path: PathLike) -> Run:
             check_format(path, "run file", first.get("format_version"), RUN_FORMAT)
             header = msgspec.convert(first, Header)
             builder = RunBuilder(header.metrics)
+            items: list[Item] = []
+            kept: list[bytes] = []
             for line in lines:
                 number += 1
                 if line := line.rstrip():
-                    builder.add(decode(line), line)
+                    items.append(decode(line))
+                    kept.append(line)
+                if len(kept) == _BATCH_SIZE:
+                    builder.extend(items, kept)
+                    items, kept = [], []
+            builder.extend(items, kept)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(f"{path}, line {number}: damaged ({error}). {remedy}") from None
     run = builder.build(header)
