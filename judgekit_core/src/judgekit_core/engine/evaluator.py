@@ -22,9 +22,9 @@ from judgekit_core.engine.journal import Journal
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.transient import Outage
 from judgekit_core.plugins.adapt import Adapter, as_grade, traits_of
-from judgekit_core.results import Item
-from judgekit_core.secrets import describe
-from judgekit_core.storage.run import Line
+from judgekit_core.results import Item, Try
+from judgekit_core.secrets import Redactor, describe
+from judgekit_core.storage.run import Line, encode_item
 from judgekit_core.tables.cells import parse_label
 
 T = TypeVar("T")
@@ -90,14 +90,15 @@ class Evaluator:
 
     async def _batch(self, examples: list[Example]) -> Batch:
         # One try after another, so that a system with state answers in the order of the repeats.
-        tries = [await self._try(e, session) for e in examples for session in self._sessions]
-        lines, repeats = tries, len(self._sessions)
-        if repeats > 1:
-            lines = list(map(_combined, examples, batched(tries, repeats)))
-        encoded = list(map(encode, lines))
-        if self._redact.finds(b"\n".join(encoded)):
-            lines = list(map(self._masked, examples, batched(tries, repeats)))
-            encoded = [self._redact.json(encode(line)) for line in lines]
+        lines = [await self._try(e, session) for e in examples for session in self._sessions]
+        if len(self._sessions) == 1:
+            encoded = list(map(encode, lines))
+        if len(self._sessions) > 1 or self._redact.finds(b"\n".join(encoded)):
+            pairs = [
+                item_and_line(e, [one.as_try() for one in tries], tries[0].references, self._redact)
+                for e, tries in zip(examples, batched(lines, len(self._sessions)), strict=True)
+            ]
+            lines, encoded = [Line.of(item) for item, _ in pairs], [line for _, line in pairs]
         if len(examples) > 1:  # nothing above has waited, and Ctrl-C must get in
             await asyncio.sleep(0)
         return lines, encoded
@@ -174,16 +175,6 @@ class Evaluator:
                 raise
         return await self._generator.answer(example, session)
 
-    def _masked(self, example: Example, tries: list[Line]) -> Line:
-        record = self._redact.record
-        for one in tries:
-            answer = one.output, one.messages, one.context
-            one.masked = record(answer) is not answer
-            if one.masked or (one.output is not None and record(example) is not example):
-                # A grader may quote a part of the secret, which no later masking would find.
-                one.reasons, one.details = dict.fromkeys(one.reasons, _WITHHELD), None
-        return Line.of(record(_combined(example, tries).as_item()))
-
     def _without_output(self, line: Line, reason: str, score: float | None) -> Line:
         line.error = reason
         for name, _ in self._graders:
@@ -197,18 +188,6 @@ def with_response(example: Example, response: Response) -> Example:
     """The example as graders see it: with the parsed answer, and any context that came with it."""
     context = example.context if response.context is None else response.context
     return attrs.evolve(example, context=context, response=response)
-
-
-def item_and_line(
-    example: Example, tries: Sequence[Try], references: dict[str, str] | None, redact: Redactor
-) -> tuple[Item, bytes]:
-    """An item and its line in a run file, with secrets masked in both."""
-    item = Item.of(example, tries, references)
-    if redact.finds(line := encode_item(item)):
-        tries = [_masked(one, example, redact) for one in tries]
-        item = redact.value(Item.of(example, tries, references))
-        line = redact.json(encode_item(item))
-    return item, line
 
 
 def _recorded(example: Example) -> Response | None:
@@ -228,8 +207,26 @@ def _stand_in(example: Example, session: Session) -> tuple[Response, Session]:
     return Response(f"{example.output or 'An answer of a usual length. ' * 28} {unique}"), session
 
 
-def _combined(example: Example, tries: list[Line]) -> Line:
-    return Line.of(Item.of(example, [one.as_try() for one in tries], tries[0].references))
+def item_and_line(
+    example: Example, tries: Sequence[Try], references: dict[str, str] | None, redact: Redactor
+) -> tuple[Item, bytes]:
+    """An item and its line in a run file, with secrets masked in both."""
+    item = Item.of(example, tries, references)
+    if redact.finds(line := encode_item(item)):
+        tries = [_masked(one, example, redact) for one in tries]
+        item = redact.value(Item.of(example, tries, references))
+        line = redact.json(encode_item(item))
+    return item, line
+
+
+def _masked(one: Try, example: Example, redact: Redactor) -> Try:
+    answer = one.output, one.messages, one.context
+    leaked = redact.record(answer) is not answer
+    if one.output is None or not (leaked or redact.record(example) is not example):
+        return one
+    # A grader may quote a part of the secret, which no later masking would find.
+    reasons = dict.fromkeys(one.reasons, _WITHHELD)
+    return attrs.evolve(one, reasons=reasons, details=None, masked=leaked)
 
 
 def batched(values: Iterable[T], size: int) -> Iterator[list[T]]:

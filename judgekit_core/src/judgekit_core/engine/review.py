@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import attrs
 
 from judgekit_core.api.records import Example, Grade, Graded
-from judgekit_core.engine.evaluator import Job, item_and_line
+from judgekit_core.engine.evaluator import Job, item_and_line, with_response
 from judgekit_core.engine.session import Session
 from judgekit_core.results import Item, Try, response_of
 from judgekit_core.storage.run import Run, RunBuilder
@@ -39,10 +39,8 @@ def _tries(item: Item) -> list[Try]:
 
 def _graded(one: Try, name: str, example: Example, repeat: int) -> Graded:
     response = response_of(one)
-    context = example.context if response.context is None else response.context
     grade = Grade(None, one.scores[name], one.reasons.get(name, ""), (one.details or {}).get(name))
-    shown = attrs.evolve(example, context=context, response=response)
-    return Graded(response.text, shown, grade, repeat)
+    return Graded(response.text, with_response(example, response), grade, repeat)
 
 
 def _with_grade(one: Try, name: str, grade: Grade) -> Try:
