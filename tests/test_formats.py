@@ -1,4 +1,4 @@
-"""A project as version 1 of the run file and the store left it. Never regenerate its files."""
+"""Files as each version of the run file and the store left them. Never regenerate them."""
 
 import shutil
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from judgekit_core import inspect_cache, load_config, load_run, runs
+from judgekit_core.toolkit import Replay
 from judgekit_stats import compare
 
 
@@ -39,4 +40,15 @@ def test_a_new_run_finds_the_card_and_the_cache_and_compares_with_the_old():
     run = config.harness().run(config.load_dataset(), config.build_system())
     assert run.header.cost.calls == 0
     assert list(run) == list(load_run("run.jsonl"))
-    assert "+0.0" in str(compare("run.jsonl", run))
+    regraded = config.harness().run(config.load_dataset(), Replay.of(load_run("run.jsonl")))
+    assert "+0.0" in str(compare(regraded, run))
+
+
+def test_version_2_of_the_run_file_opens_whole():
+    run = load_run(Path(__file__).parent / "formats" / "run-2.jsonl")
+    agent, down = run
+    assert (agent.output, agent.reasoning, agent.context) == ("Booked.", "Try it.", ["A passage."])
+    assert [(c.name, c.result) for m in agent.messages for c in m.tool_calls] == [("book", "ok")]
+    assert (agent.usage.input, agent.cost, agent.seconds > 0) == (7, 0.25, True)
+    assert (down.outage, down.scores, run.columns.outages) == (True, {"same": None}, [1])
+    assert run.header.metrics["same"].scale.kind == "pass_fail"

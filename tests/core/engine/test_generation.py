@@ -51,7 +51,8 @@ def test_graders_get_the_final_text_and_the_parts_also_in_a_replay(row, system, 
 
 
 def test_a_column_called_messages_that_is_no_conversation_is_left_alone():
-    assert graded([{"output": "text", "messages": 3}])[1] == [("text", None)]
+    [item], _ = graded([{"output": "text", "messages": 3}])
+    assert (item.output, item.messages) == ("text", ())
 
 
 def test_an_sdk_stream_keeps_its_usage_and_the_answers_context():

@@ -29,6 +29,8 @@ from judgekit_core.storage.store import Store
 T = TypeVar("T")
 R = TypeVar("R")
 
+_REQUEST_FIELDS = attrs.fields_dict(Request).keys() - {"messages", "tools"}
+
 
 class Session:
     """Open it with `async with`. One session has one budget, however many runs it serves."""
@@ -270,5 +272,5 @@ class Session:
 
 def _keyed(request: Request) -> dict[str, Any]:
     """A request's part of its cache key. Unused `messages` and `tools` are left out of it."""
-    fields = attrs.asdict(request, recurse=False)
-    return {name: v for name, v in fields.items() if v or name not in ("messages", "tools")}
+    fields = {name: getattr(request, name) for name in _REQUEST_FIELDS}
+    return fields | {n: v for n in ("messages", "tools") if (v := getattr(request, n))}

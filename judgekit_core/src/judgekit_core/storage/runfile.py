@@ -17,7 +17,6 @@ _BATCH_SIZE = 16
 
 
 def is_run_file(path: PathLike) -> bool:
-    """Whether a file starts with the header of a run."""
     """Whether the first line of a file marks it as a run file."""
     with reading(path) as file:
         return b'"judgekit.run"' in file.readline(2**20)
