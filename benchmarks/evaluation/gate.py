@@ -200,7 +200,7 @@ def paired(sides, scale, lower=True):
 
 def timing_table(reruns=1000):
     mean, p95 = Scale("quantity", "s"), Scale("quantity", "s", percentile=95)
-    rules = [(mean, 100, None), (p95, 30, None), (p95, 100, None), (p95, 100, 3)]
+    rules = [(mean, 100, None), (p95, 30, None), (p95, 100, None), (p95, 100, 20)]
     rows = []
     for label, draw in TIMINGS.items():
         rows.append([label])
@@ -212,7 +212,7 @@ def timing_table(reruns=1000):
             rows[-1].append(
                 f"{percent(found['fail'] / reruns)} ({percent(found['warn'] / reruns)})"
             )
-    return table(["world", "mean", "p95, 30 items", "p95", "p95 with a 3 s ceiling"], rows)
+    return table(["world", "mean", "p95, 30 items", "p95", "p95 with a 20 s ceiling"], rows)
 
 
 def kinds_table(reruns=1500):

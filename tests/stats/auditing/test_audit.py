@@ -64,3 +64,13 @@ def test_the_command_runs_a_config(judgekit_cli):
     found = json.loads(done.stdout)
     assert (done.exit_code, found["tries"], found["false_blocks"]["value"]) == (0, 4, 0)
     assert "deterministic" in found["notes"][0]
+
+
+def test_the_command_takes_a_tables_unit(judgekit_cli, write_jsonl):
+    runs = [
+        write_jsonl(f"{by}.jsonl", [{"id": n, "score": by * (n + 1)} for n in range(40)])
+        for by in (1, 1.1)
+    ]
+    options = ["--lower-is-better", "score", "--reruns", 5, "--drop", 0.9, "--json"]
+    plain, timed = (judgekit_cli("audit", *runs, *options, *more) for more in ([], ["--unit", "s"]))
+    assert [json.loads(done.stdout)["real_blocks"] for done in (plain, timed)] == [1, 0]

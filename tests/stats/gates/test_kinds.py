@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from judgekit_core import Header, InputError, Item, Metric, Run, Scale, Try
 from judgekit_stats import audit, compare, gate
@@ -70,6 +71,15 @@ def test_timing_jitter_passes(scale):
     quick = timed(old / 1000, new / 300, scale)
     assert gate(quick).status == "pass" and not quick.change().worse
     assert gate(timed(old, 1.1 * new, scale), max_drop=0.05).status == "fail"
+
+
+@pytest.mark.parametrize("spreads", [(0.8, 0.1), (0.1, 0.8)])
+def test_equal_percentiles_of_unequal_shapes_seldom_block(spreads):
+    random, sigma = np.random.default_rng(0), np.array(spreads)[:, None]
+    draws = np.exp(sigma * (random.normal(size=(300, 2, 100)) - 1.645))
+    cost = Scale("quantity", percentile=95)
+    blocks = sum(gate(timed(*sides, cost)).status == "fail" for sides in draws)
+    assert blocks <= stats.binom.ppf(0.99, 300, 0.028)
 
 
 def test_a_ceiling_is_not_met_by_having_no_timings():

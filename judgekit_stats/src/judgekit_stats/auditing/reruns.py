@@ -40,30 +40,31 @@ class Reruns:
     def check(self, random: np.random.Generator, drop: Drop | None = None) -> GateResult:
         """Return the verdict after dealing each item's tries at random to the two sides."""
         everything, total = self.layout.groups[None], self.pool.repeats
-        # A cluster's items keep to the same run.
-        units = everything if self.layout.clusters is None else self.layout.clusters
-        order = random.random((len(units), total)).argsort(axis=1)[units]
-        luck = random.random((len(units), 1))
+        order = random.random((len(everything), total)).argsort(axis=1)
+        luck = random.random((len(everything), 1)) if drop and drop.for_good else None
 
-        def deal(request: Request) -> Tries:
-            rows, places = request.rows, 2 * np.array(request.tries) + request.side
-            # No try is dealt twice while there are enough: that would hide disagreement.
-            columns = order[rows[:, None], places % total]
-            if (again := places >= total // 2 * 2).any():
-                columns[:, again] = random.integers(total, size=(len(units), again.sum()))[
-                    units[rows]
-                ]
-            tables = {
-                name: table[rows[:, None], columns] for name, table in self.pool.tries.items()
-            }
-            if drop and request.side == CANDIDATE:
-                chance = luck[rows] if drop.for_good else random.random(columns.shape)
+        def dealt(side: int, rows: Rows, columns: Rows) -> Tries:
+            if self.layout.clusters is not None:  # a cluster's items keep to the same run
+                columns = columns[self.layout.clusters]
+            cells = rows[:, None], columns if rows is everything else columns[rows]
+            tables = {name: table[cells] for name, table in self.pool.tries.items()}
+            if drop and side == CANDIDATE:
+                chance = random.random(cells[1].shape) if luck is None else luck[rows]
                 tables[drop.metric] = self._planted(drop, tables[drop.metric], chance)
             return self._composed(tables)
 
-        baseline, candidate = (deal(Request(s, everything, range(self.repeats))) for s in (0, 1))
+        def again(request: Request) -> Tries:
+            # No try is dealt twice while there are enough: that would hide disagreement.
+            side, rows, tries = request
+            unused = order[:, 2 * tries.start + side : min(2 * tries.stop, total // 2 * 2) : 2]
+            reused = random.integers(total, size=(len(order), len(tries) - unused.shape[1]))
+            return dealt(side, rows, np.hstack([unused, reused]))
+
+        baseline, candidate = (
+            dealt(side, everything, order[:, side : 2 * self.repeats : 2]) for side in (0, 1)
+        )
         comparison = self._comparison(baseline, candidate)
-        return answered(recheck(comparison, self.policy, baseline, self.rounds), deal)
+        return answered(recheck(comparison, self.policy, baseline, self.rounds), again)
 
     def real(self, baseline: int, candidate: int) -> GateResult:
         """Return the verdict on two of the runs as they were made, with no rechecks."""
@@ -123,11 +124,13 @@ class Reruns:
         return worse
 
     def _composed(self, tables: Tries) -> Tries:
+        if not self.policy.composites:
+            return tables
         return with_composites(attrs.evolve(self.pool, tries=tables), self.policy.composites).tries
 
     def _comparison(self, baseline: Tries, candidate: Tries) -> Comparison:
         metrics = {
-            name: attrs.evolve(scores, baseline=baseline[name], candidate=candidate[name])
-            for name, scores in self.metrics.items()
+            name: Paired(baseline[name], candidate[name], m.lower_is_better, m.trust, scale=m.scale)
+            for name, m in self.metrics.items()
         }
         return Comparison(self.layout, metrics, simulated=True)

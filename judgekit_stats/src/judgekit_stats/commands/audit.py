@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from judgekit_core.toolkit import options
-from judgekit_stats.commands.gate import gate_settings, policy_options, reading_options
+from judgekit_stats.commands.gate import (
+    declared_scales,
+    gate_settings,
+    policy_options,
+    reading_options,
+    scale_options,
+)
 
 if TYPE_CHECKING:
     from judgekit_core import Registry
@@ -21,12 +27,11 @@ if TYPE_CHECKING:
 @click.option("--seed", type=click.IntRange(0), default=0, help="The simulation's seed.")
 @policy_options
 @reading_options
+@scale_options
 @options.harness_options
 @options.reporting
 @click.pass_obj
-def audit(
-    registry: "Registry", /, runs: tuple[str, ...], only: tuple[str, ...], **named: Any
-) -> "Audit":
+def audit(registry: "Registry", /, runs: tuple[str, ...], **named: Any) -> "Audit":
     """Measure a gate's false blocks and power on your own data.
 
     RUNS are several runs or tables from one system, or one run made with --repeats. Given a
@@ -34,6 +39,6 @@ def audit(
     """
     from judgekit_stats.auditing.audit import audit
 
-    settings = gate_settings(named)
+    settings = gate_settings(named) | {"scales": declared_scales(named)}
     given = runs or named["config"] or "judgekit.toml"
-    return audit(given, metrics=only, registry=registry, **named | settings)
+    return audit(given, metrics=named.pop("only"), registry=registry, **named | settings)

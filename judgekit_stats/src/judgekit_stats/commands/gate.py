@@ -31,9 +31,10 @@ def _scale_option(name: str, value: str, text: str) -> Any:
     return click.option(name, multiple=True, metavar=f"[METRIC=]{value}", help=text)
 
 
-def _scales(named: dict[str, Any]) -> "dict[str, Scale]":
+def declared_scales(named: dict[str, Any]) -> "dict[str, Scale]":
     """Remove the scale options from a command's arguments, and return them by metric."""
     from judgekit_core import Scale
+    from judgekit_stats.comparing.paired import SECONDS
 
     declared: dict[str, dict[str, Any]] = {}
     for key in ("kind", "unit", "percentile"):
@@ -44,15 +45,17 @@ def _scales(named: dict[str, Any]) -> "dict[str, Scale]":
         for keys in declared.values():
             if "percentile" in keys:
                 keys["percentile"] = click.FloatRange(0, 100, True, True)(keys["percentile"])
-        return {metric: Scale(**keys) for metric, keys in declared.items()}
+        scales = {metric: Scale(**keys) for metric, keys in declared.items()}
     except ValueError:
         raise click.UsageError("--kind is pass_fail, share, rating or quantity.") from None
+    named["lower_is_better"] += tuple(m for m, s in scales.items() if s.unit in {*SECONDS, "USD"})
+    return scales
 
 
 policy_options = options.options(
     _limit_option("--min", "A floor for the candidate's score."),
     _limit_option("--max", "A ceiling, where lower is better."),
-    _limit_option("--max-drop", "The drop that matters [default: 0.03]."),
+    _limit_option("--max-drop", "The margin [default: 0.03 for a rate]."),
     _limit_option("--max-unscored", "The most that may be unscored [default: 0.02]."),
     click.option("--gate", "use", metavar="NAME", help="Another registered gate."),
     options.settings_option,
@@ -66,11 +69,14 @@ reading_options = options.options(
     options.columns_option,
     click.option("--config", metavar="FILE", help="Take [gate] and `stats` from this config."),
 )
-pairing_options = options.options(
-    reading_options,
+scale_options = options.options(
     _scale_option("--kind", "KIND", "What the scores are: pass_fail, share, rating or quantity."),
     _scale_option("--unit", "UNIT", "A quantity's unit. With a time or USD, lower is better."),
     _scale_option("--percentile", "N", "Gate a quantity on this percentile, not on its mean."),
+)
+pairing_options = options.options(
+    reading_options,
+    scale_options,
     click.option("--no-config", is_flag=True, help="Ignore a judgekit.toml that is nearby."),
     click.option("--shared", is_flag=True, help="Compare the items that both sides have."),
     click.option("--stats", metavar="NAME", help="The stats backend for the intervals."),
@@ -88,14 +94,11 @@ def gate_settings(named: dict[str, Any]) -> dict[str, Any]:
 
 def _arguments(registry: "Registry", named: dict[str, Any]) -> dict[str, Any]:
     """A command's options as keyword arguments for `gate_runs`."""
-    from judgekit_stats.comparing.paired import SECONDS
 
     config, ignore = named.pop("config"), named.pop("no_config")
     if config and ignore:
         raise click.UsageError("give --config or --no-config, not both.")
-    scales = _scales(named)
-    named["lower_is_better"] += tuple(m for m, s in scales.items() if s.unit in {*SECONDS, "USD"})
-    settings = gate_settings(named) | {"scales": scales}
+    settings = gate_settings(named) | {"scales": declared_scales(named)}
     settings |= {"config": config or not ignore, "metrics": named.pop("only")}
     return named | settings | {"registry": registry}
 

@@ -127,20 +127,17 @@ class Change:
 
     @cached_property
     def losses(self) -> Array:
-        """The loss of each independent unit, an item or a cluster: what a gate tests.
-
-        For a percentile, only movement between the two sides' percentiles counts.
-        """
+        """The loss of each independent unit, an item or a cluster: what a gate tests."""
         if self.scores.scale.percentile is None or not self.n:
             losses = self.scores.losses[self.rows]
         else:
-            low, high = sorted(self._levels)
-            was, now = (side.clip(low, high).mean(axis=1) for side in self._tries)
+            was, now = (side.mean(axis=1) for side in self._tails(self.scores.scale.percentile))
             losses = self.scores.sign * (was - now)
         if self.layout.clusters is not None:
             _, units = np.unique(self.layout.clusters[self.rows], return_inverse=True)
             losses = np.bincount(units, losses).astype(float)
-        return np.where(np.abs(losses) > TIE * self.scores.span, losses, 0)
+            losses[np.abs(losses) <= TIE * self.scores.span] = 0
+        return losses
 
     @cached_property
     def p_value(self) -> float | None:
@@ -165,6 +162,19 @@ class Change:
             "better": int((moves < 0).sum()),
             "p_value": self.p_value,
         }
+
+    def _tails(self, percentile: float) -> list[Array]:
+        """Each side's tries, reduced to what bears on a percentile.
+
+        That is whether they exceed the pooled percentile, which equal percentiles do equally
+        often whatever their shapes. A small set has too few such tries to show even a huge
+        change, so from a doubling on, all movement between the two percentiles counts.
+        """
+        low, high = sorted(self._levels)
+        if high - low >= abs(low):
+            return [side.clip(low, high) for side in self._tries]
+        pooled = summary(np.array(self._tries), percentile)
+        return [((side > pooled) | (side >= high)) * (high - low) for side in self._tries]
 
     @property
     def _tries(self) -> tuple[Array, Array]:
@@ -198,11 +208,10 @@ class Compared:
         """For each metric, the change in the whole set and then in each slice."""
         changes = []
         for metric, scores in self.metrics.items():
-            scored = ~np.isnan(scores.losses)
-            changes += [
-                Change(metric, name, rows[scored[rows]], scores, self.layout, self.stats)
-                for name, rows in self.layout.groups.items()
-            ]
+            scored = ~np.isnan(scores.losses) if scores.has_gaps else None
+            for name, rows in self.layout.groups.items():
+                kept = rows if scored is None else rows[scored[rows]]
+                changes.append(Change(metric, name, kept, scores, self.layout, self.stats))
         return changes
 
     @cached_property

@@ -79,6 +79,11 @@ class Paired:
         sums: Array = np.add.reduce((self.baseline, self.candidate), axis=2)
         return sums / self.tries
 
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Whether any item is unscored, or missing, on either side."""
+        return math.isnan(self.first.sum())
+
     @property
     def tries(self) -> int:
         """How many tries of each item are compared on each side, before any recheck."""
@@ -89,7 +94,7 @@ class Paired:
         """Whether the scores are passes or shares, and so shown as percentages."""
         return is_rate(self.scale)
 
-    @property
+    @cached_property
     def is_quantity(self) -> bool:
         """Whether the scores have no bounds, as a latency or a cost has none."""
         return not (self.is_rate or self.scale.bounds)

@@ -56,7 +56,8 @@ class DefaultGate(Limits):
         reasons = list(self.breaches(comparison))
         wholes = [change for change in comparison.changes if change.slice is None]
         sizes = {change.metric: change.n for change in wholes}
-        gains = {c.metric: c.losses.min() for c in wholes if is_skewed(c.losses)}
+        sliced = len(comparison.layout.groups) > 1
+        gains = {c.metric: c.losses.min() for c in wholes if sliced and is_skewed(c.losses)}
         tests = {
             change: self._test(change, gains.get(change.metric))
             for change in comparison.changes
@@ -69,6 +70,8 @@ class DefaultGate(Limits):
         significant = self._significant(tests, large)
         suspect = _suspect(tests, large)
         for change in tests:
+            if change.drop <= 0 and change.slice is not None:
+                continue
             value, whole, margin = p.get(change, 1.0), change.slice is None, self.margin(change)
             # Roughly this test's part of the budget, for saying what it could have caught.
             level = self._whole_set_level / (len(sizes) if whole else 2 * len(tests))
@@ -110,7 +113,7 @@ class DefaultGate(Limits):
             least = 0
         if gain is not None and change.slice is not None:
             losses, least = np.append(losses, [gain, gain]), least + 2 * gain
-        return SignFlip(losses, least, _luck_allowance(change))
+        return SignFlip(losses, least, _allowance(change))
 
     def _significant(
         self, tests: Mapping[Change, SignFlip], large: Mapping[Change, float]
@@ -142,18 +145,21 @@ class DefaultGate(Limits):
         return "" if enough else f"a set of under {self.min_items} items"
 
 
-def _luck_allowance(change: Change) -> float:
-    """Two standard deviations' worth of extra variance, for a stored baseline.
-
-    Its luck is the same in every check, so without this a few teams would get most of the false
-    blocks. It is a part of the noise that rechecks removed, so they never leave a test weaker.
-    """
-    further = change.scores.further
-    if further is None or not further.stored:
+def _allowance(change: Change) -> float:
+    """How much to take off the total loss, for variance that flipping signs does not show."""
+    further, percentile = change.scores.further, change.scores.scale.percentile
+    if percentile is not None and change.drop < change.span:
+        # The tries beyond the pooled percentile are fixed in number, so one side's gain is the
+        # other's loss. When one side is much steadier, that doubles the variance.
+        extra = float(change.losses @ change.losses)
+    elif further and further.stored:
+        # A stored baseline's luck is the same in every check, and would bring a few teams most of
+        # the false blocks. This is a part of what rechecks removed, so they still cost no power.
+        removed = max(float(change.scores.removed_noise[change.rows].sum()), 0)
+        extra = removed * min(LUCK / further.stored, 0.25)
+    else:
         return 0.0
-    removed = max(float(change.scores.removed_noise[change.rows].sum()), 0)
     variance = float(change.losses @ change.losses)
-    extra = removed * min(LUCK / further.stored, 0.25)
     return 2 * (math.sqrt(variance + extra) - math.sqrt(variance))
 
 
@@ -174,6 +180,11 @@ def _is_plain(change: Change, margin: float) -> bool:
     it is very large, or rechecks showed that it comes from broken items."""
     if change.slice is not None:
         return False
+    if change.scores.scale.percentile is not None:
+        # A percentile jumps when a few stalls cross it, so it must be worse than every old try.
+        sign, tries = change.scores.sign, change.scores.baseline[change.rows]
+        if sign * (change.candidate or 0) >= (sign * tries).min():
+            return False
     steady = change.scores.steady_losses(STEADY_ROUNDS)[change.rows]
     mostly = np.abs(steady).sum() > MOSTLY * np.abs(change.scores.losses[change.rows]).sum()
     return _severity(change) >= LARGE or bool(mostly and steady.mean() >= margin * (1 - TIE))
@@ -184,8 +195,7 @@ def _severity(change: Change) -> float:
 
 
 def _most_got_worse(change: Change) -> bool:
-    worse = (change.losses > 0).sum() > (change.losses < 0).sum()
-    return bool(worse) and wording.is_lopsided(change)
+    return bool(np.sign(change.losses).sum() > 0) and wording.is_lopsided(change)
 
 
 def _distinct(tests: Mapping[Change, SignFlip], whole: bool) -> Iterator[SignFlip]:

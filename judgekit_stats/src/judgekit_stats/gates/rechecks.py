@@ -51,12 +51,12 @@ def recheck(comparison: Comparison, policy: Policy, stored: Tries, live: int) ->
     """
     wanted = RECHECKS if policy.rechecks is None else policy.rechecks
     names = [name for name, scores in comparison.metrics.items() if not scores.is_quantity]
-    gated = [name for name in names if name in comparison.gated().metrics]
-    if not (wanted and gated) or any(too_many(comparison.gated(), policy.max_unscored)):
+    gated = [name for name in comparison.gated().metrics if name in names]
+    if not (wanted and gated):
         return policy.apply(comparison)
     width = comparison.metrics[gated[0]].tries
     spare = stored[gated[0]].shape[1] // width - 1
-    if not (spare or live):
+    if not (spare or live) or any(too_many(comparison.gated(), policy.max_unscored)):
         return policy.apply(comparison)
     if spare and _is_independent(comparison, stored, gated):
         comparison, stored = _shuffled(comparison, stored, names)

@@ -133,6 +133,8 @@ def build_gate(
     """Return the gate that `use` names or is, made with `settings` and applying their floors."""
     if use is None and not settings:
         return DefaultGate()  # without the cost of finding plugins, which a simulation would feel
+    if isinstance(use, DefaultGate) and not settings:
+        return use
     floors = {name: settings[name] for name in FLOORS if name in settings}
     if use is None or isinstance(use, str):
         registry, name = registry or Registry.discover(), use or "default"
@@ -185,6 +187,8 @@ def _reasons(decider: Gate[Comparison], comparison: Comparison) -> Sequence[Reas
 
 
 def _hidden_by_gaps(decider: Gate[Comparison], comparison: Comparison) -> Iterator[Reason]:
+    if not any(scores.has_gaps for scores in comparison.metrics.values()):
+        return
     filled, count = unscored.worst_case(comparison)
     if count and decider.decide(filled).status == "fail":
         text = (

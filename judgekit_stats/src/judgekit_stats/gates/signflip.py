@@ -60,12 +60,16 @@ class SignFlip:
         Sides with equal means but unequal flakiness give that shape, and a sample that happens to
         hold too few of the gains looks like a drop. Pass/fail scores are never adjusted.
         """
-        return self._at_least(self._lost - self._discount)
+        # Turning one step from lost to gained moves the total by two.
+        return self._at_least(
+            self._lost - self._skew - round(self.allowance / self._rounded[1] / 2)
+        )
 
     @property
     def mid_p(self) -> float:
-        """`p`, counting only half of the probability of the observed total itself."""
-        return (self.p + self._at_least(self._lost - self._discount + 1)) / 2
+        """`p` with no allowance, counting half of the probability of the observed total."""
+        lost = self._lost - self._skew
+        return (self._at_least(lost) + self._at_least(lost + 1)) / 2
 
     @functools.cached_property
     def levels(self) -> Array:
@@ -82,16 +86,18 @@ class SignFlip:
         start, tail = self._tail
         return 1.0 if lost < start else float(tail[min(lost - start, len(tail) - 1)])
 
-    @property
+    @functools.cached_property
     def _lost(self) -> int:
-        return int(self._rounded[0].clip(0).sum())
+        return int(np.maximum(self._rounded[0], 0).sum())
 
     @functools.cached_property
-    def _discount(self) -> int:
-        """The steps to take off `_lost`. Turning one step from lost to gained moves the total 2."""
-        steps, step = self._rounded
-        skew = max(-_excess_cubes(steps.astype(float)).sum() / (steps @ steps or 1), 0)
-        return math.ceil(SKEW_WEIGHT * skew / 2 - 1e-6) + round(self.allowance / step / 2)
+    def _skew(self) -> int:
+        """The steps to take off `_lost`, for the third moment that the total does not explain."""
+        steps = self._rounded[0].astype(float)
+        if np.abs(steps).max(initial=0) <= 1:
+            return 0
+        skew = max(-_excess_cubes(steps).sum() / (steps @ steps), 0)
+        return math.ceil(SKEW_WEIGHT * skew / 2 - 1e-6)
 
     @functools.cached_property
     def _rounded(self) -> tuple[NDArray[np.intp], float]:

@@ -31,6 +31,8 @@ def too_many(comparison: Comparison, limit: Limit) -> Iterator[Reason]:
     """Yield a failing reason for each metric with more than `limit` of its items unscored."""
     shared = comparison.layout.shared
     for name, scores in comparison.metrics.items():
+        if not scores.has_gaps:
+            continue
         was, now = np.isnan(scores.first)
         was &= shared
         most = MAX_UNSCORED if (given := limit_for(limit, name)) is None else given
@@ -52,7 +54,7 @@ def too_many(comparison: Comparison, limit: Limit) -> Iterator[Reason]:
 def unscored_slices(comparison: Comparison, limit: Limit) -> Iterator[Reason]:
     """Yield a warning for each slice that is largely unscored, though the whole set is not."""
     for name, scores in comparison.metrics.items():
-        if (limit_for(limit, name) or 0) > MAX_UNSCORED:  # gaps are expected
+        if not scores.has_gaps or (limit_for(limit, name) or 0) > MAX_UNSCORED:  # none, or expected
             continue
         missing = np.isnan(scores.first).any(axis=0) & comparison.layout.shared
         for where, rows in comparison.layout.groups.items() if missing.any() else ():
