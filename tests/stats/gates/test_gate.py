@@ -71,7 +71,7 @@ def test_a_flat_total_does_not_hide_a_slice():
 
 def test_a_small_slice_blocks_only_on_overwhelming_evidence():
     slices = {i: "few" if i < 14 else "rest" for i in range(120)}
-    result = gate(moved(120, 8, 8, slices=slices))
+    result = gate(moved(120, 6, 6, slices=slices))
     assert result.status == "warn"
     assert "slice of under 15 items" in result.reasons[0]
     assert gate(moved(120, 12, 12, slices=slices)).status == "fail"

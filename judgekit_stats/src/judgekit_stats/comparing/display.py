@@ -75,14 +75,16 @@ def _figures(changes: list[Change], tones: Tones) -> Iterator[Block]:
     estimates = [(change.slice or OVERALL, change.difference) for change in changes]
     yield Intervals(f"{title}: candidate minus baseline", estimates, 0, scores.is_rate)
     columns = ["slice", "scored", "baseline", "candidate", "difference (95% interval)"]
+    if scores.scale.percentile is None:  # counts over all items say nothing about a tail
+        columns += ["worse", "better", "sign test"]
     # A long table may be cut short, so the slices that were flagged come first.
     rank = {"fail": 0, "warn": 1}
     toned = [(change, tones.get((change.metric, change.slice))) for change in changes]
     toned[1:] = sorted(toned[1:], key=lambda row: rank.get(row[1] or "", 2))
     yield Table(
         title,
-        [*columns, "worse", "better", "sign test"],
-        [_cells(change) for change, _ in toned],
+        columns,
+        [_cells(change)[: len(columns)] for change, _ in toned],
         [tone for _, tone in toned],
     )
 

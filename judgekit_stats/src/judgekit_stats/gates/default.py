@@ -135,14 +135,12 @@ class DefaultGate(Limits):
 
     def _too_few(self, change: Change, p: float, items: int) -> str:
         """Names the minimum size that keeps a significant drop from blocking, if any does."""
-        if change.slice is None:
-            overwhelming = p <= OVERWHELMING or _severity(change) >= COLLAPSE
-        else:
-            overwhelming = p <= OVERWHELMING_IN_SLICE
-            if change.n < self.min_slice_items and not overwhelming:
-                return f"a slice of under {self.min_slice_items} items"
-        enough = overwhelming or items >= self.min_items
-        return "" if enough else f"a set of under {self.min_items} items"
+        level = OVERWHELMING if change.slice is None else OVERWHELMING_IN_SLICE
+        if p <= level or _severity(change) >= COLLAPSE:
+            return ""
+        if change.slice is not None and change.n < self.min_slice_items:
+            return f"a slice of under {self.min_slice_items} items"
+        return "" if items >= self.min_items else f"a set of under {self.min_items} items"
 
 
 def _allowance(change: Change) -> float:

@@ -17,10 +17,12 @@ def significant(change: Change, p: float, too_few: str) -> Reason:
 
 def suspect(change: Change, p: float, among_many: bool, level: float, margin: float) -> Reason:
     """A drop above the margin that is not significant, or is only when taken alone."""
-    unclear = f"that is not distinguishable at n = {change.n:,}"
     if among_many:
-        return _drop("warn", change, f"but among this many tests {unclear} ({_p(p)}).")
-    return _drop("warn", change, f"but {unclear}. {_reach(change, level, margin)}".strip())
+        text = f"which is significant alone ({_p(p)}), but not among this many metrics and slices."
+    else:
+        reach = _reach(change, level, margin)
+        text = f"but that is not distinguishable at n = {change.n:,}. {reach}"
+    return _drop("warn", change, text.strip())
 
 
 def small(change: Change, p: float, margin: float) -> Reason:
