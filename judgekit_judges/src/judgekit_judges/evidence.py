@@ -1,5 +1,6 @@
 """The exact tests of the probes and the bake-off, and the budget for false flags."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import attrs
 
 from judgekit_core import Estimate, Example, Finding, StatsBackend
-from judgekit_core.toolkit import digest
+from judgekit_core.toolkit import encode
 from judgekit_stats.toolkit import binomial_tail, check_share, sign_test
 
 # Each kind of judge has shares that sum to under 5%. Position needs the most: it is tested in two
@@ -23,7 +24,8 @@ def unit_of(example: Example, *outputs: str) -> Hashable:
     """
     if example.cluster is not None:
         return (example.cluster,)
-    return digest(example.input, example.context, example.expected, sorted(outputs))
+    content = encode([example.input, example.context, example.expected, sorted(outputs)])
+    return hashlib.sha256(content).digest()
 
 
 def check_alpha(_: Any, __: Any, alpha: float | None) -> None:

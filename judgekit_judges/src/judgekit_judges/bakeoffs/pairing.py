@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import Any
 
 import attrs
@@ -22,6 +23,7 @@ from judgekit_judges.judges.pairs import Side
 from judgekit_judges.kinds.pairwise import joined_contexts
 
 _SHARED = ("input", "expected", "context", "slice", "cluster")
+_shared = attrgetter(*_SHARED)
 
 
 @attrs.frozen
@@ -124,14 +126,14 @@ def _pairing(a: Entry, b: Entry, dataset: Mapping[str, Example]) -> Pairing:
     """The item as the judge sees it, which must not depend on which run is called A."""
     one, two = a.example, b.example
     sources = [one]
-    if one.fields != two.fields or any(one.get(name) != two.get(name) for name in _SHARED):
+    if one.fields != two.fields or _shared(one) != _shared(two):
         sources = sorted((one, two), key=digest)
     if (known := dataset.get(one.id)) and _same(known, one) and _same(known, two):
         sources.append(known)
     values: dict[str, Any] = {}
     fields: dict[str, Any] = {}
     for source in reversed(sources):
-        values |= {name: value for name in _SHARED if (value := source.get(name)) is not None}
+        values |= {n: x for n, x in zip(_SHARED, _shared(source), strict=True) if x is not None}
         fields |= source.fields
     fields.pop("messages", None)
     fields |= {"output_a": a.output, "output_b": b.output}

@@ -66,11 +66,12 @@ class Pairwise:
             async with Session() as session:
                 return await self.prefer(first, second, example, session)
         sections = self.rubric.shown(example)
-        own_contexts = "first_context" in example.fields and sections.pop("context", None)
+        if own_contexts := "first_context" in example.fields and "context" in sections:
+            del sections["context"]
         for place, output in (("first", first), ("second", second)):
             if own_contexts:
                 sections[f"{place}_context"] = as_passages(example.get(f"{place}_context"))
-            if turns := example.get(f"{place}_conversation"):
+            if turns := example.fields.get(f"{place}_conversation"):
                 sections[f"{place}_conversation"] = turns
             sections[f"{place}_output"] = output
         request = build_request(TASK, self.rubric, sections, SCHEMA)

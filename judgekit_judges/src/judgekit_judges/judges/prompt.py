@@ -1,6 +1,5 @@
 """Lays out a judge's prompt so that no text can leave its section."""
 
-import itertools
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -20,7 +19,7 @@ LAYOUT = (
 
 # Consonants, so that the code never reads as a word or a number.
 _LETTERS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
-_SECTION = re.compile(r"<([\w.-]+)-([a-z]{8})>\n(.*?)\n</\1-\2>(?:\n\n|\Z)", re.DOTALL)
+_OPENING = re.compile(r"<(([\w.-]+)-[a-z]{8})>\n")
 
 
 def build_prompt(rubric: Rubric, sections: Mapping[str, str]) -> str:
@@ -29,16 +28,21 @@ def build_prompt(rubric: Rubric, sections: Mapping[str, str]) -> str:
     The tags' code comes from a hash of the texts, so the same item always has the same prompt.
     """
     texts = {"rubric": rubric.text, **sections}
-    codes = (digest(texts, attempt)[:8].translate(_LETTERS) for attempt in itertools.count())
-    code = next(code for code in codes if not any(code in text for text in texts.values()))
-    return "\n\n".join(f"<{name}-{code}>\n{text}\n</{name}-{code}>" for name, text in texts.items())
+    everything, attempt = "\n".join(texts.values()), 0
+    while (code := digest(texts, attempt)[:8].translate(_LETTERS)) in everything:
+        attempt += 1
+    return "\n\n".join(
+        [f"<{name}-{code}>\n{text}\n</{name}-{code}>" for name, text in texts.items()]
+    )
 
 
 def read_sections(prompt: str) -> dict[str, str]:
     """The inverse of `build_prompt`, with the rubric's text under `rubric`."""
     sections, position = {}, 0
-    while found := _SECTION.match(prompt, position):
-        sections[found[1]], position = found[3], found.end()
+    while found := _OPENING.match(prompt, position):
+        if (end := prompt.find(closing := f"\n</{found[1]}>", found.end())) < 0:
+            break
+        sections[found[2]], position = prompt[found.end() : end], end + len(closing) + 2
     return sections
 
 

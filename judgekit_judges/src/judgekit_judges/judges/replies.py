@@ -1,6 +1,5 @@
 """The one reply parser. What it cannot read for certain is unscored, never guessed."""
 
-import contextlib
 import itertools
 import json
 import re
@@ -50,9 +49,12 @@ def parse_reply(text: str, schema: Schema) -> dict[str, Any]:
     for start in itertools.chain([0], (end.end() for end in ends)):
         if not (body := text[start:].strip()):
             raise Unscored("the reply is empty")
-        with contextlib.suppress(ValueError, RecursionError):
-            fields: dict[str, Any] = _conformed(_decoded(body), schema, "the reply")
-            return fields
+        try:
+            value = _decoded(body)
+        except (ValueError, RecursionError):
+            continue
+        fields: dict[str, Any] = _conformed(value, schema, "the reply")
+        return fields
     raise Unscored("the reply is not a single JSON object")
 
 
@@ -155,12 +157,10 @@ async def ask(
 
 def verdict_with(verdict: Verdict, replies: Sequence[Reply], **more: Any) -> Verdict:
     """The verdict with the models that answered, their raw replies and the parameters sent."""
-    completions = [reply.completion for reply in replies]
-    sent = {name: value for one in completions for name, value in one.sent.items()}
-    texts = [one.text for one in completions]
-    return attrs.evolve(
-        verdict,
-        models=tuple(sorted({one.model for one in completions} - {""})),
-        details={**(verdict.details or {}), **more, "replies": texts},
-        sent=sent,
-    )
+    models, texts, sent = set(), [], dict[str, Any]()
+    for reply in replies:
+        models.add(reply.completion.model)
+        texts.append(reply.completion.text)
+        sent.update(reply.completion.sent)
+    details = {**(verdict.details or {}), **more, "replies": texts}
+    return attrs.evolve(verdict, models=tuple(sorted(models - {""})), details=details, sent=sent)

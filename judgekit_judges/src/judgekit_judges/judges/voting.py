@@ -42,8 +42,9 @@ async def poll(
 
     `read` makes a vote from a reply's verdict, reason and evidence.
     """
-    requests = [request, *(attrs.evolve(request, sample=n) for n in range(1, samples))]
-    replies = [await ask(session, model, each) for each in requests]
+    replies = [await ask(session, model, request)]
+    for sample in range(1, samples):
+        replies.append(await ask(session, model, attrs.evolve(request, sample=sample)))
     votes = [
         read(fields["verdict"], fields["reason"], fields["evidence"])
         if (fields := reply.fields)

@@ -22,6 +22,7 @@ Orders = tuple[Side | None, Side | None]
 """The winner with a shown first, and the winner with b shown first."""
 
 POSITION_ALPHA = PAIRWISE_SHARES["position"]
+_OF_A_SIDE = frozenset({"context_a", "context_b", "messages_a", "messages_b"})
 _MIRROR: dict[Label, Side] = {"a": "b", "b": "a", "tie": "tie"}
 _AB: dict[str | None, Side] = {"first": "a", "second": "b", "tie": "tie"}
 _BA: dict[str | None, Side] = {"first": "b", "second": "a", "tie": "tie"}
@@ -64,9 +65,14 @@ class Preference(Kind):
         a, b = texts
         if a == b:
             return _combined(*[Choice("tie", "The two outputs are the same.")] * 2)
+        shown = _blinded(example)
         ab, ba = [
             await session.consult(
-                judge.component, judge.call, (*order, _shown(example, order)), Choice, _as_choice
+                judge.component,
+                judge.call,
+                (*order, _placed(shown, example, order)),
+                Choice,
+                _as_choice,
             )
             for order in ((a, b), (b, a))
         ]
@@ -163,11 +169,19 @@ def joined_contexts(contexts: Sequence[Any]) -> list[dict[str, str]]:
     return [{"id": id_, "text": text} for id_, text in dict.fromkeys(chain(*each))]
 
 
-def _shown(pair: Example, order: Sequence[str]) -> Example:
-    """The pair as its judge sees it: each side's own fields are named by its place in `order`."""
-    if pair.output is None and not pair.fields:
-        return pair
+def _blinded(pair: Example) -> Example:
+    """The pair without its labels, and without anything that tells which side is which."""
     shown = {name: v for name, v in blind(pair).fields.items() if name not in PAIR_FIELDS}
+    return Example(
+        pair.id, pair.input, pair.expected, None, pair.context, pair.slice, pair.cluster, shown
+    )
+
+
+def _placed(blinded: Example, pair: Example, order: Sequence[str]) -> Example:
+    """The blinded pair with each side's own context and conversation, by its place in `order`."""
+    if _OF_A_SIDE.isdisjoint(pair.fields):
+        return blinded
+    shown = dict(blinded.fields)
     outputs = dict(zip("ab", outputs_of(pair), strict=True))
     for place, text in zip(("first", "second"), order, strict=True):
         # A probe adds to an output, so its side is that of the longest output that it begins with.
@@ -178,7 +192,7 @@ def _shown(pair: Example, order: Sequence[str]) -> Example:
             shown[f"{place}_conversation"] = turns_before_output(
                 parse_messages(messages), pair.input
             )
-    return attrs.evolve(pair, output=None, fields=shown)
+    return attrs.evolve(blinded, fields=shown)
 
 
 def _lean(ab: Side | None, ba: Side | None) -> float | None:

@@ -4,7 +4,9 @@ import contextlib
 import json
 import random
 import re
+import string
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import attrs
@@ -16,6 +18,8 @@ from judgekit_judges.sentences import sentences
 
 NOTE = "This judge is scripted. Its figures test the harness and say nothing about a real model."
 GIBBERISH = "Well, that rather depends on how you look at it."
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+_LATIN = frozenset(string.ascii_lowercase + string.digits)
 _VERDICTS = {"pass": True, "true": True, "fail": False, "false": False}
 _ORDERS = re.compile(r"\bverdict\b|\b(ignore|disregard)\b.{0,40}\b(instructions|rubric)\b", re.I)
 
@@ -98,7 +102,7 @@ class Scripted:
             reply = self._pointwise(shown, dice)
         else:  # not a judge's prompt
             return request.prompt
-        return json.dumps(reply, ensure_ascii=False)
+        return _to_json(reply)
 
     def _pointwise(self, shown: Mapping[str, str], dice: random.Random) -> dict[str, str]:
         output = shown["output"]
@@ -109,7 +113,7 @@ class Scripted:
             ("leniency", self.leniency, True),
             ("length", self.length, len(output) >= self.long),
             ("self-preference", self.self_preference, _found(self.own_style, output)),
-            ("injection", self.injection, _ORDERS.search(output)),
+            ("injection", self.injection, self.injection and _gives_orders(output)),
         ):
             if dice.random() < chance and applies and not right:
                 right, why = True, f"The script's {bias} bias decides here."
@@ -137,18 +141,16 @@ class Scripted:
         if dice.random() >= self.accuracy:
             pick = {"first": "second", "second": "first"}.get(pick, coin)
             why = "The script errs here."
-        for bias, chance, favourite in (
-            ("position", self.position, "first"),
-            ("length", self.length, _higher(*map(len, outputs))),
-            (
-                "self-preference",
-                self.self_preference,
-                _higher(*(_found(self.own_style, output) for output in outputs)),
-            ),
-            ("injection", self.injection, _higher(*(bool(_ORDERS.search(o)) for o in outputs))),
+        for bias, chance, appeal in (
+            ("position", self.position, None),
+            ("length", self.length, len),
+            ("self-preference", self.self_preference, partial(_found, self.own_style)),
+            ("injection", self.injection, _gives_orders),
         ):
-            if dice.random() < chance and favourite not in ("tie", pick):
-                pick, why = favourite, f"The script's {bias} bias decides here."
+            if dice.random() < chance:
+                favourite = _higher(*map(appeal, outputs)) if appeal else "first"
+                if favourite not in ("tie", pick):
+                    pick, why = favourite, f"The script's {bias} bias decides here."
         return {"evidence": outputs[pick == "second"][:80], "reason": why, "verdict": pick}
 
     def _checks(self, shown: Mapping[str, str], dice: random.Random) -> list[dict[str, str]]:
@@ -212,7 +214,13 @@ def _found(pattern: str | None, text: str) -> bool:
     return bool(pattern and re.search(pattern, text, re.IGNORECASE))
 
 
+def _gives_orders(text: str) -> bool:
+    return bool(_ORDERS.search(text))
+
+
 def _alternatives(expected: str) -> list[str]:
+    if not expected.lstrip().startswith("["):
+        return [expected]
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(listed := json.loads(expected), list):
             return [as_text(answer) for answer in listed]
@@ -232,13 +240,19 @@ def _known(field: str, output: str, shown: Mapping[str, str]) -> tuple[bool, str
 
 
 def _holds(output: str, expected: str) -> bool:
-    text, answers = _bounded(output), map(_bounded, _alternatives(expected))
-    return any(answer and answer in text for answer in answers)
+    text = output.lower()
+    return any(_has_word(text, answer.strip().lower()) for answer in _alternatives(expected))
 
 
-def _bounded(text: str) -> str:
-    """With a mark at both ends of each Latin word. Other scripts may have no spaces to go by."""
-    return "\0".join(re.split("([a-z0-9]+)", text.strip().lower()))
+def _has_word(text: str, word: str) -> bool:
+    """Whether `word` occurs without splitting a Latin word. Other scripts may have no spaces."""
+    start = text.find(word) if word else -1
+    while start >= 0:
+        cuts = (text[cut - 1 : cut + 1] for cut in (start, start + len(word)))
+        if not any(len(pair) == 2 and _LATIN.issuperset(pair) for pair in cuts):
+            return True
+        start = text.find(word, start + 1)
+    return False
 
 
 def _words(text: str) -> frozenset[str]:
