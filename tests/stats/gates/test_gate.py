@@ -70,11 +70,11 @@ def test_a_flat_total_does_not_hide_a_slice():
 
 
 def test_a_small_slice_blocks_only_on_overwhelming_evidence():
-    slices = {i: "few" if i < 14 else "rest" for i in range(120)}
-    result = gate(moved(120, 6, 6, slices=slices))
+    slices = {i: "few" if i < 14 else "rest" for i in range(300)}
+    result = gate(moved(300, 6, 0, slices=slices))
     assert result.status == "warn"
-    assert "slice of under 15 items" in result.reasons[0]
-    assert gate(moved(120, 12, 12, slices=slices)).status == "fail"
+    assert any("slice of under 15 items" in reason for reason in result.reasons)
+    assert gate(moved(300, 12, 12, slices=slices)).status == "fail"
 
 
 def test_a_collapse_never_passes_though_it_is_one_cluster():

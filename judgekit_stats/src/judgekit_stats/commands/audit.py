@@ -39,6 +39,7 @@ def audit(registry: "Registry", /, runs: tuple[str, ...], **named: Any) -> "Audi
     """
     from judgekit_stats.auditing.audit import audit
 
-    settings = gate_settings(named) | {"scales": declared_scales(named)}
+    settings = gate_settings(named)
+    settings["scales"] = declared_scales(named)
     given = runs or named["config"] or "judgekit.toml"
     return audit(given, metrics=named.pop("only"), registry=registry, **named | settings)
