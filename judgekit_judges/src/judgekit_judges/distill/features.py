@@ -116,6 +116,8 @@ def _against_context(output: Words, context: Words) -> Features:
     runs = groupby(word in known or word[:5] in context.stems for word in output.all)
     new_words = set(words) - known
     trigrams = [trigram for word in new_words for trigram in _trigrams(f" {word} ")]
+    source = context.joined
+    absent = {trigram for trigram in set(trigrams) if trigram not in source}
     pairs = set(pairwise(context.all))
     copied = [pair in pairs for pair in pairwise(output.all)]
     # A sentence of a few words, such as "I agree", seldom makes a claim.
@@ -129,7 +131,7 @@ def _against_context(output: Words, context: Words) -> Features:
         "precision": share(claimed, context.stems),
         "word_precision": share(words, known),
         "pair_precision": sum(copied) / max(len(copied), 1),
-        "new_letters": math.log1p(len(trigrams) * (1 - share(trigrams, context.joined))),
+        "new_letters": math.log1p(len(trigrams) * share(trigrams, absent)),
         "recall": share(context.stems, claimed),
         "unsupported": math.log1p(len(unsupported)),
         "all_supported": not unsupported,
