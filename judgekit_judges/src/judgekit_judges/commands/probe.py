@@ -30,7 +30,7 @@ def probe(
 ) -> "Reportable":
     """Test a judge for bias.
 
-    The built-in probes are position, length, self_preference and injection.
+    The built-in probes are position, length, self_preference, injection and corruption.
     """
     if recorded is None:
         from judgekit_judges.probes.suite import probe_project
