@@ -144,6 +144,7 @@ def slice_worlds() -> dict[str, World]:
         **_nq301(),
         "poor: kappa 0.33 on one slice of 4": _even(Simulated(0.6, 0.25), *[good] * 3),
         "poor: kappa 0.40 on one slice, 0.90 on the rest": _even(POOR, *rest),
+        "poor: kappa 0.40 on one slice of 5, 0.70 on the rest": _even(POOR, *[FAIR] * 4),
         "poor: one slice catches 40% (kappa 0.42)": _even(Simulated(0.4, 0.04), *rest),
         "poor: one slice rarely fails, and catches 10%": _even(Simulated(0.1, 0.04, 0.05), *rest),
         "poor: one slice rarely fails, with 30% false alarms": _even(

@@ -309,7 +309,7 @@ def test_a_slice_with_no_failures_is_told_that_it_needs_some():
     human = {row["id"]: row["human"] for row in labels(60)}
     slices = {id_: "easy" for id_, passed in human.items() if passed}
     card = calibrate(human | {"l1": False}, human, slices)
-    assert "the slice needs both passes and failures among its labels" in card.refusal
+    assert "so it needs labels of the other sort too" in card.refusal
 
 
 def test_the_card_names_its_judge_in_a_sentence():

@@ -52,6 +52,18 @@ def test_a_poor_slice_is_refused_and_wants_nothing(poor):
     assert "'poor'" in card.refusal
 
 
+def test_failures_that_are_rare_elsewhere_do_not_excuse_a_slice_that_has_many():
+    card = card_of(rows_of(usual=(3000, 0, 0, 150), hard=(30, 0, 15, 15)))
+    assert card.slices["hard"].kappa.value == pytest.approx(0.5)
+    assert (card.usable, card.weak_slices) == (False, ("hard",))
+
+
+def test_near_the_bar_a_small_slice_that_passes_is_doubted_too():
+    rows = rows_of(usual=(40, 6, 3, 18), lucky=(6, 1, 0, 3))
+    assert card_of(rows).usable
+    assert "lucky" in card_of(rows + rows_of(odd=(12, 2, 2, 4))).labels_wanted
+
+
 def test_a_slice_with_no_caught_failure_cannot_borrow_its_catch_rate():
     card = card_of(rows_of(usual=STRONG, easy=(39, 1, 0, 0)))
     assert list(card.labels_wanted) == ["easy"]
@@ -75,12 +87,12 @@ def test_slices_that_differ_only_in_spelling_are_one():
 
 
 def test_the_chance_matches_draws_from_the_posterior():
-    rows = rows_of(usual=STRONG, odd=(30, 5, 4, 16))
+    rows = rows_of(usual=STRONG, odd=(39, 5, 3, 12))
     items = [Judged(Example(str(n), slice=s), h, Verdict(j)) for n, (j, h, s) in enumerate(rows)]
     value, chance = adjusted_kappa(items[100:], items, PassFail(), 0.6)
-    dice, fails, caught, alarms = np.random.default_rng(0), 50 / 155, 44.5 / 51, 9.5 / 106
-    catch = dice.beta(16 + 2 * caught, 4 + 2 * (1 - caught), 100_000)
-    alarm = dice.beta(5 + 2 * alarms, 30 + 2 * (1 - alarms), 100_000)
+    dice, fails, caught, alarms = np.random.default_rng(0), 45 / 159, 40.5 / 46, 9.5 / 115
+    catch = dice.beta(12 + 2 * caught, 3 + 2 * (1 - caught), 100_000)
+    alarm = dice.beta(5 + 2 * alarms, 39 + 2 * (1 - alarms), 100_000)
     says = fails * catch + (1 - fails) * alarm
     kappa = 1 - (fails + says - 2 * fails * catch) / (fails + says - 2 * fails * says)
     assert value == pytest.approx(kappa.mean(), abs=0.01)

@@ -1,4 +1,4 @@
-"""Decides whether a slice reaches the bar.
+"""Decides whether each slice reaches the bar.
 
 A slice's own kappa is noisy, and is low wherever one label is rare, even for a good judge. So a
 slice that falls short gets a second estimate: its error rates, shrunk slightly toward the overall
@@ -7,53 +7,89 @@ ones, and its kappa at the overall mix of labels. benchmarks/evaluation/cards.py
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import product
 from statistics import NormalDist
 
-from judgekit_judges.kinds.bar import Bar, Shortfall, reaches
+from judgekit_judges.kinds.bar import Bar, Shortfall, reaches, too_many_unscored
 from judgekit_judges.kinds.base import Kind
-from judgekit_judges.kinds.figures import Cell, Figures, Judged, kappa_and_slopes
+from judgekit_judges.kinds.figures import Cell, Figures, Judged, Label, kappa_and_slopes
 
 PRIOR = 2
 """For each of people's labels, how many items the overall error rates count as in a slice."""
-ACCEPT, REFUSE = 0.85, 0.02
+ACCEPT, REFUSE = 0.85, 0.1
 """Between these probabilities of reaching the bar, a slice is undecided."""
-FEW, MANY = 20, 50
+FEW, MANY = 15, 50
 """How many more labels it asks for. A slice that probably falls short gets the larger step,
 because each further look is another chance to pass by luck."""
 ENOUGH, ACCEPT_AT_LAST = 120, 0.55
 """A slice with this many labels asks for no more, and needs only this probability."""
 
 
-def review(
+def review_slices(
+    groups: Mapping[str, Sequence[Judged]],
+    figures: Mapping[str, Figures],
+    items: Sequence[Judged],
+    overall: Figures,
+    kind: Kind,
+    bar: Bar,
+) -> tuple[dict[str, list[Shortfall]], list[str]]:
+    """The shortfalls of each slice that has any, and notes on those that pass by the estimate."""
+    target, notes, weak = bar.per_slice, [], {}
+    held = {name: f for name, f in figures.items() if f.total >= bar.slice_size}
+    kappas = {name: f.kappa.value for name, f in held.items() if f.kappa.value is not None}
+    doubted = {name for name, kappa in kappas.items() if not reaches(kappa, target)}
+    if doubted and not reaches(overall.kappa.low, target):
+        # The judge as a whole is near the bar, so a small slice may have passed by luck.
+        doubted |= {name for name in kappas if held[name].n < ENOUGH}
+    for name, own in held.items():
+        group = f"items of the slice {name!r}"
+        found = list(too_many_unscored(own.unscored, own.total, bar.group_unscored, group))
+        if name in doubted:
+            result = _review(
+                name, own, _scored(kind, groups[name]), _scored(kind, items), kind, target
+            )
+            if isinstance(result, Shortfall):
+                found.append(result)
+            elif result:
+                notes.append(result)
+        if found:
+            weak[name] = found
+    return weak, notes
+
+
+def _scored(kind: Kind, items: Sequence[Judged]) -> Sequence[Judged]:
+    return kind.for_kappa([item for item in items if item.verdict.value is not None])
+
+
+def _review(
     name: str,
-    figures: Figures,
+    own: Figures,
     items: Sequence[Judged],
     overall: Sequence[Judged],
     kind: Kind,
-    bar: Bar,
+    bar: float,
 ) -> Shortfall | str:
-    """The slice's shortfall. Otherwise a note on why it passes, empty when that is plain."""
-    kappa, target = figures.kappa, bar.per_slice
-    if kappa.value is None or reaches(kappa.value, target):
-        return ""
-    estimate, chance = adjusted_kappa(items, overall, kind, target)
-    text = (
-        f"On the slice {name!r} kappa is {kappa.plain()}, under the bar of {target:g}. At the "
-        f"overall mix of labels it is about {estimate:.2f}, with a {chance:.0%} chance of reaching "
-        "the bar"
+    """A doubted slice's shortfall. Otherwise a note on why it passes, empty when that is plain."""
+    estimate, chance = adjusted_kappa(items, overall, kind, bar)
+    wanted = FEW if chance >= 0.5 else MANY
+    text = f"On the slice {name!r} kappa is {own.kappa.plain()}"
+    if reaches(own.kappa.value, bar):
+        return "" if chance >= ACCEPT else Shortfall("labels", f"{text}: too unsure.", wanted)
+    text += (
+        f", under the bar of {bar:g}. Allowing for its size and its mix of labels it is about "
+        f"{estimate:.2f}, and its chance of reaching the bar is {chance:.0%}"
     )
-    is_last = figures.n >= ENOUGH
+    is_last = own.n >= ENOUGH
     # Without an agreement on two different labels, the estimate would rest on other slices alone.
     is_tested = len({item.human for item in items if item.human == item.cell[1]}) > 1
     if chance >= ACCEPT_AT_LAST if is_last else chance >= ACCEPT and is_tested:
         return f"{text}, which is enough."
     if chance < REFUSE or is_last:
-        return Shortfall("judge" if chance < REFUSE else "judge_or_labels", f"{text}.")
-    if figures.one_label:
+        return Shortfall("judge" if chance < 0.025 else "judge_or_labels", f"{text}.")
+    if own.one_label:
         text += ". People gave all its items one label, so it needs labels of the other sort too"
-    return Shortfall("labels", f"{text}.", FEW if chance >= 0.5 else MANY)
+    return Shortfall("labels", f"{text}.", wanted)
 
 
 def adjusted_kappa(
@@ -61,14 +97,36 @@ def adjusted_kappa(
 ) -> tuple[float, float]:
     """A slice's kappa at the overall mix of labels, and the probability that it reaches `bar`.
 
-    For each of people's labels, the judge's answers have a Dirichlet posterior. Kappa's posterior
-    is taken as normal, by the delta method. Both sequences hold scored items only.
+    Only a lopsided mix excuses a low kappa. A slice whose labels are more even than the overall
+    ones must reach the bar at its own mix too. Both sequences hold scored items only.
     """
-    labels, total = kind.labels, sum(item.weight for item in overall)
-    everywhere, here = _effective_counts(overall), _effective_counts(items)
-    mix = {a: sum(item.weight for item in overall if item.human == a) / total for a in labels}
-    if max(mix.values()) == 1:  # people gave one label throughout, so kappa is 0 at any mix
+    apart = {cell: kind.distance(*cell) for cell in product(kind.labels, kind.labels)}
+
+    def mix_of(group: Sequence[Judged]) -> dict[Label, float]:
+        total = sum(item.weight for item in group)
+        return {a: sum(i.weight for i in group if i.human == a) / total for a in kind.labels}
+
+    def evenness(mix: Mapping[Label, float]) -> float:
+        return sum(mix[a] * mix[b] * far for (a, b), far in apart.items())
+
+    usual, own = mix_of(overall), mix_of(items)
+    if not evenness(usual):  # people gave one label throughout, so kappa says nothing
         return 0.0, 0.5
+    here, everywhere = _effective_counts(items), _effective_counts(overall)
+    mixes = [usual, own] if evenness(own) > evenness(usual) else [usual]
+    posteriors = [_posterior(here, everywhere, mix, apart) for mix in mixes]
+    worst = max(posteriors, key=lambda kappa: kappa.cdf(bar))
+    return worst.mean, 1 - worst.cdf(bar)
+
+
+def _posterior(
+    here: Mapping[Cell, float],
+    everywhere: Mapping[Cell, float],
+    mix: Mapping[Label, float],
+    apart: Mapping[Cell, float],
+) -> NormalDist:
+    """Kappa at a `mix` of labels, by the delta method from a Dirichlet posterior for each row."""
+    labels = list(mix)
     chances: dict[Cell, float] = {}
     sizes = {}
     for a in labels:
@@ -76,14 +134,13 @@ def adjusted_kappa(
         row = {b: here[a, b] + PRIOR * usual[b] / sum(usual.values()) for b in labels}
         sizes[a] = sum(row.values())
         chances |= {(a, b): count / sizes[a] for b, count in row.items()}
-    apart = {cell: kind.distance(*cell) for cell in product(labels, labels)}
     value, slopes = kappa_and_slopes({c: mix[c[0]] * p for c, p in chances.items()}, apart)
     variance = 0.0
     for a in labels:
         mean = sum(chances[a, b] * slopes[a, b] for b in labels)
         spread = sum(chances[a, b] * (slopes[a, b] - mean) ** 2 for b in labels)
         variance += mix[a] ** 2 * spread / (sizes[a] + 1)
-    return value, 1 - NormalDist(value, math.sqrt(variance) or 1e-9).cdf(bar)
+    return NormalDist(value, math.sqrt(variance) or 1e-9)
 
 
 def _effective_counts(items: Sequence[Judged]) -> dict[Cell, float]:

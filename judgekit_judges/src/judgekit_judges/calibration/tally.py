@@ -11,8 +11,8 @@ from judgekit_core.toolkit import OVERALL, Redactor, as_text, slice_key
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.record import Mistake
 from judgekit_judges.calibration.sample import Sample
-from judgekit_judges.calibration.slices import review
-from judgekit_judges.kinds.bar import CAUSES, Bar, Shortfall, too_many_unscored
+from judgekit_judges.calibration.slices import review_slices
+from judgekit_judges.kinds.bar import CAUSES, Bar, Shortfall
 from judgekit_judges.kinds.base import Kind
 from judgekit_judges.kinds.figures import UNSCORED, Figures, Judged, is_weighted
 from judgekit_judges.rubric import Rubric, as_passages, shown_fields
@@ -61,18 +61,7 @@ def tally(
     slices = {name: kind.figures(by_slice[name], backend) for name in sorted(by_slice)}
     own = list(kind.shortfalls(overall, findings, bar))
     general = [*bar.overall(overall, few_labels=any(s.cause == "labels" for s in own)), *own]
-    notes, weak = [kind.note, _WEIGHTED * is_weighted(items)], dict[str, list[Shortfall]]()
-    everywhere = _scored(kind, items)
-    for name, figures in slices.items():
-        if figures.total >= bar.slice_size:
-            group = f"items of the slice {name!r}"
-            found = [*too_many_unscored(figures.unscored, figures.total, bar.group_unscored, group)]
-            result = review(name, figures, _scored(kind, by_slice[name]), everywhere, kind, bar)
-            if isinstance(result, str):
-                notes.append(result)
-            else:
-                found.append(result)
-            weak |= {name: found} if found else {}
+    weak, notes = review_slices(by_slice, slices, items, overall, kind, bar)
     shortfalls = [*general, *(shortfall for found in weak.values() for shortfall in found)]
     shortfalls.sort(key=lambda shortfall: list(CAUSES).index(shortfall.cause))
     is_undecided = all(shortfall.wanted for shortfall in shortfalls)
@@ -85,7 +74,7 @@ def tally(
         findings=findings,
         cause=shortfalls[0].cause if shortfalls else None,
         reasons=tuple(shortfall.text for shortfall in shortfalls),
-        notes=tuple(filter(None, notes)),
+        notes=tuple(filter(None, (kind.note, _WEIGHTED * is_weighted(items), *notes))),
         mistakes=_mistakes(kind, items, rubric),
         verdicts={item.example.id: item.verdict.value for item in items},
     )
@@ -96,10 +85,6 @@ def _human_kappa(kind: Kind, sample: Sample, backend: StatsBackend) -> Estimate 
     shared = next(iter(shared_items([*sample.items, *sample.disputed]).values()), [])
     items = [Judged(item.example, first, Verdict(label=second)) for first, second, item in shared]
     return kind.figures(items, backend).kappa if items else None
-
-
-def _scored(kind: Kind, items: Sequence[Judged]) -> Sequence[Judged]:
-    return kind.for_kappa([item for item in items if item.verdict.value is not None])
 
 
 def _labels_wanted(
