@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.answers.parse import StreamReader, parse_answer, stream_of
+from judgekit_core.answers.parse import StreamReader, is_plain, parse_answer, stream_of
 from judgekit_core.api.answers import Answer, Response
 from judgekit_core.engine.timing import Stopwatch
 
@@ -27,6 +27,8 @@ async def read_answer(watch: Stopwatch, call: Callable[[], Any], on_loop: bool) 
             result = await watch.on_loop(_called(lambda: result))
     if _stream(result) is not None:
         result = await watch.in_thread(_drained, result)
+    if type(result) is str and len(result) <= MAX_OUTPUT_CHARS and is_plain(result):
+        return Response(result, seconds=round(watch.seconds, 6))  # the usual case, quickly
     response = _parsed(result)
     if response.seconds is not None:
         return response

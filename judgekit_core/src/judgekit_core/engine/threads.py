@@ -17,6 +17,51 @@ class Interrupted(BaseException):
     """Raised inside a call that has run out of time. `except Exception` does not catch it."""
 
 
+class Job:
+    """One call in a thread. `report` receives its result and its exception, in that thread."""
+
+    def __init__(self, call: Callable[[], Any], report: Callable[[Any, Any], object]) -> None:
+        self._call = functools.partial(contextvars.copy_context().run, call)
+        self._report = report
+        self._lock = threading.Lock()
+        self._thread: int | None = None
+        self._interrupted = False
+        self.is_over = False
+
+    def run(self, release: Callable[[], None]) -> bool:
+        """Make the call, and say whether the thread may be used again."""
+        result = None
+        error: BaseException | None = None
+        try:
+            with self._lock:
+                self._thread = threading.get_ident()
+            try:
+                result = None if self._interrupted else self._call()
+            finally:
+                with self._lock:
+                    self._thread = None
+        except (StopIteration, SystemExit, Interrupted) as raised:  # asyncio cannot carry these
+            error = RuntimeError(repr(raised))
+        except BaseException as raised:
+            error = raised
+        self.is_over = True
+        # An interrupted thread is not used again: the exception may still be on its way.
+        if reusable := not self._interrupted:
+            release()
+        self._report(result, error)
+        return reusable
+
+    def interrupt(self) -> None:
+        """Raise `Interrupted` in the call as soon as it next runs Python code."""
+        import ctypes
+
+        with self._lock:
+            self._interrupted = True
+            if self._thread:
+                raise_in = ctypes.pythonapi.PyThreadState_SetAsyncExc
+                raise_in(ctypes.c_ulong(self._thread), ctypes.py_object(Interrupted))
+
+
 class Threads(ThreadPoolExecutor):
     """An executor of daemon threads, started as needed.
 
@@ -25,67 +70,63 @@ class Threads(ThreadPoolExecutor):
     """
 
     def __init__(self) -> None:
-        self._idle: list[queue.SimpleQueue[Callable[[], None] | None]] = []
-        self._running: dict[Future[Any], int] = {}
-        self._lock = threading.Lock()
-        self._closed = False
+        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._idle: list[None] = []  # a counter that needs no lock
+        self._started = 0
 
     def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         """Start a call in a free thread."""
         future: Future[T] = Future()
-        try:
-            jobs = self._idle.pop()
-        except IndexError:
-            jobs = queue.SimpleQueue()
-            threading.Thread(target=self._work, args=(jobs,), daemon=True).start()
-        call = functools.partial(contextvars.copy_context().run, function, *args, **kwargs)
-        jobs.put(functools.partial(self._run, call, future, jobs))
+        future.set_running_or_notify_cancel()
+        call = functools.partial(function, *args, **kwargs)
+        self._start(Job(call, functools.partial(_settle, future)))
         return future
 
     def run(self, function: Callable[..., T], *arguments: Any) -> "asyncio.Future[T]":
         """Like `submit`, with a future to await."""
-        return asyncio.wrap_future(self.submit(function, *arguments))
+        return self.launch(functools.partial(function, *arguments))[0]
 
-    def interrupt(self, future: Future[Any]) -> None:
-        """Raise `Interrupted` in a call as soon as it next runs Python code."""
-        import ctypes
+    def launch(self, call: Callable[[], T]) -> "tuple[asyncio.Future[T], Job]":
+        """Like `run`, and also returns the job, which can be interrupted."""
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[T] = loop.create_future()
 
-        with self._lock:
-            if thread := self._running.pop(future, None):
-                raise_in = ctypes.pythonapi.PyThreadState_SetAsyncExc
-                raise_in(ctypes.c_ulong(thread), ctypes.py_object(Interrupted))
+        def report(result: T, error: BaseException | None) -> None:
+            with contextlib.suppress(RuntimeError):  # the run ended without waiting for us
+                loop.call_soon_threadsafe(_settle, future, result, error)
+
+        self._start(job := Job(call, report))
+        return future, job
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """End the idle threads, and each busy one after its call. It never waits."""
-        with self._lock:
-            self._closed = True
-            for jobs in self._idle:
-                jobs.put(None)
-            self._idle.clear()
+        for _ in range(self._started):
+            self._jobs.put(None)
 
-    def _work(self, jobs: "queue.SimpleQueue[Callable[[], None] | None]") -> None:
-        with contextlib.suppress(Interrupted):
-            while job := jobs.get():
-                job()
-
-    def _run(self, call: Callable[[], T], future: Future[T], jobs: Any) -> None:
-        settle: Callable[[], None] | None = None
+    def _start(self, job: Job) -> None:
         try:
-            self._running[future] = threading.get_ident()
-            if future.set_running_or_notify_cancel():
-                settle = functools.partial(future.set_result, call())
-        except (StopIteration, SystemExit, Interrupted) as error:  # asyncio cannot carry these
-            settle = functools.partial(future.set_exception, RuntimeError(repr(error)))
-        except BaseException as error:
-            settle = functools.partial(future.set_exception, error)
-        with self._lock:
-            # An interrupted thread is not used again: the exception may still be on its way.
-            if self._running.pop(future, None) and not self._closed:
-                self._idle.append(jobs)
-            else:
-                jobs.put(None)
-        if settle:
-            settle()
+            self._idle.pop()
+        except IndexError:
+            self._started += 1
+            threading.Thread(target=self._work, daemon=True).start()
+        self._jobs.put(job)
+
+    def _work(self) -> None:
+        release = functools.partial(self._idle.append, None)
+        with contextlib.suppress(Interrupted):
+            while (job := self._jobs.get()) and job.run(release):
+                del job  # which holds the call's arguments
+
+
+def _settle(
+    future: "Future[T] | asyncio.Future[T]", result: T, error: BaseException | None
+) -> None:
+    if future.done():
+        return
+    if error is not None:
+        future.set_exception(error)
+    else:
+        future.set_result(result)
 
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:

@@ -5,7 +5,6 @@ charged only for its own time, and an alarm signal interrupts a call that blocks
 """
 
 import asyncio
-import contextlib
 import inspect
 import signal
 import threading
@@ -72,46 +71,47 @@ class Stopwatch:
         self._timer = timer
         self._paused = paused
         self._origin = monotonic() - timer.blocked - paused()
-        self._expired = self._dropped = False
+        self._expired = False
+        self._check: asyncio.TimerHandle | None = None
+        self._drop: asyncio.Timeout | None = None
         self.seconds = 0.0
         """The time of the finished `in_thread` and `on_loop` steps, without queueing."""
 
     def _used(self) -> float:
         return monotonic() - self._timer.blocked - self._paused() - self._origin
 
+    def _watch(self, expire: Callable[[], object], due: float | None = None) -> None:
+        """Check the time at intervals, and call `expire` when it is used up."""
+        timer = self._timer
+        if due is not None:
+            timer.note_blocked(due)  # a late check means that something else held the process
+        if (left := timer.timeout - self._used()) <= 0:
+            self._expired = True
+            expire()
+            return
+        wait = max(min(timer.timeout / _CHECKS, left), 0.001)
+        loop = asyncio.get_running_loop()
+        self._check = loop.call_later(wait, self._watch, expire, monotonic() + wait)
+
     async def limit(self, work: Awaitable[T]) -> T:
         """Await `work`, and cancel it with `TimedOut` when the time is used up."""
-        timer, loop = self._timer, asyncio.get_running_loop()
-        handle: asyncio.TimerHandle
 
-        def schedule() -> asyncio.TimerHandle:
-            wait = max(min(timer.timeout / _CHECKS, timer.timeout - self._used()), 0.001)
-            return loop.call_later(wait, check, monotonic() + wait)
+        def expire() -> None:
+            cancel.reschedule(0)
+            drop.reschedule(asyncio.get_running_loop().time() + CLEANUP_SECONDS)
+            self._drop = drop
 
-        def check(due: float) -> None:
-            nonlocal handle
-            timer.note_blocked(due)  # a late check means that something else held the process
-            if self._expired:
-                self._dropped = True
-                drop.reschedule(0)
-            elif self._used() < timer.timeout:
-                handle = schedule()
-            else:
-                self._expired = True
-                cancel.reschedule(0)
-                handle = loop.call_later(CLEANUP_SECONDS, check, monotonic() + CLEANUP_SECONDS)
-
-        handle = schedule()
         try:
             async with asyncio.timeout(None) as drop, asyncio.timeout(None) as cancel:
+                self._watch(expire)
                 result = await work
         except Exception:
             if not self._expired:
                 raise
         finally:
-            handle.cancel()
+            self._stop_watching()
         if self._expired:
-            raise timer.expired()
+            raise self._timer.expired()
         return result
 
     async def in_thread(self, function: Callable[..., T], *arguments: Any) -> T:
@@ -122,20 +122,26 @@ class Stopwatch:
             started, cpu = monotonic(), thread_time()
             return function(*arguments), monotonic() - started, thread_time() - cpu
 
-        future = timer.threads.submit(measured)
+        future, job = timer.threads.launch(measured)
+        self._watch(lambda: future.done() or future.set_exception(timer.expired()))
         try:
-            result, seconds, cpu = await self.limit(asyncio.wrap_future(future))
+            result, seconds, cpu = await future
         except TimedOut:
-            timer.threads.interrupt(future)
-            if timer.serial:  # the function may not be thread-safe
-                with contextlib.suppress(Exception):
-                    wait = max(timer.timeout, SERIAL_WAIT)
-                    await asyncio.wait_for(asyncio.wrap_future(future), wait)
+            job.interrupt()
+            deadline = monotonic() + max(timer.timeout, SERIAL_WAIT)
+            while timer.serial and not job.is_over and monotonic() < deadline:
+                await asyncio.sleep(0.01)  # the function may not be thread-safe
             raise
+        finally:
+            self._stop_watching()
         if cpu > timer.timeout:  # it held the interpreter lock, so nothing could stop it sooner
             raise timer.expired()
         self.seconds += seconds
         return result
+
+    def _stop_watching(self) -> None:
+        if self._check:
+            self._check.cancel()
 
     async def on_loop(self, work: Awaitable[T]) -> T:
         """Await `work` on this event loop, counting the time for which it blocks as its own."""
@@ -162,7 +168,7 @@ class Stopwatch:
             try:
                 resume, value = work.send, (yield waiting_for)
             except BaseException as error:
-                if self._dropped or isinstance(error, GeneratorExit):
+                if (self._drop and self._drop.expired()) or isinstance(error, GeneratorExit):
                     raise
                 resume, value = work.throw, error
 

@@ -21,7 +21,7 @@ from judgekit_core.api.errors import InputError
 from judgekit_core.api.records import Example
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.systems.processes import kill
-from judgekit_core.engine.systems.protocol import HEADER, Crashed, Reply, Setup, framed
+from judgekit_core.engine.systems.protocol import HEADER, Crashed, Outbox, Reply, Setup, framed
 from judgekit_core.engine.timing import TimedOut
 from judgekit_core.secrets import secrets_in
 
@@ -39,7 +39,9 @@ class Connection:
     """One worker process."""
 
     def __init__(self, process: asyncio.subprocess.Process, session: Session) -> None:
-        self._process, self._session = process, session
+        assert process.stdin
+        self._process, self._session, self._stdin = process, session, process.stdin
+        self._outbox = Outbox(self._stdin.write)
         self._ids = itertools.count()
         self._waiting: dict[int, asyncio.Future[Response | Exception | None]] = {}
         self._reader = asyncio.create_task(self._read())
@@ -48,7 +50,6 @@ class Connection:
 
     async def send(self, *message: object) -> Response | None:
         """Send the setup or a call, and return its outcome."""
-        assert self._process.stdin
         id = next(self._ids)
         try:
             data = framed((id, *message) if id else message[0])
@@ -58,7 +59,7 @@ class Connection:
                 "set the system's `in_process` to true."
             ) from None
         self._waiting[id] = reply = asyncio.get_running_loop().create_future()
-        self._process.stdin.write(data)
+        self._outbox.send(data)
         outcome: Response | Exception | None = await reply
         self._has_stray_call |= isinstance(outcome, TimedOut)
         if isinstance(outcome, TimedOut) and not self._waiting:
@@ -69,9 +70,8 @@ class Connection:
 
     async def close(self) -> None:
         """Let an idle worker exit normally, and kill any other."""
-        assert self._process.stdin
         self.is_usable = False
-        self._process.stdin.close()
+        self._stdin.close()
         try:
             if not (self._waiting or self._has_stray_call):
                 await asyncio.wait([self._reader], timeout=EXIT_SECONDS)
@@ -86,8 +86,8 @@ class Connection:
             while True:
                 reply: Reply = pickle.loads(await read(*HEADER.unpack(await read(HEADER.size))))
                 heard = monotonic()
-                self._session.redact.add(*secrets_in(reply.secrets.items()))
                 for name, value in reply.secrets.items():  # as if the function had loaded them here
+                    self._session.redact.add(*secrets_in([(name, value)]))
                     os.environ.setdefault(name, value)
                 if not (future := self._waiting.pop(reply.id)).done():
                     future.set_result(reply.outcome)

@@ -1,8 +1,10 @@
 """The messages between a session and the worker process that runs a named function."""
 
+import asyncio
 import pickle
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import attrs
 
@@ -24,8 +26,7 @@ class Setup:
     argv: list[str]
 
 
-@attrs.frozen
-class Reply:
+class Reply(NamedTuple):
     """The outcome of a call. The reply with id 0 says whether the function could be loaded."""
 
     id: int
@@ -42,3 +43,21 @@ def framed(message: object) -> bytes:
     """A message as it is sent: its length, and then its pickle."""
     data = pickle.dumps(message)
     return HEADER.pack(len(data)) + data
+
+
+class Outbox:
+    """Joins what is sent in one turn of the event loop into one write, which is much faster."""
+
+    def __init__(self, write: Callable[[bytes], object]) -> None:
+        self._write = write
+        self._frames: list[bytes] = []
+
+    def send(self, frame: bytes) -> None:
+        """Write a framed message at the end of this turn."""
+        if not self._frames:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._frames.append(frame)
+
+    def _flush(self) -> None:
+        data, self._frames = b"".join(self._frames), []
+        self._write(data)
