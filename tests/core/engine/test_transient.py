@@ -8,9 +8,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import aiohttp
 import anthropic
+import botocore.config
+import botocore.session
 import httpx2
 import openai
 import pytest
+import requests
+from google.genai import errors as gemini_errors
 
 from judgekit_core import (
     CannotFinish,
@@ -71,7 +75,32 @@ def sdk(kind):
     return call
 
 
+def with_requests(url, _):
+    with requests.Session() as client:
+        client.trust_env = False
+        client.get(url).raise_for_status()
+
+
+def with_botocore(url, _):
+    config = botocore.config.Config(
+        retries={"total_max_attempts": 1}, proxies={}, defaults_mode="legacy"
+    )
+    with BOTO_LOCK:
+        client = BOTO.create_client(
+            "bedrock-runtime",
+            "us-east-1",
+            endpoint_url=url,
+            config=config,
+            aws_access_key_id="a",
+            aws_secret_access_key="b",
+        )
+    client.list_async_invokes()
+
+
+BOTO, BOTO_LOCK = botocore.session.Session(), threading.Lock()
 CLIENTS = {
+    "requests": with_requests,
+    "botocore": with_botocore,
     "urllib": lambda url, _: urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url),
     "httpx": lambda url, client: client.get(url).raise_for_status(),
     "aiohttp": lambda url, _: with_aiohttp(url),
@@ -93,6 +122,12 @@ def test_connection_errors_429_and_5xx_are_outages_and_other_errors_fail(
         )
     assert run.columns.scores["m"] == [None] * 5 + [0] * 2
     assert load_run(run.path).columns.outages == [0, 1, 2, 3, 4]
+
+
+def test_geminis_errors_are_told_apart_by_their_code():
+    assert as_transient(gemini_errors.ServerError(503, {}))
+    assert as_transient(gemini_errors.ClientError(429, {})).throttled
+    assert not as_transient(gemini_errors.ClientError(400, {}))
 
 
 def test_an_explicit_cause_counts_and_an_error_in_a_handler_does_not():

@@ -8,7 +8,7 @@ from judgekit_core.api.records import Example, Grade, Graded
 from judgekit_core.engine.evaluator import Job, item_and_line, with_response
 from judgekit_core.engine.session import Session
 from judgekit_core.results import Item, Try, response_of
-from judgekit_core.storage.run import Run, RunBuilder
+from judgekit_core.storage.run import Line, Run, RunBuilder
 
 
 async def reviewed(run: Run, data: Iterable[Example], job: Job, session: Session) -> Run:
@@ -33,8 +33,7 @@ async def reviewed(run: Run, data: Iterable[Example], job: Job, session: Session
 
 
 def _tries(item: Item) -> list[Try]:
-    only = {name: getattr(item, name) for name in attrs.fields_dict(Try)}
-    return list(item.tries) or [Try(**only)]
+    return list(item.tries) or [Line.of(item).as_try()]
 
 
 def _graded(one: Try, name: str, example: Example, repeat: int) -> Graded:

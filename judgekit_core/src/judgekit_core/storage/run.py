@@ -70,7 +70,7 @@ class RunBuilder:
         """Add an item that is already encoded as `line`."""
         self.extend([item], [line])
 
-    def extend(self, items: Sequence[Item] | Sequence[Line], lines: list[bytes]) -> None:
+    def extend(self, items: Sequence[Item | Line], lines: list[bytes]) -> None:
         """Add items with their encoded lines. One call for many is much faster than `add`."""
         columns, shared = self._columns, self._slices.setdefault
         for position, item in enumerate(items, len(columns.ids)):
