@@ -91,7 +91,7 @@ def items(count):
     return [Example(str(n), output="an output") for n in range(count)]
 
 
-def test_a_passing_fault_is_retried():
+def test_a_transient_error_is_retried():
     model = scripted(TryAgain("500"), ConnectionResetError(), TryAgain("429", throttled=True))
     [reply] = ask_all(model)
     assert (reply.text, len(model.starts)) == ("yes", 4)

@@ -47,12 +47,14 @@ class Bill(Reportable):
         return cls(total, models, most.dollars, session.caller.meter.budget, tuple(session.remarks))
 
     def rows(self) -> list[dict[str, Any]]:
+        """One row for each model."""
         return [
             {"model": name, **attrs.asdict(cost, filter=attrs.filters.exclude("cached"))}
             for name, cost in self.models.items()
         ]
 
     def report(self) -> Report:
+        """The calls to make, with their estimated tokens and dollars."""
         blocks: list[Block] = []
         if self.models:
             columns = ["model", "calls", "tokens in", "tokens out", "dollars"]

@@ -124,7 +124,7 @@ async def stream_on_cluster(
 async def _entries_for(
     job: Job, chunk: list[Example], store: Store, limits: Mapping[str, Any]
 ) -> dict[str, bytes]:
-    """Rehearse the chunk, to see which cache entries it reads."""
+    """Make a dry run of the chunk, to see which cache entries it reads."""
     cached = {n: g for n, g in job.graders.items() if g.takes_session}
     cache = ChunkCache(store)
     async with Session(cache, dry_run=True, **limits) as session:

@@ -127,12 +127,12 @@ class Harness:
     def dry_run(self, dataset: Data, system: SystemLike = None) -> Bill:
         """What a run would cost, less what is cached. Calls no model and no system."""
 
-        async def rehearse() -> Bill:
+        async def estimate() -> Bill:
             async with self.session(dry_run=True) as session:
                 await self.evaluate(dataset, system, session, range(self.repeats))
                 return Bill.of(session)
 
-        return run_blocking(rehearse())
+        return run_blocking(estimate())
 
     async def evaluate(
         self,

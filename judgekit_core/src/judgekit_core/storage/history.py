@@ -19,11 +19,14 @@ from judgekit_core.storage.store import DEFAULT_FOLDER, Store
 
 @attrs.frozen
 class PastRun:
+    """A run's header, and the file that it was saved to."""
+
     header: Header
     path: str
 
 
 def kept_path(store: Path, header: Header) -> Path:
+    """The file in a store's folder for a run that is saved nowhere else."""
     return store / "runs" / f"{header.id}.jsonl"
 
 
@@ -39,10 +42,13 @@ def record(run: Run, store: Store, out: PathLike | None) -> Run:
 
 @attrs.frozen
 class History(Reportable):
+    """The runs that a store remembers."""
+
     runs: Sequence[PastRun]
     """Newest first."""
 
     def rows(self) -> list[dict[str, Any]]:
+        """One row for each run."""
         return [
             {
                 "id": run.header.id,
@@ -59,6 +65,7 @@ class History(Reportable):
         ]
 
     def report(self) -> Report:
+        """A table of the runs."""
         rows = [
             [
                 header.id,

@@ -17,6 +17,8 @@ from judgekit_core.storage.store import DEFAULT_FOLDER, Store
 
 @attrs.frozen
 class Entries:
+    """The cache entries of one kind, with the dates of the oldest and the newest."""
+
     count: int
     bytes: int
     oldest: str
@@ -25,6 +27,8 @@ class Entries:
 
 @attrs.frozen
 class CacheContents(Reportable):
+    """What a store's cache holds, and how much was just pruned from it."""
+
     store: str
     kinds: Mapping[str, Entries]
     """`completion` is a model's reply, `answer` a system's output, `verdict` a judge's."""
@@ -32,6 +36,7 @@ class CacheContents(Reportable):
     pruned_runs: int = 0
 
     def report(self) -> Report:
+        """A table of the entries by kind."""
         rows = [
             [kind, f"{e.count:,}", f"{e.bytes / 1000:,.1f} kB", e.oldest, e.newest]
             for kind, e in self.kinds.items()

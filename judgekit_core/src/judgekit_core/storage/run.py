@@ -93,6 +93,7 @@ class RunBuilder:
         self._items.extend(lines)
 
     def build(self, header: Header) -> "Run":
+        """The run of the items added so far."""
         return Run(attrs.evolve(header, items=len(self._items)), self._items, self._columns)
 
 
@@ -112,6 +113,7 @@ class Run(RunData, Reportable):
 
     @classmethod
     def of(cls, header: Header, items: Iterable[Item]) -> "Run":
+        """A run made of a header and its items."""
         builder = RunBuilder(header.metrics)
         for item in items:
             builder.add(item, encode_item(item))
@@ -134,12 +136,14 @@ class Run(RunData, Reportable):
         ]
 
     def save(self, path: PathLike) -> "Run":
+        """Write the run file atomically, and return the run with its new path."""
         with writing(path) as file:
             file.write(encode(attrs.asdict(self.header)) + b"\n")
             file.writelines(self.items.blocks())
         return attrs.evolve(self, path=path)
 
     def report(self, registry: "Registry | None" = None, stats: str = "default") -> Report:
+        """Each metric overall and by slice, with intervals from the stats backend `stats`."""
         from judgekit_core.render.summary import summarise
 
         return summarise(self, registry, stats)

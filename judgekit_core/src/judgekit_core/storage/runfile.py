@@ -23,7 +23,7 @@ def is_run_file(path: PathLike) -> bool:
 
 
 def check_replaceable(path: PathLike) -> None:
-    """A slip in a path must not cost a dataset or people's labels."""
+    """Raise InputError unless a path is free or holds a run, so that a typo loses no data."""
     if not has_content(path):
         return
     if not is_run_file(path):

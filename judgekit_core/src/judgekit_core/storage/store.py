@@ -44,9 +44,11 @@ class Store:
 
     @property
     def path(self) -> str:
+        """The SQLite file."""
         return ":memory:" if self.folder is None else str(self.folder / "store.sqlite")
 
     def get(self, key: str) -> bytes | None:
+        """The cache entry under a key, or None."""
         rows = self._execute("SELECT value FROM cache WHERE key = ?", key)
         return rows[0][0] if rows else None
 
@@ -55,6 +57,7 @@ class Store:
         self._execute("REPLACE INTO cache VALUES (?, ?, ?, ?)", key, kind, value, time.time())
 
     def remember(self, kind: str, key: str, value: bytes) -> None:
+        """Store a record, replacing any of the same kind and key."""
         self._execute("REPLACE INTO records VALUES (?, ?, ?, ?)", kind, key, value, time.time())
 
     def recall(self, kind: str) -> dict[str, bytes]:
@@ -86,6 +89,7 @@ class Store:
         self._execute("COMMIT")
 
     def close(self) -> None:
+        """Close the connection. Using the store opens it again."""
         if self._connection:
             self._connection.close()
             self._connection = None

@@ -71,6 +71,7 @@ class Meter:
             self._reserved.append(dollars)
 
     def start_call(self) -> None:
+        """Count an attempt. Raises CannotFinish when the budget in calls is spent."""
         if self.budget.calls is not None and self.cost.calls >= self.budget.calls:
             limit = f"{self.budget.calls:,} call{'s' * (self.budget.calls != 1)}"
             raise CannotFinish(f"the budget of {limit} is spent. {RESUME}")
@@ -84,6 +85,7 @@ class Meter:
             self._settled.set()
 
     def hit(self) -> None:
+        """Count a reply that came from the cache."""
         self.absorb(Cost(cached=1))
 
     def absorb(self, cost: Cost) -> None:

@@ -28,9 +28,11 @@ class Window:
         self._freed.set()
 
     def widen(self) -> None:
+        """Allow slightly more calls, after one was answered."""
         self.width = min(self.width + 1 / self.width, self._widest)
 
     def narrow(self, ticket: int) -> None:
+        """Halve the calls in flight, after the call with this ticket was throttled."""
         if ticket == self._cuts:  # calls that left together are throttled together: one cut
             self._cuts += 1
             self.width = max(min(self.width, self._in_flight) / 2, 1)
