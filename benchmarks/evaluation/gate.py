@@ -93,13 +93,13 @@ def percent(share):
 
 def reruns_for(world, most):
     """Worlds with slices cost several times as much, and get fewer reruns."""
-    return most if world.slices == 1 else most // 2 // (1 + (world.metrics > 1))
+    return most if world.slices == 1 else most // 2
 
 
 def null_table(worlds, warnings):
     rows = []
     for seed, (label, world) in enumerate(worlds.items()):
-        rates = simulate(world, reruns := reruns_for(world, 3000), seed=seed)
+        rates = simulate(world, reruns := reruns_for(world, 4000), seed=seed)
         cells = [
             percent(rates[name, "fail"]) + f" ({percent(rates[name, 'warn'])})" * warnings
             for name in BASELINES
@@ -340,10 +340,11 @@ def tables() -> str:
 Seeded simulations of the default gate, running the same recheck code as `judgekit check`.
 *Stored* is a baseline saved with {STORED} tries of each item, and *live* is a `[baseline_system]`.
 *More calls* are the candidate's rechecks as a share of its first run (stored / live).
-The textbook gate blocks a
-drop of 3 points on 30 or more items, or of 10 points in a slice of 15 or more, when a two-sided
-sign test is under 0.05. A rate near 2.5% has a standard error of 0.3 points at 3,000 reruns, and
-0.4 at 1,500.
+
+The textbook gate blocks a drop of 3 points on 30 or more items, or of 10 points in a slice of 15 or
+more, when a two-sided sign test is under 0.05.
+A rate near 2.5% has a standard error of 0.25 points at 4,000 reruns, and
+0.35 at 2,000.
 
 ### False blocks and warnings
 
@@ -356,7 +357,8 @@ The expected pass rate is unchanged, but the two sides are not equally flaky. Th
 {null_table(SAME_RATE, warnings=False)}
 
 A baseline is saved once and used for many checks, so its luck recurs. The share of teams that see
-ten or more false blocks in 100 harmless changes, with its 95% interval:
+ten or more false blocks in 100 harmless changes, with its 95% interval. To save time, a team with
+no block in its first 30 checks, or under three in 60, is counted as having fewer than ten.
 
 {luck_table()}
 

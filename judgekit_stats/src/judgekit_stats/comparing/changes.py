@@ -174,7 +174,7 @@ class Change:
         if high - low >= abs(low):
             return [side.clip(low, high) for side in self._tries]
         pooled = summary(np.array(self._tries), percentile)
-        return [((side > pooled) | (side >= high)) * (high - low) for side in self._tries]
+        return [np.where((side > pooled) | (side >= high), high - low, 0.0) for side in self._tries]
 
     @property
     def _tries(self) -> tuple[Array, Array]:

@@ -12,9 +12,10 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from judgekit_stats.comparing.paired import TIE
 from judgekit_stats.comparing.scores import Array
 
-STEPS = 48
+STEPS = 60
 """Sizes are rounded to this many steps. Rounding ignores signs, so the test stays exact."""
 MOST_COUNTED = 400
 """Above this many changed units, the normal approximation replaces the exact count."""
@@ -104,8 +105,9 @@ class SignFlip:
         """Each unit's loss as a whole number of steps, and the size of a step."""
         sizes = np.abs(self.losses)
         step = (sizes.max(initial=0) or 1.0) / STEPS
-        # Up, so that small changes still count beside a huge one.
-        steps = np.copysign(np.ceil(sizes / step - 1e-6), self.losses).astype(np.intp)
+        # To the nearest, or small losses would be inflated; but every change still counts.
+        rounded = np.maximum(np.rint(sizes / step), sizes > TIE * step)
+        steps = np.copysign(rounded, self.losses).astype(np.intp)
         common = abs(np.gcd.reduce(steps)) or 1
         return steps // common, step * common
 
