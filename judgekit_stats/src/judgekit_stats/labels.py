@@ -119,15 +119,18 @@ def parse_rating(value: Any) -> Label | None:
 
 
 def read_labels(
-    source: Source | Labels, columns: Mapping[str, str] | None = None, parse: Parser = parse_rating
+    source: Source | Labels,
+    columns: Mapping[str, str] | None = None,
+    parse: Parser = parse_rating,
+    **reading: str | None,
 ) -> Labels:
     """Read a row for each label, or a row for each item with `human` or a list of `raters`.
 
-    Pass `parse=parse_label` to accept only pass and fail.
+    Pass `parse=parse_label` to accept only pass and fail, and `sheet` or `encoding` as `reading`.
     """
     if isinstance(source, Labels):
         return source
-    rows = read_rows(source, columns, {"id", "rater", "raters", "label", "human"})
+    rows = read_rows(source, columns, {"id", "rater", "raters", "label", "human"}, **reading)
     table = list(rows)
     if not any(row.keys() & {"label", "human", "raters", "rater"} for _, row in table):
         for column in {"label", "human"} & set(rows.columns):

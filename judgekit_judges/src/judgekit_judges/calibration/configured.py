@@ -94,23 +94,13 @@ class JudgedMetric:
                 f"{self.options.labels}: no such file. Check the path, make it with `judgekit "
                 "label`, or set `draft = true` to try the judge without labels."
             )
-        path = self.options.labels
-        return self.judge.read_labels(path, self._columns(path), self.name)
-
-    def _columns(self, path: Path) -> dict[str, str]:
-        """`label_columns`, over those of the config's `columns` that the labels file has."""
-        ours, shared = self.options.label_columns, self.config.columns
-        if shared and path.resolve() != self.config.dataset.resolve():
-            found = {
-                name for _, row in read_rows(path, None, {"id", *shared.values()}) for name in row
-            }
-            shared = {
-                name: theirs
-                for name, theirs in shared.items()
-                if name not in found
-                and {column_key(theirs), column_key(theirs.split(".")[0])} & found
-            }
-        return {name: x for name, x in shared.items() if x not in ours.values()} | ours
+        path, config = self.options.labels, self.config
+        is_dataset = path.resolve() == config.dataset.resolve()
+        reading = {"sheet": config.sheet, "encoding": config.encoding} if is_dataset else {}
+        shared = config.columns if is_dataset else _present(config.columns, path)
+        ours = self.options.label_columns
+        columns = {name: x for name, x in shared.items() if x not in ours.values()} | ours
+        return self.judge.read_labels(path, columns, self.name, **reading)
 
     def sample(self, tuning: bool = False) -> Sample:
         """The labels that count for the card, or for the tuning set."""
@@ -192,6 +182,17 @@ class JudgedMetric:
         if card.bar != self.bar():
             raise JudgeNotCalibrated("Its card was held to another bar. Add `labels`.")
         return card
+
+
+def _present(columns: Mapping[str, str], path: Path) -> dict[str, str]:
+    """The part of a column mapping that a file has, and has not under the standard name."""
+    rows = read_rows(path, None, {"id", *columns.values()}) if columns else ()
+    found = {name for _, row in rows for name in row}
+    return {
+        name: theirs
+        for name, theirs in columns.items()
+        if name not in found and {column_key(theirs), column_key(theirs.split(".")[0])} & found
+    }
 
 
 def bar_of(settings: Mapping[str, Any], registry: Registry, kind: Kind) -> Bar:

@@ -18,7 +18,7 @@ from judgekit_core import (
     Traits,
     Verdict,
 )
-from judgekit_core.toolkit import PathLike, digest, plain
+from judgekit_core.toolkit import PathLike, adapt_judge, digest, plain
 from judgekit_judges.calibration import invalidation
 from judgekit_judges.calibration.card import Card, load_card, require
 from judgekit_judges.calibration.findings import Findings, recall_findings
@@ -111,7 +111,7 @@ class Scorer:
         return Metric(self.card.judge or {}, "calibrated", card=card)
 
     def _with_judge(self, judge: object) -> Self:
-        return attrs.evolve(self, judge=bind(judge))
+        return attrs.evolve(self, judge=BoundJudge(adapt_judge(judge), self.judge.kind))
 
 
 def _check_fields(seen: tuple[str, ...], card: Card, item: str) -> None:

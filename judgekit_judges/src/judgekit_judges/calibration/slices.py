@@ -17,7 +17,7 @@ from judgekit_judges.kinds.figures import Cell, Figures, Judged, Label, kappa_an
 
 PRIOR = 2
 """For each of people's labels, how many items the overall error rates count as in a slice."""
-ACCEPT, REFUSE = 0.85, 0.1
+ACCEPT, REFUSE = 0.85, 0.05
 """Between these probabilities of reaching the bar, a slice is undecided."""
 FEW, MANY = 15, 50
 """How many more labels it asks for. A slice that probably falls short gets the larger step,

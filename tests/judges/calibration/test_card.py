@@ -19,7 +19,7 @@ from judgekit_judges import (
     require,
 )
 
-SAMPLE = Path(__file__).parents[1] / "formats" / "card-1.json"
+SAMPLE = Path(__file__).parents[2] / "formats" / "card-1.json"
 CELLS = [(True, True), (True, False), (False, True), (False, False)]
 
 

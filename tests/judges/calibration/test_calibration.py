@@ -1,6 +1,7 @@
 """Only a usable card for exactly that judge turns verdicts into grades."""
 
 import json
+import pickle
 import re
 import shutil
 import subprocess
@@ -129,6 +130,12 @@ def test_recorded_verdicts_unlock_no_judge():
     truth = {row["id"]: row["human"] for row in labels()}
     with pytest.raises(JudgeNotCalibrated, match="no judge in particular"):
         calibrated(JUDGE, calibrate(truth, truth))
+
+
+def test_a_calibrated_judge_can_be_sent_to_another_process():
+    grader = calibrated(JUDGE, calibrate_judge(JUDGE, labels()))
+    copy = pickle.loads(pickle.dumps(grader))
+    assert Harness({"right": copy}).run(ITEMS).scores("right") == {"a": 1, "b": 0}
 
 
 def test_a_draft_is_marked():

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import attrs
+import openpyxl
 import pytest
 
 from judgekit_core import (
@@ -208,3 +209,17 @@ def test_a_judge_keeps_a_setting_that_calibration_has_too(write_jsonl, registry)
         'calibration = { labels = "labels.jsonl" }'
     )
     assert calibrate_project(registry=registry).cards["m"].kappa == 1
+
+
+def test_labels_in_the_datasets_own_workbook_are_read_from_its_sheet():
+    book = openpyxl.Workbook()
+    for sheet, flip in ((book.active, 1), (book.create_sheet("checked"), 0)):
+        for row in [LABELS[0], *([r["id"], r["output"], r["human"] ^ flip] for r in LABELS)]:
+            sheet.append(list(row))
+    book.save("golden.xlsx")
+    Path("judgekit.toml").write_text(
+        'dataset = "golden.xlsx"\nsheet = "checked"\n[metrics.m]\nuse = "pointwise"\n'
+        'rubric = "preference"\nlabels = "golden.xlsx"\n'
+        'model = { use = "scripted", fail_if = "WRONG" }'
+    )
+    assert calibrate_project().cards["m"].kappa == 1

@@ -31,7 +31,7 @@ from judgekit_judges.kinds.pairwise import orders_of
 from judgekit_judges.providers.scripted import NOTE
 from judges.probe_worlds import RUBRIC, pairs, rows_of, scripted
 
-SAMPLE = Path(__file__).parents[1] / "formats" / "pairwise-card-1.json"
+SAMPLE = Path(__file__).parents[2] / "formats" / "pairwise-card-1.json"
 
 
 def preferences(judge, items):
