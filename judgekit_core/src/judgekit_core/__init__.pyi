@@ -32,9 +32,11 @@ from .api.report import Block as Block
 from .api.report import Chart as Chart
 from .api.report import Decision as Decision
 from .api.report import Intervals as Intervals
+from .api.report import Scatter as Scatter
 from .api.report import Status as Status
 from .api.report import Table as Table
 from .api.report import Text as Text
+from .api.report import Timeline as Timeline
 from .api.traits import Scale as Scale
 from .api.traits import Traits as Traits
 from .catalogue import list_plugins as list_plugins

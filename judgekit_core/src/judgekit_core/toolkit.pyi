@@ -63,6 +63,10 @@ from .plugins.registry import settings_of as settings_of
 from .plugins.settings import checked as checked
 from .plugins.settings import construct as construct
 from .plugins.settings import parameters as parameters
+from .render.items import ItemView as ItemView
+from .render.items import item_assets as item_assets
+from .render.items import side_by_side as side_by_side
+from .render.items import view_data as view_data
 from .render.saving import save_report as save_report
 from .render.summary import CAVEATS as CAVEATS
 from .render.summary import OVERALL as OVERALL

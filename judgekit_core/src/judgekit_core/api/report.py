@@ -4,13 +4,14 @@ Every string here is plain text. Escaping it is each renderer's job.
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any, Literal
 
 import attrs
 
 from judgekit_core.api.records import Estimate
+from judgekit_core.api.traits import Scale
 
 Status = Literal["pass", "warn", "fail"]
 """The outcome of a gate or a report. Only `fail` blocks."""
@@ -65,6 +66,14 @@ class Intervals:
     reference: float | None = None
     """Where to draw a line: zero for differences, the bar for kappa."""
     percent: bool = True
+    reference_label: str = attrs.field(default="", kw_only=True)
+    """What that line is, such as `the bar`."""
+    lower_is_better: bool | None = attrs.field(default=None, kw_only=True)
+    """Which side of the line is the better one. None when neither is."""
+    unit: str | None = attrs.field(default=None, kw_only=True)
+    """The unit of a quantity or a rating, which may be empty. None for a coefficient."""
+    flagged: Collection[str] = attrs.field(default=(), kw_only=True)
+    """The labels of the rows to draw even when there are too many to draw them all."""
 
 
 @attrs.frozen
@@ -83,12 +92,46 @@ class Chart:
 
 
 @attrs.frozen
-class Items:
-    """Every item, to browse. Only HTML asks for them, so they come from a function."""
+class Scatter:
+    """Labelled points, such as each variant's quality against its cost. Only HTML draws it."""
 
-    pairs: Callable[[], Iterable[Any]]
-    """Returns a `toolkit.Pair` for each item."""
+    title: str
+    x_label: str
+    y_label: str
+    points: Sequence[tuple[str, float, Estimate]]
+    """Each point's label, its x, and its y with an interval."""
+    marked: Collection[str] = ()
+    """The labels of the points to highlight."""
+    marked_label: str = ""
+    """What the highlight means."""
+    percent: bool = True
+
+
+@attrs.frozen
+class Timeline:
+    """Estimates in order of time, such as a metric's past runs. Only HTML draws it."""
+
+    title: str
+    y_label: str
+    points: Sequence[tuple[str, Estimate]]
+    """Each point's label, such as a date, and its estimate. Oldest first."""
+    marks: Mapping[int, str] = attrs.Factory(dict)
+    """Notes on points, such as `grader changed`, by position."""
+    percent: bool = True
+
+
+@attrs.frozen
+class Items:
+    """Items to browse and search. Only HTML asks for them, so they come from a function."""
+
+    rows: Callable[[], Iterable[Any]]
+    """Returns a `toolkit.Pair` or a `toolkit.ItemView` for each item."""
     lower_is_better: frozenset[str] = frozenset()
+    scales: Mapping[str, Scale] = attrs.Factory(dict)
+    """Each metric's scale."""
+    title: str = "Items"
+    fallback: Sequence["Block"] = ()
+    """What the terminal and Markdown show in its place."""
 
 
 @attrs.frozen
@@ -110,5 +153,5 @@ class Section:
         return 3 if not self.finished else int(self.status == "fail")
 
 
-Block = Text | Table | Intervals | Chart | Items | Section
+Block = Text | Table | Intervals | Chart | Scatter | Timeline | Items | Section
 """One part of a report."""

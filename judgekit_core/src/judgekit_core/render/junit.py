@@ -1,4 +1,4 @@
-"""Renders a report as JUnit XML: one test case for the verdict, and one for each judged row."""
+"""Renders a report as JUnit XML: a test case for the verdict, and for each row with a status."""
 
 from collections.abc import Iterator
 from xml.etree import ElementTree
@@ -8,6 +8,7 @@ from judgekit_core.render.terminal import to_text
 
 
 def to_junit(report: Section) -> str:
+    """Return the report as a JUnit XML document."""
     suite = ElementTree.Element("testsuite", name=printable(f"judgekit: {report.title}"))
     for number, (group, name, status, message) in enumerate(_cases(report)):
         case = ElementTree.SubElement(

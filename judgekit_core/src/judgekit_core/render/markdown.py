@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from judgekit_core.api.report import Block, Section, Table, Text, printable
+from judgekit_core.api.report import Block, Items, Section, Table, Text, printable
 from judgekit_core.render.saving import MARKDOWN_FOOTER
 
 MAX_BYTES = 60_000
@@ -19,7 +19,7 @@ _BLOCK_START = re.compile(r"^(\d*)([#+=-]|(?<=\d)[.)](?= |$))")
 
 
 def to_markdown(report: Section) -> str:
-    """The report, with long tables and cells shortened as far as it takes to fit."""
+    """Return the report as Markdown, with tables and cells shortened until it fits."""
     for rows, width in ((100, 2000), (30, 300), (8, 120)):
         parts = list(_render(report, 2, rows, width))
         if len(text := "\n\n".join(parts).encode()) < MAX_BYTES:
@@ -31,7 +31,7 @@ def to_markdown(report: Section) -> str:
 
 
 def escape(text: str, width: int) -> str:
-    """Text on one line that Markdown shows as it is."""
+    """Return `text` on one line of at most `width` characters, with its markup escaped."""
     text = " ".join(printable(text[: width + 1]).split())
     text = text if len(text) <= width else text[:width] + "…"
     text = _LINKED.sub("\\g<0>\u2060", text)
@@ -52,6 +52,9 @@ def _render(block: Block, level: int, rows: int, width: int) -> Iterator[str]:
             yield from _paragraphs(block.summary)
             for inner in block.blocks:
                 yield from _render(inner, min(level + 1, 6), rows, width)
+        case Items():
+            for inner in block.fallback:
+                yield from _render(inner, level, rows, width)
         case Text():
             yield from _paragraphs(block.text, MARKS[block.tone])
         case Table() if block.rows:

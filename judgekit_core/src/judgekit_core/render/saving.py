@@ -1,4 +1,4 @@
-"""Writes a report to a file, and never over anything but an earlier report."""
+"""Saves a report without overwriting any other kind of file."""
 
 from judgekit_core.api.errors import InputError
 from judgekit_core.files import PathLike, has_content, reading, write_text
@@ -9,7 +9,7 @@ _OPENINGS = (b'<meta name="generator" content="judgekit">', b'<testsuites name="
 
 
 def check_replaceable(path: PathLike) -> None:
-    """A slip in a path must not cost a rubric, a dataset or a run."""
+    """Raise InputError if `path` holds anything but a report, so that a typo destroys no file."""
     if not has_content(path):
         return
     with reading(path) as file:

@@ -65,7 +65,9 @@ def summarise(run: RunData, registry: Registry | None = None, stats: str = "defa
         blocks.append(Text("Install judgekit-stats for intervals, comparisons and gates."))
     for sections in registry.plugins.call("report_sections", run=run, registry=registry):
         blocks += sections
-    blocks.append(Items(lambda: (Pair(None, item) for item in run)))
+    lower = frozenset(name for name, metric in run.header.metrics.items() if metric.lower_is_better)
+    scales = {name: figures["scale"] for name, figures in metrics.items()}
+    blocks.append(Items(lambda: (Pair(None, item) for item in run), lower, scales))
     header = run.header
     where = f" Saved as {run.path}." if run.path else ""
     repeats = f", {header.repeats} tries each" if header.repeats > 1 else ""
@@ -181,7 +183,7 @@ def _metric_blocks(
     if intervals:
         heading += " (95% interval)"
         points = [(label or OVERALL, row["mean"]) for label, row in figures.items()]
-        yield Intervals(name, points, percent=is_rate(scale))
+        yield Intervals(name, points, percent=is_rate(scale), unit=scale.unit)
     yield Table(name, ["slice", "scored", *["passed"] * binary, heading], rows)
 
 

@@ -7,7 +7,7 @@ import rich.console
 import rich.table
 import rich.text
 
-from judgekit_core.api.report import Block, Section, Table, Text, printable
+from judgekit_core.api.report import Block, Items, Section, Table, Text, printable
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", None: ""}
 MAX_ROWS = 60
@@ -15,7 +15,7 @@ UNWRAPPED_WIDTH = 120
 
 
 def to_text(report: Section, styled: bool = False) -> str:
-    """With `styled`, in the colours and the width of the terminal, if there is one."""
+    """Return the report as text. With `styled`, use the terminal's colours, if there is one."""
     console = rich.console.Console(force_jupyter=False, force_terminal=None if styled else False)
     if not console.is_terminal:
         console.width = UNWRAPPED_WIDTH
@@ -39,6 +39,9 @@ def _render(block: Block) -> Iterator[rich.console.RenderableType]:
                 heading.append(": ").append(block.status.upper(), COLOURS[block.status])
             yield rich.text.Text("\n").join(filter(None, [heading, _plain(block.summary)]))
             for inner in block.blocks:
+                yield from _render(inner)
+        case Items():
+            for inner in block.fallback:
                 yield from _render(inner)
         case Text():
             yield _plain(block.text, COLOURS[block.tone])

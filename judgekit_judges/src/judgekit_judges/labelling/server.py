@@ -4,17 +4,16 @@ import contextlib
 import secrets
 import threading
 from collections.abc import Iterator
-from importlib import resources
 from typing import Any
 
 import attrs
 import msgspec
-from flask import Flask, Response, abort, request, send_from_directory
+from flask import Flask, Response, abort, request
 from waitress import wasyncore
 from waitress.server import create_server
 
 from judgekit_core import InputError, JudgekitError
-from judgekit_core.toolkit import encode
+from judgekit_core.toolkit import encode, item_assets
 from judgekit_judges.labelling.sitting import MAX_NOTE_CHARS, Mark, Sitting
 
 HOST = "127.0.0.1"
@@ -94,7 +93,7 @@ def _app(sitting: Sitting, token: str, finished: threading.Event) -> Flask:
 
     @app.get(f"/{token}/report.css")
     def shared_style() -> Response:
-        return send_from_directory(str(resources.files("judgekit_core.render")), "page/page.css")
+        return Response(item_assets()[0], mimetype="text/css")
 
     @app.get(f"/{token}/queue")
     def queue() -> Response:

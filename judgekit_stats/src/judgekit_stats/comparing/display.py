@@ -38,7 +38,8 @@ def describe(comparison: Compared, tones: Tones | None = None) -> Report:
         for sections in registry.plugins.call("report_sections", run=run, registry=registry):
             blocks += sections
     lower = frozenset(name for name, scores in comparison.metrics.items() if scores.lower_is_better)
-    blocks.append(Items(lambda: item_pairs(comparison), lower))
+    scales = {name: scores.scale for name, scores in comparison.metrics.items()}
+    blocks.append(Items(lambda: item_pairs(comparison), lower, scales))
     lines = [headline(change) for change in comparison.changes if change.slice is None]
     items = int(comparison.layout.shared.sum())
     data = {"items": items, "reused": reused, "metrics": metrics, "notes": comparison.notes}
@@ -73,7 +74,16 @@ def _figures(changes: list[Change], tones: Tones) -> Iterator[Block]:
     title = metric_name(changes[0].metric, scores) + " (lower is better)" * scores.lower_is_better
     title += " (advisory)" * (scores.trust == "draft")
     estimates = [(change.slice or OVERALL, change.difference) for change in changes]
-    yield Intervals(f"{title}: candidate minus baseline", estimates, 0, scores.is_rate)
+    yield Intervals(
+        f"{title}: candidate minus baseline",
+        estimates,
+        0,
+        scores.is_rate,
+        reference_label="no change",
+        lower_is_better=scores.lower_is_better,
+        unit=scores.scale.unit,
+        flagged={name or OVERALL for metric, name in tones if metric == changes[0].metric},
+    )
     columns = ["slice", "scored", "baseline", "candidate", "difference (95% interval)"]
     if scores.scale.percentile is None:  # counts over all items say nothing about a tail
         columns += ["worse", "better", "sign test"]

@@ -77,9 +77,9 @@ def test_items_are_filtered_and_searched(opened):
 def test_every_item_has_a_link_that_opens_it(opened):
     opened.get_by_role("link", name="a b&c#d").click()
     opened.reload()
-    expect(opened.locator(".linked a")).to_have_text("a b&c#d")
+    expect(opened.locator(".linked .heading a")).to_have_text("a b&c#d")
     opened.goto(opened.url.partition("#")[0] + "#item=same199")
-    expect(opened.locator(".linked a")).to_have_text("same199")
+    expect(opened.locator(".linked .heading a")).to_have_text("same199")
 
 
 def test_a_claim_shows_its_span(opened):
