@@ -188,7 +188,14 @@ class _Draw:
 
 
 def _at_least(hits: int, drawn: int, marked: int, total: int) -> float:
-    """The chance of that many marked items or more, among `drawn` of `total`."""
+    """The chance of that many marked items or more, among `drawn` of `total`.
+
+    An ordinary count gives 1: it is far from any warning, and scipy.stats is slow to import.
+    """
+    share = marked / max(total, 1)
+    variance = drawn * share * (1 - share) * (total - drawn) / max(total - 1, 1)
+    if hits <= drawn * share + 1.5 * math.sqrt(max(variance, 0)):
+        return 1.0
     from scipy.stats import hypergeom
 
-    return float(hypergeom.sf(hits - 1, total, marked, drawn)) if hits > 0 else 1.0
+    return float(hypergeom.sf(hits - 1, total, marked, drawn))
