@@ -47,7 +47,7 @@ def mock(write_jsonl, monkeypatch):
             rubric = "rubric.md"
             labels = "labels.jsonl"
             card = "card.json"
-            model = {provider.toml()}
+            model = {provider.toml(api_key_env="OPENAI_API_KEY")}
         """)
         yield provider
 
@@ -199,7 +199,7 @@ def test_a_planted_key_reaches_no_output_or_file(mock, judgekit_cli):
     )
     with Path("judgekit.toml").open("a") as config:
         config.write('[system]\nuse = "python"\nfunction = "app:answer"\nversion = "1"\n')
-    mock.answer = lambda seen: verdict("WRONG" not in seen.prompt, seen.headers["authorization"])
+    mock.answer = lambda seen: verdict("WRONG" not in seen.prompt, seen.headers["Authorization"])
     reports = ["--report-md", "r.md", "--report-html", "r.html", "--report-junit", "r.xml"]
     results = [
         judgekit_cli("run", "--out", "run.jsonl", "--log", "json", *reports),

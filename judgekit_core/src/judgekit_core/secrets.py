@@ -98,7 +98,7 @@ class Redactor:
     def finds(self, encoded: bytes) -> bool:
         """Whether encoded JSON or UTF-8 text holds a secret."""
         self.refresh()
-        return bool(self._encoded) and any(map(encoded.__contains__, self._encoded))
+        return self._holds(encoded)
 
     def json(self, encoded: bytes) -> bytes:
         """Encoded JSON with its strings masked. The result is always valid JSON."""
@@ -123,7 +123,10 @@ class Redactor:
     def record(self, value: T) -> T:
         """Like `value`, but quick for what holds no secret, which is returned as it is."""
         self.refresh()
-        return self.value(value) if self._secrets and self.finds(encode(value)) else value
+        return self.value(value) if self._encoded and self._holds(encode(value)) else value
+
+    def _holds(self, encoded: bytes) -> bool:
+        return any(map(encoded.__contains__, self._encoded))
 
     def refresh(self) -> bool:
         """Read the environment if it has changed, and say whether it had."""

@@ -22,6 +22,7 @@ from judgekit_core import (
     TryAgain,
     Usage,
 )
+from judgekit_core.codec import digest
 from judgekit_core.engine.calls.window import Window
 
 
@@ -246,3 +247,10 @@ def test_a_reply_without_usage_is_not_free():
 def test_the_bill_says_when_it_is_over_budget():
     bill = harness(Paid(), budget=Budget(calls=2)).dry_run(items(3))
     assert "over the budget of 2 calls" in str(bill)
+
+
+@pytest.mark.parametrize("generation", [3, "café"])
+def test_a_key_is_the_digest_that_stored_replies_were_cached_under(generation):
+    session, model = Session(), Free()
+    plain = session.key(model, "request")
+    assert session.view(generation=generation).key(model, "request") == digest(generation, plain)

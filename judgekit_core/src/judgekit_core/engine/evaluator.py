@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from time import monotonic
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
@@ -17,8 +17,6 @@ from judgekit_core.api.answers import Answer, Response
 from judgekit_core.api.errors import JudgekitError, Unscored
 from judgekit_core.api.records import Example, Grade
 from judgekit_core.codec import digest, encode
-from judgekit_core.engine.generation import Generator
-from judgekit_core.engine.journal import Journal
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.transient import Outage
 from judgekit_core.plugins.adapt import Adapter, as_grade, traits_of
@@ -26,6 +24,9 @@ from judgekit_core.results import Item, Try
 from judgekit_core.secrets import Redactor, describe
 from judgekit_core.storage.run import Line, encode_item
 from judgekit_core.tables.cells import parse_label
+
+if TYPE_CHECKING:
+    from judgekit_core.engine.journal import Journal
 
 T = TypeVar("T")
 Batch = tuple[list[Line], list[bytes]]
@@ -60,9 +61,11 @@ class Job:
 class Evaluator:
     """Gets each example's answer, parses it once and grades it."""
 
-    def __init__(self, job: Job, session: Session, journal: Journal | None = None) -> None:
+    def __init__(self, job: Job, session: Session, journal: "Journal | None" = None) -> None:
         self._generator = None
         if job.system is not None:
+            from judgekit_core.engine.generation import Generator  # late, for a quick start
+
             self._generator = Generator(
                 job.system, job.fingerprint, session, job.needs_timing, journal
             )

@@ -94,7 +94,7 @@ class Generator:
         if turns := script_of(example):
             response = await self._conversation(turns, example, session)
         else:
-            response = await self._service.call(lambda: self._attempt(example, session))
+            response = await self._reply(example, session)
         if (tally := session.tally) is None or not tally.usages:
             return response
         return attrs.evolve(
@@ -114,7 +114,7 @@ class Generator:
         for turn in turns:
             history += (Message("user", turn),)
             asked = attrs.evolve(example, input=as_chat(history))
-            replies.append(await self._service.call(lambda e=asked: self._attempt(e, session)))  # type: ignore[misc]
+            replies.append(await self._reply(asked, session))
             history += _new_messages(replies[-1])
         usages = [reply.usage for reply in replies]
         return Response(
@@ -127,17 +127,19 @@ class Generator:
             _sum([reply.cost for reply in replies]),
         )
 
+    async def _reply(self, example: Example, session: Session) -> Response:
+        return await self._service.call(lambda: raising_transient(self._attempt(example, session)))
+
     async def _attempt(self, example: Example, session: Session) -> Response:
         system, tally = self._system, session.tally
+        if isinstance(system.component, ProjectSystem):  # which keeps its own time
+            return await system.component.generate(example, session)
         assert tally is not None
-        with raising_transient():
-            if isinstance(system.component, ProjectSystem):  # which keeps its own time
-                return await system.component.generate(example, session)
-            extra = {"session": session} if system.takes_session else {}
-            call = functools.partial(system.call, example, **extra)
-            inside, working = tally.inside(), tally.working
-            watch = Stopwatch(session.timer, tally.inside)
-            response = await read_answer(watch, call, system.takes_session or system.is_async)
+        extra = {"session": session} if system.takes_session else {}
+        call = functools.partial(system.call, example, **extra)
+        inside, working = tally.inside(), tally.working
+        watch = Stopwatch(session.timer, tally.inside)
+        response = await read_answer(watch, call, system.takes_session or system.is_async)
         # Calls that overlap each add to `working`, but took no longer than they were waited for.
         delegated = min(tally.inside() - inside, tally.working - working)
         return attrs.evolve(response, seconds=round(watch.seconds + delegated, 6))

@@ -15,11 +15,9 @@ from judgekit_core.dataset import Dataset, load_dataset
 from judgekit_core.engine.bill import Bill
 from judgekit_core.engine.calls.meter import Budget
 from judgekit_core.engine.evaluator import Batch, Evaluator, Job
-from judgekit_core.engine.journal import Journal, open_journal
 from judgekit_core.engine.progress import progress_bar
 from judgekit_core.engine.review import reviewed
 from judgekit_core.engine.session import Session
-from judgekit_core.engine.systems.project import ProjectSystem
 from judgekit_core.engine.threads import run_blocking
 from judgekit_core.files import PathLike
 from judgekit_core.plugins.adapt import Adapter, adapt_grader, traits_of
@@ -173,7 +171,7 @@ class Harness:
 
                 reused = await stream_on_cluster(self.cluster, job, data, session, take)
             else:
-                evaluator = Evaluator(job, session, await self._journal(job, session))
+                evaluator = await self._evaluator(job, session)
                 await evaluator.stream(data, take)
                 reused = evaluator.reused
         run = builder.build(attrs.evolve(header, cost=session.cost, reused=reused))
@@ -186,8 +184,11 @@ class Harness:
         if system is not None and not isinstance(system, System):
             system = self.registry.system("python", function=system)
         fingerprint = Job.fingerprint_of(system)
-        if isinstance(system, ProjectSystem):
-            await system.prepare(session)
+        if system is not None:
+            from judgekit_core.engine.systems.project import ProjectSystem
+
+            if isinstance(system, ProjectSystem):
+                await system.prepare(session)
         graders = {
             name: adapt_grader(await _ready(grader, session), name)
             for name, grader in self.metrics.items()
@@ -223,13 +224,16 @@ class Harness:
         scale = self.scales.get(name) or traits.scale or metric.scale
         return attrs.evolve(metric, lower_is_better=lower, scale=scale)
 
-    async def _journal(self, job: Job, session: Session) -> Journal | None:
-        """Where to keep the outputs that no cache keeps."""
+    async def _evaluator(self, job: Job, session: Session) -> Evaluator:
+        """The evaluator, with a journal for the outputs that no cache keeps."""
         if job.system is None or job.fingerprint is not None or session.store.folder is None:
-            return None
+            return Evaluator(job, session)
         if traits_of(job.system).runs_in_dry_run:  # it pays only through the session
-            return None
-        return await open_journal(job.system, session, self.resume and not session.fresh)
+            return Evaluator(job, session)
+        from judgekit_core.engine.journal import open_journal
+
+        resume = self.resume and not session.fresh
+        return Evaluator(job, session, await open_journal(job.system, session, resume))
 
     def _notify(self, session: Session, hook: str, **arguments: Any) -> None:
         """Call a lifecycle hook plugin by plugin, so that one that breaks costs no run."""

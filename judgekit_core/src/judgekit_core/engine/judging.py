@@ -54,9 +54,8 @@ class Consultant:
         """See `Session.consult`. Answers are reused only for a judge that has a fingerprint."""
         shown = session.redact.record(arguments)
 
-        async def attempt() -> Any:
-            with raising_transient():
-                return await session.invoke(method, *shown)
+        def attempt() -> Awaitable[Any]:
+            return raising_transient(session.invoke(method, *shown))
 
         async def make() -> Any:
             if session.dry_run and not (self.judge.traits.runs_in_dry_run or takes_session(method)):

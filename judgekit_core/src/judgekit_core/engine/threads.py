@@ -21,7 +21,7 @@ class Job:
     """One call in a thread. `report` receives its result and its exception, in that thread."""
 
     def __init__(self, call: Callable[[], Any], report: Callable[[Any, Any], object]) -> None:
-        self._call = functools.partial(contextvars.copy_context().run, call)
+        self._call, self._context = call, contextvars.copy_context()
         self._report = report
         self._lock = threading.Lock()
         self._thread: int | None = None
@@ -36,7 +36,7 @@ class Job:
             with self._lock:
                 self._thread = threading.get_ident()
             try:
-                result = None if self._interrupted else self._call()
+                result = None if self._interrupted else self._context.run(self._call)
             finally:
                 with self._lock:
                     self._thread = None

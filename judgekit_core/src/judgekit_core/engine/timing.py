@@ -123,7 +123,7 @@ class Stopwatch:
             return function(*arguments), monotonic() - started, thread_time() - cpu
 
         future, job = timer.threads.launch(measured)
-        self._watch(lambda: future.done() or future.set_exception(timer.expired()))
+        self._watch(lambda: None if future.done() else future.set_exception(timer.expired()))
         try:
             result, seconds, cpu = await future
         except TimedOut:

@@ -4,12 +4,14 @@ The libraries are recognised by their class names, so that none of them has to b
 """
 
 import contextlib
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Awaitable
+from typing import Any, TypeVar
 
 from judgekit_core.api.calls import TryAgain
 from judgekit_core.api.errors import JudgekitError, Unscored
 from judgekit_core.secrets import describe
+
+T = TypeVar("T")
 
 _CONNECTION_ERRORS = {
     "ConnectionError",  # Python, requests, botocore, redis
@@ -50,11 +52,10 @@ def as_transient(error: BaseException) -> TryAgain | None:
     return None
 
 
-@contextlib.contextmanager
-def raising_transient() -> Iterator[None]:
-    """Turn a transient error into `TryAgain`, and let any other error through."""
+async def raising_transient(work: Awaitable[T]) -> T:
+    """Await `work`. A transient error becomes `TryAgain`, and any other is raised as it is."""
     try:
-        yield
+        return await work
     except (TryAgain, Unscored, JudgekitError):
         raise
     except Exception as error:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import random
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -52,7 +51,8 @@ class Service:
         Raises `Outage` when this call is given up, and `CannotFinish` when every call should be.
         """
         try:
-            await self._wait(0)
+            if self._fatal:
+                raise self._fatal.with_traceback(None)
             return await self._retried(attempt)
         except JudgekitError as error:
             self._fatal = self._fatal or error
@@ -68,7 +68,8 @@ class Service:
         await self._wait(start - now)
 
     async def _retried(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        ended: dict[str, int] = Counter()
+        ended: dict[str, int] = {}
+        attempts = 0
         answers_at_start = answers = self._answers
         while True:
             try:
@@ -79,10 +80,10 @@ class Service:
                 self._answers, self._given_up = self._answers + 1, 0
                 return result
             kind = _kind(fault)
-            attempts = ended["in all"] = ended["in all"] + 1
+            attempts += 1
             if self._answers > answers:  # a call that lost its turn to others has not failed
                 answers, ended["throttled"] = self._answers, 0
-            ended[kind] += 1
+            ended[kind] = ended.get(kind, 0) + 1
             if ended[kind] >= self._attempts(kind) or attempts == MOST_ATTEMPTS:
                 break
             wait = _backoff(ended[kind]) if fault.after is None else fault.after
