@@ -256,3 +256,11 @@ def test_a_card_that_cannot_be_read_says_why(edit, message):
     Path("card.json").write_text(edit(SAMPLE.read_text()))
     with pytest.raises(InputError, match=message):
         load_card("card.json")
+
+
+def test_the_second_format_opens():
+    card = load_card(SAMPLE.with_name("card-2.json"))
+    assert (card.usable, card.kind, card.n, card.verdicts["2"]) == (True, "rating", 24, 3)
+    assert [(m.outcome, m.human, m.texts["level"]) for m in card.mistakes] == [
+        ("rated_too_low", "2", "1")
+    ]
