@@ -17,7 +17,7 @@ project_options = options.options(
 
 @click.group()
 def drift() -> None:
-    """Watch a judge in production, against people's regrades."""
+    """Monitor a pass/fail judge in production, against people's regrades."""
 
 
 @drift.command()
@@ -74,7 +74,7 @@ def check(registry: "Registry", /, **settings: Any) -> "Reportable":
 def rejudge(registry: "Registry", /, **settings: Any) -> "Reportable":
     """See whether the judge's model has changed.
 
-    Judges the calibration set twice, past the cache. A change exits 1 and voids the card.
+    Judges the calibration set twice without the cache. A change exits 1 and voids the card.
     """
     from judgekit_judges.drift import rejudging
 

@@ -1,28 +1,29 @@
 """Whether the inputs have changed, by the mix of their slices."""
 
+import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import attrs
 
-from judgekit_core import Estimate
+from judgekit_core import Estimate, StatsBackend
 from judgekit_core.toolkit import slice_key
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.drift.control import Tally, fall
 from judgekit_judges.drift.weeks import Week
-from judgekit_judges.kinds.pass_fail import PassFail
-from judgekit_stats.toolkit import Default, z_value
+from judgekit_judges.kinds.figures import rate
+from judgekit_stats.toolkit import z_value
 
 MOVED = 0.05
 """The smallest change in a slice's share that is worth naming."""
 LEVEL = 0.01
-"""For all the slices together."""
+"""The significance level, for all the slices together."""
 SHOWN = 12
 
 
 @attrs.frozen
 class Share:
-    """One slice's share of the items. None where there are no items to take a share of."""
+    """One slice's share of the card's, earlier and recent items. None where there are none."""
 
     slice: str | None
     card: float | None
@@ -30,11 +31,13 @@ class Share:
     recent: float
     moved: bool
     agreement: Estimate
-    """On its recent regrades."""
+    """The judge's agreement with people on the slice's recent regrades."""
 
 
-def slice_mix(card: Card, before: Sequence[Week], recent: Sequence[Week]) -> list[Share]:
-    """Recent weeks against the earlier ones, or else the card. The largest changes come first."""
+def slice_mix(
+    card: Card, before: Sequence[Week], recent: Sequence[Week], backend: StatsBackend
+) -> list[Share]:
+    """Compare recent weeks with earlier ones, or else the card. The largest changes come first."""
     then, now = _counts(before), _counts(recent)
     if not any(now):
         return []
@@ -52,15 +55,15 @@ def slice_mix(card: Card, before: Sequence[Week], recent: Sequence[Week]) -> lis
     shares = []
     for name in sorted(names, key=lambda name: (-change[name], name or ""))[:SHOWN]:
         a, b = Tally(usual[name], usual.total()), Tally(now[name], now.total())
-        regrades = [item for week in recent for item in week.regrades if item.example.slice == name]
+        regrades = [item for week in recent for item in week.regrades.get(name, ())]
         shares.append(
             Share(
                 name,
                 on_card.get(name, 0.0) if labelled else None,
                 earlier.get(name, 0.0) if then else None,
                 lately.get(name, 0.0),
-                change[name] >= MOVED and max(fall(a, b), fall(b, a)) >= enough,
-                PassFail().figures(regrades, Default()).agreement,
+                change[name] >= MOVED and bool(max(fall(a, b), fall(b, a)) >= enough),
+                rate(regrades, (False, True), operator.eq, backend),
             )
         )
     return shares

@@ -1,26 +1,36 @@
-"""Reads a table of production verdicts, a row at a time."""
+"""Reads a table of production verdicts in one pass, and keeps only the rows that are wanted."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from datetime import date, datetime, timedelta
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
+
+import attrs
 
 from judgekit_core import InputError, read_rows
 from judgekit_core.toolkit import Source, column_key, parse_id, parse_label, parse_time, slice_key
 
 Moment = str | date | None
+Group = tuple[int | None, str | None, bool | None]
+"""A row's week (None outside the period of interest), its slice, and its verdict."""
 
 TIME_COLUMNS = ("time", "timestamp", "created_at", "date")
 _WEEK_SECONDS = 7 * 86400
 _FIRST_MONDAY = 4 * 86400
+# Cells repeat, and parsing each one again would be most of the work on a large log.
+_cached = lru_cache(maxsize=4096, typed=True)
 
 
-class Logged(NamedTuple):  # a tuple, since there may be millions
+@attrs.frozen
+class Entry:
+    """One row of the log. `week` is None outside the period of interest."""
+
     line: int
-    id: str
-    time: datetime
-    passed: bool | None
-    slice: str | None
     row: dict[str, Any]
+    week: int | None
+    slice: str | None
+    passed: bool | None
 
 
 class Log:
@@ -30,59 +40,87 @@ class Log:
         self.verdict_columns = tuple(dict.fromkeys(["verdict", column_key(metric), "judge"]))
         self.rows = read_rows(source, columns, {"id", *TIME_COLUMNS, *self.verdict_columns})
 
-    def __iter__(self) -> Iterator[Logged]:
-        time_column = verdict_column = None
-        slices: dict[str, str] = {}
+    def scan(
+        self, in_period: Callable[[datetime], bool], wanted: Callable[[str], bool]
+    ) -> tuple[Counter[Group], dict[str, Entry]]:
+        """The number of rows in each group, and the entries whose ids are `wanted`."""
+        counts: dict[Group, int] = {}
+        entries: dict[str, Entry] = {}
+        spellings: dict[str, str] = {}
+        time_column = verdict_column = ""
+
+        @_cached
+        def week_of(cell: Any) -> int | None:
+            if (time := parse_time(cell)) is None:
+                raise ValueError(f"`{time_column}` is empty. Give the time of the verdict.")
+            week = int((time.timestamp() - _FIRST_MONDAY) // _WEEK_SECONDS)
+            return week if in_period(time) else None
+
+        @_cached
+        def slice_of(cell: Any) -> str | None:
+            if cell is None or not str(cell).strip():
+                return None
+            return spellings.setdefault(slice_key(name := parse_id(cell)), name)
+
+        verdict_of = _cached(parse_label)
         for line, row in self.rows:
-            time_column = time_column or self._first_of(TIME_COLUMNS)
-            # In JSON lines, an unscored row may have no such key.
-            verdict_column = verdict_column or self._first_of(self.verdict_columns)
-            if time_column is None:
-                raise self.missing("time")
+            if not verdict_column:  # in JSON Lines, an unscored row may have no such key
+                time_column = self._time_column()
+                verdict_column = self._first_of(self.verdict_columns)
+            get = row.get
             try:
-                if (time := parse_time(row.get(time_column))) is None:
-                    raise ValueError(f"`{time_column}` is empty. Give the time of the verdict.")
-                id_, passed = parse_id(row.get("id")), parse_label(row.get(verdict_column or ""))
-                name = row.get("slice")
-                name = None if name is None or not str(name).strip() else parse_id(name)
-            except ValueError as error:
-                if "id" not in self.rows.columns:
-                    raise self.missing("id") from None
-                raise self.rows.error(line, str(error)) from None
-            name = name and slices.setdefault(slice_key(name), name)
-            yield Logged(line, id_, time, passed, name, row)
-        if verdict_column is None:
+                id_, week = parse_id(get("id")), week_of(get(time_column))
+                group = week, slice_of(get("slice")), verdict_of(get(verdict_column))
+            except (ValueError, TypeError) as error:
+                raise self._bad_row(line, error) from None
+            counts[group] = counts.get(group, 0) + 1
+            # A row that was delivered twice is kept once.
+            if (
+                wanted(id_)
+                and (first := entries.setdefault(id_, Entry(line, row, *group))).row != row
+            ):
+                message = f"the id {id_!r} is also on line {first.line}. Give each verdict its own."
+                raise self.rows.error(line, message)
+        if not verdict_column:
             raise self.missing("verdict")
+        return Counter(counts), entries
 
-    def keep(self, kept: dict[str, Logged], entry: Logged) -> None:
-        """Add an entry by its id. A row that was delivered twice counts once."""
-        first = kept.setdefault(entry.id, entry)
-        if first.row != entry.row:
-            raise self.rows.error(
-                entry.line,
-                f"the id {entry.id!r} is also on line {first.line}. Give each verdict its own.",
-            )
-
-    def _first_of(self, names: tuple[str, ...]) -> str | None:
-        found = self.rows.columns
-        return next((name for name in names if name in found), None)
+    def latest(self, entries: list[Entry]) -> datetime | None:
+        """The time of the newest of these entries, which are all in the period of interest."""
+        week = max((entry.week or 0 for entry in entries), default=0)
+        column = self._first_of(TIME_COLUMNS)
+        times = (parse_time(entry.row[column]) for entry in entries if entry.week == week)
+        return max(filter(None, times), default=None)
 
     def missing(self, name: str) -> InputError:
+        """The error for a column that the log lacks."""
         message = f"no column is called `{name}`. Name yours with --column {name}=YOURS."
         return self.rows.error(None, message)
 
+    def _bad_row(self, line: int, error: Exception) -> InputError:
+        if "id" not in self.rows.columns:
+            return self.missing("id")
+        nested = "the time, verdict and slice must each be one value, not a list or an object."
+        return self.rows.error(line, nested if isinstance(error, TypeError) else str(error))
 
-def moment(name: str, given: Moment) -> datetime | None:
+    def _time_column(self) -> str:
+        if not (name := self._first_of(TIME_COLUMNS)):
+            raise self.missing("time")
+        return name
+
+    def _first_of(self, names: tuple[str, ...]) -> str:
+        found = self.rows.columns
+        return next((name for name in names if name in found), "")
+
+
+def parse_moment(name: str, given: Moment) -> datetime | None:
+    """The time that the option `name` gives, or None when it was left out."""
     try:
         return parse_time(given)
     except ValueError as error:
         raise InputError(f"{name}: {error}") from None
 
 
-def week_of(time: datetime) -> int:
-    """Weeks are numbered through, and start on Monday in UTC."""
-    return int((time.timestamp() - _FIRST_MONDAY) // _WEEK_SECONDS)
-
-
 def monday(week: int) -> date:
+    """The first day of a week. Weeks are numbered from 1970, and start on Monday in UTC."""
     return date(1970, 1, 5) + timedelta(weeks=week)

@@ -11,6 +11,7 @@ from judgekit_core import (
     Block,
     Config,
     Cost,
+    Example,
     InputError,
     Registry,
     Report,
@@ -20,7 +21,7 @@ from judgekit_core import (
     Text,
     load_config,
 )
-from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, run_blocking
+from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, blind, digest, run_blocking
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.procedure import ask_about
 from judgekit_judges.calibration.record import now
@@ -30,7 +31,7 @@ from judgekit_judges.providers.scripted import scripted_field, scripted_note
 from judgekit_stats.toolkit import binomial_tail
 
 LEVEL = 0.005
-"""For each of the two tests."""
+"""The significance level of each of the two tests."""
 SHOWN = 20
 _WORDS = {True: "pass", False: "fail", None: "unscored"}
 
@@ -61,6 +62,7 @@ class Shift:
 
     @property
     def changed(self) -> bool:
+        """Whether the verdicts differ from the card's by more than the judge's noise."""
         # From an unchanged judge, each of three verdicts is as likely to be the odd one out.
         moved = binomial_tail(self.turned, self.turned + self.wavering, 1 / 3)
         # That misses a judge that has only become noisier, which errs more.
@@ -68,6 +70,7 @@ class Shift:
 
 
 def compare_verdicts(items: Sequence[Rejudged]) -> Shift:
+    """Count the ways in which today's verdicts differ from the card's."""
     scored = [item for item in items if None not in (item.card, item.first, item.second)]
     return Shift(
         n=len(scored),
@@ -80,6 +83,8 @@ def compare_verdicts(items: Sequence[Rejudged]) -> Shift:
 
 @attrs.frozen
 class Rejudging(Reportable):
+    """The result of `rejudge`: today's verdicts beside the card's."""
+
     metric: str
     card: Card
     items: Sequence[Rejudged]
@@ -90,28 +95,32 @@ class Rejudging(Reportable):
 
     @property
     def shift(self) -> Shift:
+        """The counts that the tests use."""
         return compare_verdicts(self.items)
 
     @property
     def finished(self) -> bool:
+        """Whether enough items were scored to decide."""
         return reaches(self.shift.n, (1 - self.card.bar.group_unscored) * len(self.items))
 
     @property
     def change(self) -> str:
         """What shows that the model has changed. Empty when nothing does."""
-        if strangers := ", ".join(sorted(set(self.models) - set(self.card.models))):
-            return f"{strangers} now answers, and the card was not measured on it"
+        if new := ", ".join(sorted(set(self.models) - set(self.card.models))):
+            return f"{new} now answers, and the card was not measured on it"
         if not (self.finished and (shift := self.shift).changed):
             return ""
         return (
             f"on its calibration set the judge gave {shift.worse + shift.better:,} of {shift.n:,} "
-            "verdicts otherwise than for the card, which is more than its noise explains"
+            "verdicts that differ from the card's, which is more than its noise explains"
         )
 
     def rows(self) -> list[dict[str, Any]]:
+        """A row for each item."""
         return [attrs.asdict(item) for item in self.items]
 
     def report(self) -> Report:
+        """Whether the model has changed, and the verdicts that differ."""
         shift = self.shift
         status: Status = "fail" if self.change or not self.finished else "pass"
         if self.change:
@@ -121,11 +130,11 @@ class Rejudging(Reportable):
             summary = f"Only {shift.n:,} of {len(self.items):,} items were scored. Check that the "
             summary += "judge's model answers, then run again."
         else:
-            summary = "No sign that the model has changed. After an incident, look to the inputs "
-            summary += "and to how people regrade."
+            summary = "No sign that the model has changed. After an incident, check the inputs "
+            summary += "and how people regrade."
         counts = (
-            f"Of {shift.n:,} items, the judge turned against the card's verdict on "
-            f"{shift.turned:,}, and differed between two tries on {shift.wavering:,}. Its first "
+            f"Of {shift.n:,} items, both tries differ from the card's verdict on "
+            f"{shift.turned:,}, and from each other on {shift.wavering:,}. The first "
             f"try is newly wrong on {shift.worse:,} and newly right on {shift.better:,}."
         )
         blocks: list[Block] = [Text(counts), *scripted_note(self.card.judge)]
@@ -144,6 +153,10 @@ class Rejudging(Reportable):
         return Report(f"Rejudging for {self.metric}", status, summary, blocks, data, finished)
 
 
+def _content(example: Example) -> str:
+    return digest(attrs.evolve(blind(example), id="", slice=None, cluster=None))
+
+
 def rejudge(
     config: PathLike | Config = DEFAULT_CONFIG,
     metric: str | None = None,
@@ -152,7 +165,7 @@ def rejudge(
     registry: Registry | None = None,
     **overrides: Any,
 ) -> Rejudging | Bill:
-    """Judge the calibration set twice, past the cache. A changed model voids the card.
+    """Judge the calibration set twice without the cache. A changed model voids the card.
 
     `overrides` are those of `Config.session`. A dry run returns the bill.
     """
@@ -163,6 +176,8 @@ def rejudge(
         async with project.session(dry_run, **overrides) as session:
             card, labelled = watched_card(judged, session.store), judged.sample()
             known = [item for item in labelled.items if card.verdicts.get(item.id) is not None]
+            # Copies of an item share one answer, which must not count as evidence twice.
+            known = list({_content(item.example): item for item in known}.values())
             if not known:
                 raise InputError(
                     f"{labelled.labels.name}: none of its items is on the card. "

@@ -13,12 +13,15 @@ from judgekit_judges.drift.weeks import Week
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
 
 CHARTS = {"agreement": "agreement", "catch_rate": "catch rate"}
-"""By the name of the figure."""
+"""Each charted figure's name in reports."""
 
 
 @attrs.frozen
 class Incident:
+    """A sustained drop in one figure."""
+
     figure: str
+    """`agreement`, `catch_rate` or `kappa`."""
     began: date
     raised: date
     """The Monday of the week that made it an incident."""
@@ -26,6 +29,11 @@ class Incident:
     card_rate: float
 
     def __str__(self) -> str:
+        if self.figure == "kappa":
+            return (
+                f"the judge's kappa is {self.rate:.2f} over the weeks of {self.began} to "
+                f"{self.raised}, which is under the bar. It was {self.card_rate:.2f} on the card"
+            )
         return (
             f"the judge's {CHARTS[self.figure]} fell to {self.rate:.1%} in the weeks of "
             f"{self.began} to {self.raised}, from {self.card_rate:.1%} on the card"
@@ -34,9 +42,11 @@ class Incident:
 
 @attrs.frozen
 class Drift(Reportable):
+    """The result of `check_drift`: the weeks, their control limits and any incidents."""
+
     metric: str
     card: Card = attrs.field(repr=False)
-    """As it stands after the check."""
+    """The card after the check. An incident has made it void."""
     weeks: Sequence[Week]
     limits: Mapping[str, Sequence[float | None]]
     """By figure, each week's lower control limit. None where it has nothing to measure."""
@@ -68,10 +78,11 @@ class Drift(Reportable):
         return rows
 
     def report(self) -> Report:
-        return drift_report(self)
+        """The verdict, the charts, and the tables of weeks and slices."""
+        return _report(self)
 
 
-def drift_report(drift: Drift) -> Report:
+def _report(drift: Drift) -> Report:
     card, warnings = drift.card, [*_newest_week(drift), *drift.warnings]
     status: Status = "fail" if card.void else "warn" if warnings else "pass"
     if drift.incidents:
@@ -111,7 +122,7 @@ def _newest_week(drift: Drift) -> Iterator[str]:
     if regraded and not drift.incidents and (low := drift.out_of_control(regraded[-1])):
         yield (
             f"The week of {drift.weeks[regraded[-1]].start} is under its limit for "
-            f"{' and '.join(CHARTS[figure] for figure in low)}. One week is not yet sustained."
+            f"{' and '.join(CHARTS[figure] for figure in low)}. One week alone is not an incident."
         )
 
 
@@ -132,7 +143,8 @@ def _causes(drift: Drift) -> Iterator[Text]:
     if drift.incidents:
         yield Text(
             "Before you recalibrate, `judgekit drift rejudge` shows whether the model has changed. "
-            "If it has not, add recent items to the labels: the old ones will pass again."
+            "If it has not, have a second person regrade the same items to rule out their errors, "
+            "and add recent items to the labels: on the old labels alone the judge will pass again."
         )
 
 

@@ -9,32 +9,36 @@ import attrs
 
 from judgekit_core import Config, InputError, Registry, Report, Reportable, Text, load_config
 from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, Source, column_key, write_sheet
-from judgekit_judges.drift.production import Log, Logged, Moment, moment
+from judgekit_judges.drift.production import Log, Moment, parse_moment
 from judgekit_judges.drift.watch import watched_metric
 
 SHOWN = ("slice", "cluster", "input", "expected", "context")
-"""Columns are let in by name, since any other one might give the verdict away."""
+"""The columns that people see by default. Any other might reveal the verdict."""
+_HASH = hashlib.blake2b(digest_size=6, person=b"drift")
 
 
-def lot(id_: str) -> float:
-    """From 0 to 1, by the id alone: the same on any machine, however the log grows."""
-    hashed = hashlib.blake2b(id_.encode(errors="replace"), digest_size=6, person=b"drift")
-    return int.from_bytes(hashed.digest()) / 2**48
+def _rank(id_: str) -> int:
+    """A hash of the id, under 2**48, so that the sample stays the same as the log grows."""
+    hashed = _HASH.copy()
+    hashed.update(id_.encode(errors="replace"))
+    return int.from_bytes(hashed.digest())
 
 
 @attrs.frozen
 class Regrades(Reportable):
-    """A sample for people to regrade. It is in random order, so its first rows are fair too."""
+    """A sample for people to regrade. Its order is random, so any top part is a sample too."""
 
     items: Sequence[dict[str, Any]] = attrs.field(repr=False)
     total: int
-    """The verdicts that it was drawn from."""
+    """The number of verdicts that it was drawn from."""
     path: PathLike | None
 
     def rows(self) -> list[dict[str, Any]]:
+        """The rows of the sheet."""
         return list(self.items)
 
     def report(self) -> Report:
+        """How many verdicts were drawn, and what to do next."""
         drawn = len(self.items)
         summary = f"Drew {drawn:,} of {self.total:,} verdicts ({drawn / self.total:.1%})."
         advice = (
@@ -66,25 +70,24 @@ def draw_regrades(
         raise InputError(f"rate must be above 0 and at most 1, not {rate}. Write 5% as 0.05.")
     if out is not None and Path(out).is_file():
         raise InputError(f"{out}: it exists, and may hold people's regrades. Choose another name.")
-    start, end = moment("since", since), moment("until", until)
+    start, end = parse_moment("since", since), parse_moment("until", until)
     judged = watched_metric(load_config(config, registry), metric)
-    log, total = Log(production, judged.name, columns), 0
-    drawn: dict[str, Logged] = {}
-    for entry in log:
-        within = (not start or entry.time >= start) and (not end or entry.time < end)
-        if within and entry.passed is not None:
-            total += 1
-            if lot(entry.id) < rate:
-                log.keep(drawn, entry)
+    log, cutoff = Log(production, judged.name, columns), rate * 2**48
+    counts, entries = log.scan(
+        lambda time: (not start or time >= start) and (not end or time < end),
+        lambda id_: _rank(id_) < cutoff,
+    )
+    total = sum(n for (week, _, passed), n in counts.items() if None not in (week, passed))
+    drawn = {id_: e for id_, e in entries.items() if None not in (e.week, e.passed)}
     if not drawn:
         remedy = "Raise --rate." if total else "Check the verdicts, --since and --until."
         raise log.rows.error(None, f"none of {total:,} verdicts was drawn. {remedy}")
-    rubric_fields = getattr(getattr(judged.judge, "rubric", None), "fields", None) or ()
+    rubric_fields = (rubric.fields if (rubric := judged.judge.rubric) else None) or ()
     shown = _shown(log, rubric_fields, [column_key(name) for name in keep])
     items = [
         {"id": id_, **{name: drawn[id_].row.get(name) for name in shown}}
         | {"human": None, "note": None}
-        for id_ in sorted(drawn, key=lot)
+        for id_ in sorted(drawn, key=_rank)
     ]
     if out is not None:
         write_sheet(out, items)

@@ -1,6 +1,6 @@
-"""Which card is watched, and since when.
+"""Which card is monitored, and since when.
 
-The record lies beside the card. It is what keeps the weeks of an old incident, or of an earlier
+The record is a file beside the card. It keeps the weeks of an old incident, or of an earlier
 judge, from counting against a new card.
 """
 
@@ -23,6 +23,8 @@ Zoned = Annotated[datetime, msgspec.Meta(tz=True)]
 
 @attrs.frozen(kw_only=True)
 class Watch:
+    """The contents of METRIC.drift.json."""
+
     format: Literal["judgekit.drift"] = "judgekit.drift"
     format_version: int = WATCH_FORMAT
     judge: str
@@ -33,7 +35,7 @@ class Watch:
     """While the card is void: the time of the latest evidence against it."""
 
     def following(self, card: Card) -> "Watch":
-        """The same watch, or one that starts afresh for a new judge or after a recalibration."""
+        """This record, or a restarted one for a new judge or after a recalibration."""
         judge = _hash(card)
         if judge == self.judge and (card.void or not self.voided_through):
             return self
@@ -41,21 +43,24 @@ class Watch:
         return Watch(judge=judge, after=max(filter(None, ends)))
 
     def voided(self, through: datetime | None) -> "Watch":
+        """The record with evidence against the card up to the time `through`."""
         ends = filter(None, (self.voided_through, through))
         return attrs.evolve(self, voided_through=max(ends, default=None))
 
     def save(self, path: Path) -> None:
+        """Write the record as JSON."""
         with writing(path) as file:
             file.write(msgspec.json.format(encode(self)) + b"\n")
 
 
 def watch_path(metric: JudgedMetric) -> Path:
+    """Where the metric's record is kept."""
     name = re.sub(r"\W+", "_", metric.name)[:60]
     return metric.card_path.with_name(f"{name}.drift.json")
 
 
 def load_watch(path: Path, card: Card) -> Watch:
-    """The watch as it goes on with this card. A first one counts every verdict."""
+    """The record for this card. Without a file, every verdict counts."""
     if not path.exists():
         return Watch(judge=_hash(card))
     try:
@@ -74,17 +79,22 @@ def _hash(card: Card) -> str:
 
 
 def watched_metric(config: Config, name: str | None) -> JudgedMetric:
+    """The judged metric `name`. Raises InputError unless its judge passes or fails outputs."""
     metric = configured(config, name)
     if (kind := metric.judge.traits.kind) != "pass_fail":
-        raise InputError(f"drift tracks judges that pass or fail, and {metric.name} is {kind}.")
+        raise InputError(
+            f"drift monitors pass/fail judges, and the judge of {metric.name!r} is a {kind} judge. "
+            "To check it again, label recent outputs with `judgekit label` and run `judgekit "
+            "calibrate --fresh`."
+        )
     return metric
 
 
 def watched_card(metric: JudgedMetric, store: Store) -> Card:
-    """The metric's card. A void one will do, so that its incident can be looked into."""
+    """The metric's usable card, or its void one, so that an incident can be investigated."""
     card: Card | None = metric.stored_card(store)
     if card is None:
         raise JudgeNotCalibrated(
-            f"The judge of {metric.name!r} has no card to be held to. Run `judgekit calibrate`."
+            f"The judge of {metric.name!r} has no card to compare with. Run `judgekit calibrate`."
         )
     return card if card.void else require(card)

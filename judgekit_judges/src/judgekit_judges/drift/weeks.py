@@ -6,69 +6,80 @@ from datetime import date, datetime
 
 import attrs
 
-from judgekit_core import Verdict
+from judgekit_core import StatsBackend, Verdict
 from judgekit_judges.calibration.sample import Sample
-from judgekit_judges.drift.production import Log, Logged, monday, week_of
+from judgekit_judges.drift.production import Log, monday
 from judgekit_judges.kinds.figures import Figures, Judged
 from judgekit_judges.kinds.pass_fail import PassFail
-from judgekit_stats.toolkit import Default, differ
+from judgekit_stats.toolkit import differ
+
+_VERDICTS = {passed: Verdict(passed) for passed in (True, False, None)}
 
 
 @attrs.frozen
 class Week:
+    """One week of production, and how the judge did on its regrades."""
+
     start: date
     """Its Monday."""
     slices: Mapping[str | None, int]
-    """All of its production rows, by slice."""
+    """The number of production rows in each slice."""
     unscored: int
-    regrades: Sequence[Judged] = attrs.field(repr=False)
+    regrades: Mapping[str | None, Sequence[Judged]] = attrs.field(repr=False)
+    """By slice."""
     figures: Figures
 
     @property
     def verdicts(self) -> int:
+        """The number of production rows."""
         return sum(self.slices.values())
 
 
 @attrs.frozen
 class Joined:
+    """The log and the regrades, joined by id."""
+
     weeks: Sequence[Week]
-    """Those that have production rows, in order."""
+    """The weeks that have production rows, in order."""
     last_regraded: datetime | None
     earlier: int
-    """Regrades of verdicts that are too old to count."""
+    """The number of regrades whose verdicts are from before the period."""
     unmatched: Sequence[str]
     """The ids of regrades that the log does not have."""
 
 
-def join(log: Log, regrades: Sample, counts: Callable[[datetime], bool]) -> Joined:
-    """One pass over the log, which keeps only the regraded rows. `counts` picks times."""
-    by_id = {item.id: item for item in regrades.items}
-    matched: dict[str, Logged] = {}
+def join(
+    log: Log, regrades: Sample, in_period: Callable[[datetime], bool], backend: StatsBackend
+) -> Joined:
+    """Group the log's rows of the period by week, each week with its regrades."""
+    ids = {item.id for item in regrades.items}
+    counts, entries = log.scan(in_period, ids.__contains__)
     slices: dict[int, Counter[str | None]] = defaultdict(Counter)
     unscored: Counter[int] = Counter()
-    for entry in log:
-        if entry.id in by_id:
-            log.keep(matched, entry)
-        if counts(entry.time):
-            slices[week := week_of(entry.time)][entry.slice] += 1
-            if entry.passed is None:
-                unscored[week] += 1
-    counted = [entry for entry in matched.values() if counts(entry.time)]
-    weights = dict(zip(by_id, regrades.weights, strict=True))
-    judged = defaultdict(list)
-    for entry in counted:
-        item = by_id[entry.id]
+    for (week, name, passed), count in counts.items():
+        if week is not None:
+            slices[week][name] += count
+            unscored[week] += count * (passed is None)
+    judged: dict[int, dict[str | None, list[Judged]]] = {week: defaultdict(list) for week in slices}
+    for item, weight in zip(regrades.items, regrades.weights, strict=True):
+        if (entry := entries.get(item.id)) is None or entry.week is None:
+            continue
         if differ(item.example.output, entry.row.get("output")):
             raise regrades.labels.error(
                 item,
-                f"id {item.id!r} has another output in {log.rows.name}. Regrade the log's own.",
+                f"id {item.id!r} has another output in {log.rows.name}. Regrade the logged output.",
             )
-        example = attrs.evolve(item.example, slice=entry.slice)
-        regrade = Judged(example, bool(item.label), Verdict(entry.passed), weights[item.id])
-        judged[week_of(entry.time)].append(regrade)
+        regrade = Judged(item.example, bool(item.label), _VERDICTS[entry.passed], weight)
+        judged[entry.week][entry.slice].append(regrade)
     weeks = [
-        Week(monday(n), slices[n], unscored[n], judged[n], PassFail().figures(judged[n], Default()))
+        Week(monday(n), slices[n], unscored[n], dict(judged[n]), measure(judged[n], backend))
         for n in sorted(slices)
     ]
-    last = max((entry.time for entry in counted), default=None)
-    return Joined(weeks, last, len(matched) - len(counted), sorted(by_id.keys() - matched.keys()))
+    counted = [entry for entry in entries.values() if entry.week is not None]
+    unmatched = sorted(ids - entries.keys())
+    return Joined(weeks, log.latest(counted), len(entries) - len(counted), unmatched)
+
+
+def measure(regrades: Mapping[str | None, Sequence[Judged]], backend: StatsBackend) -> Figures:
+    """The figures of one week's regrades, over all slices."""
+    return PassFail().figures([item for group in regrades.values() for item in group], backend)

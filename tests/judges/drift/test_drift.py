@@ -15,6 +15,7 @@ from judgekit_judges import JudgeNotCalibrated, calibrate_project
 from judgekit_judges.drift.check import check_drift
 from judgekit_judges.drift.rejudging import rejudge
 from judgekit_judges.drift.sampling import draw_regrades
+from judgekit_stats.toolkit import Default
 
 MONDAY = datetime(2025, 12, 1, tzinfo=UTC)
 RECORD = Path(".judgekit/cards/kind.drift.json")
@@ -215,9 +216,72 @@ def test_regrades_of_other_outputs_are_refused():
 
 
 def test_the_stored_record_opens_and_a_newer_one_is_refused():
-    shutil.copy(Path(__file__).parents[1] / "formats" / "drift-1.json", RECORD)
+    shutil.copy(Path(__file__).parents[2] / "formats" / "drift-1.json", RECORD)
     assert not check_drift(*weeks_of(FALLEN)).weeks
     for text, message in (('{"format_version": 2}', "Upgrade judgekit"), ("[", "damaged")):
         RECORD.write_text(text)
         with pytest.raises(InputError, match=message):
             check_drift(*weeks_of(FALLEN))
+
+
+def test_a_moderate_fall_from_week_one_is_found_by_pooling(judgekit_cli):
+    labels = [json.loads(line) for line in Path("labels.jsonl").read_text().splitlines()]
+    for row in labels[1:60:15]:  # a card of about 90%, too small to show the fall by itself
+        row["output"] = "no"
+    write_sheet("labels.jsonl", [row | {"slice": None} for row in labels])
+    assert calibrate_project().usable
+    log, regrades = weeks_of([1] * 12)
+    for n, row in enumerate(log):
+        row["verdict"] ^= n % 5 == 0
+    drift = check_drift(log, regrades)
+    assert [incident.figure for incident in drift.incidents] == ["kappa"]
+    assert "which is under the bar" in drift.card.void
+
+
+def test_intervals_come_from_the_configured_backend_and_the_rule_does_not(registry):
+    registry.add("stats_backends", "wide", lambda: Default(0.999999))
+    usual = check_drift(*weeks_of(FALLEN))
+    Path("judgekit.toml").write_text('stats = "wide"' + CONFIG.format(0))
+    wide = check_drift(*weeks_of(FALLEN), registry=registry)
+    assert wide.rows()[0]["agreement_low"] < usual.rows()[0]["agreement_low"] - 0.1
+    assert wide.mix[0].agreement.low < usual.mix[0].agreement.low - 0.1
+    assert wide.incidents == usual.incidents
+
+
+def test_a_rating_judge_is_refused_with_a_remedy(judgekit_cli):
+    levels = "".join(f"{n}: level {n}\n" for n in range(1, 4))
+    Path("rubric.md").write_text(f"---\nname: kind\nversion: 1\nscale: [1, 3]\n---\n{levels}")
+    for command in ("sample", "a.csv", "--out", "b.csv"), ("check", "a.csv", "b.csv"), ("rejudge",):
+        done = judgekit_cli("drift", *command)
+        assert done.exit_code == 2
+        assert "is a rating judge. To check it again" in " ".join(done.stderr.split())
+
+
+CLASSIFIER = 'use = "classifier"\nfile = "correct.json"'
+CASCADE = """use = "cascade"
+first = { use = "classifier", file = "correct.json" }
+[metrics.right.then]
+use = "pointwise"
+rubric = "correctness"
+model = { use = "scripted", fail_if = "fool|myth| not |n't" }"""
+
+
+@pytest.mark.parametrize("judge", [CLASSIFIER, CASCADE], ids=["classifier", "cascade"])
+def test_trained_judges_are_monitored_too(judge):
+    for name in "correct.json", "held_out.jsonl":
+        shutil.copy(Path(__file__).parents[3] / "examples" / "faq" / name, name)
+    Path("judgekit.toml").write_text(
+        f'dataset = "held_out.jsonl"\n[metrics.right]\nlabels = "held_out.jsonl"\n{judge}'
+    )
+    assert calibrate_project().usable
+    assert rejudge().report().status == "pass"
+    assert draw_regrades(weeks_of(STEADY)[0]).rows()
+    assert check_drift(*weeks_of(STEADY)).card.usable
+    assert check_drift(*weeks_of(FALLEN)).card.void
+
+
+def test_copies_of_an_item_are_rejudged_once():
+    labels = [json.loads(line) for line in Path("labels.jsonl").read_text().splitlines()]
+    write_sheet("labels.jsonl", labels + [labels[1] | {"id": f"copy {n}"} for n in range(20)])
+    calibrate_project()
+    assert rejudge().shift.n == 60
