@@ -2,6 +2,7 @@ from .auditing.audit import audit as audit
 from .comparing.comparison import Comparison as Comparison
 from .comparing.pairing import compare as compare
 from .correction import estimate as estimate
+from .estimating.pairs import draw_pairs as draw_pairs
 from .experiments.analysis import analyze_experiment as analyze_experiment
 from .experiments.plan import plan_experiment as plan_experiment
 from .gates.result import GateResult as GateResult

@@ -10,12 +10,14 @@ import numpy as np
 from judgekit_core import Estimate, InputError
 from judgekit_core.toolkit import Source, parse_label
 from judgekit_stats.comparing.scores import Scored, read_scores
+from judgekit_stats.estimating.anchored import AnchoredDifference, anchor, no_labels
+from judgekit_stats.estimating.pairs import Pairs, label_command
 from judgekit_stats.estimating.ppi import Columns, Fit, Numbers, fit
 from judgekit_stats.estimating.result import Breakdown, Corrected, Correction
 from judgekit_stats.estimating.sample import Sample, join
 from judgekit_stats.estimating.scores import Judged
 from judgekit_stats.exact import check_share
-from judgekit_stats.labels import Labels, read_labels
+from judgekit_stats.labels import COMPARISON, Labels, read_labels
 
 Human = Source | Labels | Mapping[Any, Any]
 
@@ -31,20 +33,32 @@ def estimate(
     level: float = 0.95,
     columns: Mapping[str, str] | None = None,
     label_columns: Mapping[str, str] | None = None,
-) -> Correction:
-    """Correct a judge's pass rate with a random sample of human labels of the same outputs.
+) -> Correction | AnchoredDifference:
+    """Return a judge's pass rate, corrected by human labels of a random sample of the outputs.
 
     `run` is a run, a run file, a table of `id` and `score`, or a mapping of id to score. `labels`
     is a labels file, its rows, or a mapping of id to label. The judge needs no card.
+
+    For the change from a `baseline`, give labels that `judgekit label` drew for the two runs, which
+    returns an `AnchoredDifference`, or give a sample of each run, one as `baseline_labels`.
     """
     check_share("level", level)
+    found = _read(labels, label_columns)
+    if any(item.sampling == COMPARISON for item in found):
+        if baseline is None or baseline_labels is not None:
+            raise InputError(
+                f"{found.name}: these labels cover both runs of a comparison. Give its baseline "
+                "with --baseline, and no --baseline-labels."
+            )
+        return _anchored(baseline, run, found, metric, level)
     if (baseline is None) != (baseline_labels is None):
         raise InputError(
             "a difference needs the baseline and labels of the baseline's own outputs, because a "
-            "judge may err differently on each. Give both --baseline and --baseline-labels."
+            "judge may err differently on each. Give both --baseline and --baseline-labels, or "
+            "label the comparison with `judgekit label --from BASELINE --from RUN`."
         )
     scores = Judged.of(read_scores(run, "the run", columns), metric, slices)
-    sample = _sample(scores, labels, label_columns)
+    sample = _sample(scores, found)
     rates = _rates(scores, sample, level)
     result = Correction(
         rates.overall,
@@ -58,7 +72,7 @@ def estimate(
         return result
 
     old_scores = Judged.of(read_scores(baseline, "the baseline", columns), scores.metric, slices)
-    old_sample = _sample(old_scores, baseline_labels, label_columns)
+    old_sample = _sample(old_scores, _read(baseline_labels, label_columns))
     shared = [id_ for id_ in scores.positions if id_ in old_scores.positions]
     if not shared:
         raise InputError(f"{scores.name} and {old_scores.name} share no id. Run one dataset.")
@@ -79,14 +93,25 @@ def estimate(
     )
 
 
-def _sample(scores: Judged, labels: Human, columns: Mapping[str, str] | None) -> Sample:
+def _anchored(
+    baseline: Scored, run: Scored, labels: Labels, metric: str | None, level: float
+) -> AnchoredDifference:
+    old, new = read_scores(baseline, "the baseline"), read_scores(run, "the run")
+    if metric is None and len(criteria := {item.criterion for item in labels}) == 1:
+        [metric] = criteria
+    if difference := anchor(Pairs.of(old, new, metric), labels, level):
+        return difference
+    raise no_labels(labels, label_command(old, new, metric, None))
+
+
+def _read(labels: Human, columns: Mapping[str, str] | None) -> Labels:
     if isinstance(labels, Mapping):
         labels = [{"id": id_, "label": label} for id_, label in labels.items()]
-    try:
-        found = read_labels(labels, columns, parse_label).only(scores.metric)
-    except InputError as error:  # here --column is for the run
-        raise InputError(str(error).replace("--column", "--label-column")) from None
-    return join(scores, found, _rows_by_slice(scores.slices))
+    return read_labels(labels, columns, parse_label, "--label-column")
+
+
+def _sample(scores: Judged, labels: Labels) -> Sample:
+    return join(scores, labels.only(scores.metric), _rows_by_slice(scores.slices))
 
 
 def _rows_by_slice(slices: Sequence[str | None]) -> dict[str | None, Numbers]:

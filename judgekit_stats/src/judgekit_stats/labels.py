@@ -23,6 +23,7 @@ from judgekit_core.toolkit import (
 )
 
 _WORD = re.compile(r"\w+")
+_SPACES_AND_QUOTES = " '\"\u2018\u2019\u201c\u201d"
 LABELS_FORMAT = 1
 """The format version of the labels files that judgekit writes."""
 ADJUDICATED = "adjudicated"
@@ -31,7 +32,11 @@ UNNAMED = "human"
 """The rater of a row that names none."""
 PURPOSIVE = "disagreements"
 """The sampling of items that were chosen because judges disagreed, and so are not random."""
-SAMPLINGS = ("random", "stratified", PURPOSIVE)
+COMPARISON = "comparison"
+"""The sampling of outputs that were drawn in pairs, to settle one comparison."""
+SAMPLINGS = ("random", "stratified", PURPOSIVE, COMPARISON)
+COMPARISON_LABELS = "comparison-labels.jsonl"
+"""The file beside a project's config that `label` puts such pairs in, and that the gate reads."""
 
 Label = bool | float | str
 Parser = Callable[[Any], Label | None]
@@ -42,7 +47,7 @@ _OWN = {"label", "human", "rater", "raters", "note", "weight", "sampling", "form
 
 @attrs.frozen
 class Labelled:
-    """One item under one criterion, with everything that people said of it."""
+    """One item under one criterion, with each rater's label and note."""
 
     example: Example
     by_rater: Mapping[str, Label]
@@ -56,6 +61,7 @@ class Labelled:
 
     @property
     def id(self) -> str:
+        """The item's id."""
         return self.example.id
 
     @property
@@ -73,6 +79,16 @@ class Labelled:
                 return label
         return None
 
+    @property
+    def pass_share(self) -> float:
+        """1 for a pass, 0 for a fail and NaN with no label.
+
+        A tie counts as half a pass, because leaving the hard items out would bias a sample.
+        """
+        if not self.by_rater:
+            return math.nan
+        return 0.5 if self.label is None else float(self.label)
+
 
 @attrs.frozen
 class Labels:
@@ -88,10 +104,11 @@ class Labels:
         return len(self.items)
 
     def error(self, item: Labelled, message: str) -> InputError:
+        """Return an error that names the item's file and line."""
         return InputError(f"{self.name}, line {item.line}: {message}")
 
     def only(self, *criteria: str | None) -> "Labels":
-        """The labels of the first of these criteria that the file has, or of its only one."""
+        """Return the labels for the first of these criteria that the file has, or its only one."""
         found = {item.criterion for item in self}
         for name in criteria:
             if name is not None and name in found:
@@ -103,7 +120,7 @@ class Labels:
 
 
 def parse_rating(value: Any) -> Label | None:
-    """Any label: pass or fail as a bool, a rating as a float, a category in lower case."""
+    """Return pass or fail as a bool, a rating as a float, a category in lower case."""
     if isinstance(value, list | dict):
         raise ValueError(f"{value!r} is not a label. Write one word or number.")
     word = unicodedata.normalize("NFC", str(value).strip().casefold())
@@ -122,11 +139,13 @@ def read_labels(
     source: Source | Labels,
     columns: Mapping[str, str] | None = None,
     parse: Parser = parse_rating,
+    option: str | None = "--column",
     **reading: str | None,
 ) -> Labels:
-    """Read a row for each label, or a row for each item with `human` or a list of `raters`.
+    """Return a table's labels, from a row for each label or for each item (`human`, `raters`).
 
     Pass `parse=parse_label` to accept only pass and fail, and `sheet` or `encoding` as `reading`.
+    `option` is how the user maps `columns`, for error messages, and None if they cannot.
     """
     if isinstance(source, Labels):
         return source
@@ -135,10 +154,9 @@ def read_labels(
     if not any(row.keys() & {"label", "human", "raters", "rater"} for _, row in table):
         for column in {"label", "human"} & set(rows.columns):
             raise rows.error(None, f"no labels yet. Fill in `{column}` with pass or fail.")
-        raise InputError(
-            f"{rows.name}: no labels. Put them in a column called `label` or `human`, "
-            "or name yours with --column label=YOURS."
-        )
+        problem = "no labels. Put them in a column called `label` or `human`"
+        mapping = f", or name yours with {option} label=YOURS" if option else ""
+        raise InputError(f"{rows.name}: {problem}{mapping}.")
     # Beside a `human` column, one called `label` is the dataset's own, such as a class.
     label_is_data = any("human" in row and "label" in row for _, row in table)
     drafts: dict[tuple[str, str | None], _Draft] = {}
@@ -159,12 +177,24 @@ def read_labels(
 
 
 def differ(a: object, b: object) -> bool:
-    """Whether two known outputs have other words. A sheet may change spaces and marks."""
-    return isinstance(a, str) and isinstance(b, str) and _WORD.findall(a) != _WORD.findall(b)
+    """Return whether two texts differ in more than the spaces and quotes that a sheet may alter.
+
+    False if either is unknown.
+    """
+    return isinstance(a, str) and isinstance(b, str) and a != b and _visible(a) != _visible(b)
+
+
+def _visible(text: str) -> list[str]:
+    return [char for char in text if char.isprintable() and char not in _SPACES_AND_QUOTES]
+
+
+def words(text: str) -> list[str]:
+    """Return the words of a text, without its punctuation."""
+    return _WORD.findall(text)
 
 
 def combined(files: Sequence[Labels]) -> Labels:
-    """Several files as one, such as one for each rater. A file that names no rater is one."""
+    """Return several files' labels as one. A file that names no rater counts as one rater."""
     if len(files) == 1:
         return files[0]
     paths = [Path(file.name).resolve() for file in files if Path(file.name).is_file()]
@@ -195,7 +225,7 @@ def combined(files: Sequence[Labels]) -> Labels:
 
 @attrs.define
 class _Draft:
-    """An item, as its rows come in."""
+    """Collects the rows of one item."""
 
     id: str
     line: int
@@ -221,7 +251,7 @@ class _Draft:
                 )
             self.labels[rater] = parse(value)
             self.notes[rater] = _text(row.get("note")) or ""
-        weight, sampling = _design(row)
+        weight, sampling = _weight_and_sampling(row)
         # An item of a random sample stays one when it is later queued as a disagreement.
         if sampling != PURPOSIVE:
             self.weight, self.sampling = weight or self.weight, sampling or self.sampling
@@ -230,7 +260,7 @@ class _Draft:
 
 
 def _given(row: Mapping[str, Any], column: str) -> Iterator[tuple[str, Any]]:
-    """Each rater of a row, with the label as it was written."""
+    """Yield each rater of a row, with the label as it was written."""
     raters = row.get("raters")
     if raters is None:
         rater = _text(row.get("rater")) or UNNAMED
@@ -243,7 +273,7 @@ def _given(row: Mapping[str, Any], column: str) -> Iterator[tuple[str, Any]]:
     yield ADJUDICATED, row.get(column)
 
 
-def _design(row: Mapping[str, Any]) -> tuple[float | None, str | None]:
+def _weight_and_sampling(row: Mapping[str, Any]) -> tuple[float | None, str | None]:
     sampling, weight = _text(row.get("sampling")), parse_number(row.get("weight"))
     if sampling is not None and (sampling := sampling.lower()) not in SAMPLINGS:
         raise unknown("sampling", sampling, SAMPLINGS)
@@ -253,7 +283,7 @@ def _design(row: Mapping[str, Any]) -> tuple[float | None, str | None]:
 
 
 def _finish(drafts: Mapping[tuple[str, str | None], _Draft]) -> Iterator[Labelled]:
-    # A dataset has each id once, so the items go through it under their positions.
+    # An id may recur under several criteria, which a dataset forbids, so positions stand in.
     examples = load_dataset(
         {name: value for name, value in draft.row.items() if name not in _OWN} | {"id": position}
         for position, draft in enumerate(drafts.values())
@@ -271,7 +301,7 @@ def _finish(drafts: Mapping[tuple[str, str | None], _Draft]) -> Iterator[Labelle
 
 
 def _id(row: Mapping[str, Any], line: int) -> str:
-    """Without an id, an item is known by what was labelled: one input may have many outputs."""
+    """An item without an id is identified by its input and outputs together."""
     if row.get("id") is not None:
         return parse_id(row["id"])
     content = [row.get(name) for name in ("input", *_OUTPUTS)]

@@ -1,5 +1,7 @@
 from .backends.cohen import linearise as linearise
 from .backends.default import Default as Default
+from .estimating.profile import OutputProfile as OutputProfile
+from .estimating.profile import profile_outputs as profile_outputs
 from .exact import binomial_tail as binomial_tail
 from .exact import check_overlap as check_overlap
 from .exact import check_share as check_share
@@ -8,6 +10,8 @@ from .exact import sign_test as sign_test
 from .exact import wilson_bounds as wilson_bounds
 from .exact import z_value as z_value
 from .labels import ADJUDICATED as ADJUDICATED
+from .labels import COMPARISON as COMPARISON
+from .labels import COMPARISON_LABELS as COMPARISON_LABELS
 from .labels import LABELS_FORMAT as LABELS_FORMAT
 from .labels import PURPOSIVE as PURPOSIVE
 from .labels import UNNAMED as UNNAMED

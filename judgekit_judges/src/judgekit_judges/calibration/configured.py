@@ -100,7 +100,7 @@ class JudgedMetric:
         shared = config.columns if is_dataset else _present(config.columns, path)
         ours = self.options.label_columns
         columns = {name: x for name, x in shared.items() if x not in ours.values()} | ours
-        return self.judge.read_labels(path, columns, self.name, **reading)
+        return self.judge.read_labels(path, columns, self.name, "`label_columns`, as in", **reading)
 
     def sample(self, tuning: bool = False) -> Sample:
         """The labels that count for the card, or for the tuning set."""

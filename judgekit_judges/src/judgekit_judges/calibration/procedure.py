@@ -16,7 +16,7 @@ from judgekit_judges.calibration.tally import tally_sample
 from judgekit_judges.calibration.tuning import with_changes
 from judgekit_judges.kinds.bar import Bar
 from judgekit_judges.kinds.base import BoundJudge, bind
-from judgekit_stats.toolkit import Default, Labels
+from judgekit_stats.toolkit import Default, Labels, profile_outputs
 
 
 def calibrate_judge(
@@ -137,6 +137,7 @@ class Measurement:
             fitted=answers.fitted,
             generation=answers.generation,
             fields_seen=tuple(sorted(seen)),
+            outputs=profile_outputs([item.example.output for item in items]),
         )
         if card.cause == "unscored":
             _stop_after_outage(answers.verdicts)

@@ -10,6 +10,7 @@ from judgekit_core import Estimate, Finding
 from judgekit_core.toolkit import digest
 from judgekit_judges.kinds.bar import CAUSES, Bar, Cause
 from judgekit_judges.kinds.figures import UNSCORED, Figures, Label
+from judgekit_stats.toolkit import OutputProfile
 
 CARD_FORMAT = 2
 Part = Literal["all", "tuning", "final"]
@@ -110,6 +111,8 @@ class CardRecord:
     """On the tuning set, the comparison with the previous version of the rubric."""
     fields_seen: tuple[tuple[str, ...], ...] = ()
     """Each set of fields that the labelled items showed the judge."""
+    outputs: OutputProfile | None = None
+    """The length and language of the labelled outputs. None on a card of version 1."""
     notes: tuple[str, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
     """Every item that the judge got wrong or left unscored, the largest errors first."""

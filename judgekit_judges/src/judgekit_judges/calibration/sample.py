@@ -10,7 +10,7 @@ from judgekit_core.toolkit import digest
 from judgekit_judges.calibration.holdout import is_final
 from judgekit_judges.calibration.record import Part
 from judgekit_judges.kinds.base import Kind
-from judgekit_stats.toolkit import PURPOSIVE, Labelled, Labels, check_share
+from judgekit_stats.toolkit import COMPARISON, PURPOSIVE, Labelled, Labels, check_share
 
 
 @attrs.frozen
@@ -65,13 +65,13 @@ def select(
     unseen = [item for item in pool if not (trained_on and trained_on(item.example))]
     rated = [item for item in unseen if item.by_rater]
     # Nothing is certified on the tuning set, and there the hard items are the ones to read.
-    fair = [item for item in rated if tuning or item.sampling != PURPOSIVE]
+    fair = [item for item in rated if tuning or item.sampling not in (PURPOSIVE, COMPARISON)]
     items = [item for item in fair if item.label is not None]
     disputed = [item for item in fair if item.label is None]
     left_out = {
         "that the judge was trained on": len(pool) - len(unseen),
         "not labelled yet": len(unseen) - len(rated),
-        "picked as disagreements, which are not a random sample": len(rated) - len(fair),
+        "picked as disagreements or for a comparison, so not at random": len(rated) - len(fair),
         "on which the raters are tied": len(disputed),
     }
     notes = tuple(f"Left out: {count:,} {why}." for why, count in left_out.items() if count)

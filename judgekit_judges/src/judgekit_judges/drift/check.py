@@ -82,7 +82,10 @@ def _read_regrades(given: Any, metric: JudgedMetric, columns: Mapping[str, str] 
     parts: list[Any] = [given] if isinstance(given, str | os.PathLike) else list(records(given))
     are_files = parts and all(isinstance(part, str | os.PathLike) for part in parts)
     sources: Any = dict.fromkeys(parts) if are_files else [parts]
-    files = [metric.judge.read_labels(source, columns, metric.name) for source in sources]
+    files = [
+        metric.judge.read_labels(source, columns, metric.name, "--regrade-column")
+        for source in sources
+    ]
     if len(files) > 1:  # `judgekit label` writes a criterion, and a sheet has none
         files = [
             attrs.evolve(file, items=[attrs.evolve(item, criterion=None) for item in file])

@@ -244,14 +244,15 @@ class BoundJudge:
         source: Source | Labels,
         columns: Mapping[str, str] | None = None,
         metric: str | None = None,
+        option: str = "--column",
         **reading: str | None,
     ) -> Labels:
         """The labels in `source` that are for `metric` or for the judge's rubric.
 
-        `reading` may give the file's `sheet` and `encoding`.
+        `reading` may give the file's `sheet` and `encoding`. `option` is how users map columns.
         """
         names = metric, self.rubric.name if self.rubric else None
-        labels = read_labels(source, columns, self.kind.parse, **reading).only(*names)
+        labels = read_labels(source, columns, self.kind.parse, option, **reading).only(*names)
         if metric and (other := {item.criterion for item in labels} - {None, *names}):
             raise InputError(
                 f"{labels.name}: these labels are for {other.pop()!r}, and cannot calibrate "

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from judgekit_core.toolkit import options
-from judgekit_stats.commands.gate import gate_settings, policy_options
+from judgekit_stats.commands.gate import gate_settings, labels_option, policy_options
 
 if TYPE_CHECKING:
     from judgekit_core import Registry, Reportable
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @click.option("--resume", is_flag=True, help="Reuse the outputs of an interrupted run.")
 @click.option("--shared", is_flag=True, hidden=True, expose_value=False)  # always so
 @policy_options
+@labels_option
 @options.harness_options
 @options.reporting
 @click.pass_obj

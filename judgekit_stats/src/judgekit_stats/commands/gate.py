@@ -61,6 +61,10 @@ policy_options = options.options(
     options.settings_option,
 )
 """Their values arrive as keyword arguments, which `gate_settings` collects."""
+labels_option = click.option(
+    "--labels", metavar="FILE",
+    help="People's labels of this comparison [default: the project's comparison-labels.jsonl].",
+)  # fmt: skip
 reading_options = options.options(
     options.metrics_option,
     click.option(
@@ -94,7 +98,6 @@ def gate_settings(named: dict[str, Any]) -> dict[str, Any]:
 
 def _arguments(registry: "Registry", named: dict[str, Any]) -> dict[str, Any]:
     """A command's options as keyword arguments for `gate_runs`."""
-
     config, ignore = named.pop("config"), named.pop("no_config")
     if config and ignore:
         raise click.UsageError("give --config or --no-config, not both.")
@@ -123,6 +126,7 @@ def compare(registry: "Registry", /, baseline: str, candidate: str, **named: Any
 @click.argument("baseline")
 @click.argument("candidate")
 @policy_options
+@labels_option
 @pairing_options
 @options.reporting
 @click.pass_obj
@@ -145,6 +149,7 @@ def gate(registry: "Registry", /, baseline: str, candidate: str, **named: Any) -
     callback=options.report_path, help="The page to write. A name that ends in .md gets Markdown.",
 )  # fmt: skip
 @policy_options
+@labels_option
 @pairing_options
 @click.pass_obj
 def report(

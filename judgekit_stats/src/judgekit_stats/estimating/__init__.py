@@ -1,1 +1,1 @@
-"""The parts of `estimate`: the judged run, the sample of labels, the fit and the result."""
+"""What people would have found: a run's pass rate, or the difference between two runs."""

@@ -10,7 +10,7 @@ from judgekit_core import InputError
 from judgekit_stats.backends.resampling import Floats
 from judgekit_stats.estimating.ppi import Columns, Numbers
 from judgekit_stats.estimating.scores import Judged
-from judgekit_stats.labels import PURPOSIVE, Labelled, Labels
+from judgekit_stats.labels import PURPOSIVE, Labelled, Labels, differ
 
 REFUSE, SUSPECT = 0.001, 0.02
 """How rarely a random sample may look as lopsided as one that is refused, or warned of."""
@@ -32,7 +32,7 @@ def join(scores: Judged, labels: Labels, slices: Mapping[str | None, Numbers]) -
     items, notes = _usable(scores, labels)
     total, rows = len(scores.values), [scores.positions[item.id] for item in items]
     human, weight = np.zeros(total), np.zeros(total)
-    human[rows], weight[rows] = [_share(item) for item in items], _weights(items, labels)
+    human[rows], weight[rows] = [item.pass_share for item in items], _weights(items, labels)
     units: dict[str | int, int] = {}
     named = {row: item.example.cluster for row, item in zip(rows, items, strict=True)}
     clusters = (name or named.get(row) or row for row, name in enumerate(scores.clusters))
@@ -86,22 +86,17 @@ def _usable(scores: Judged, labels: Labels) -> tuple[list[Labelled], list[str]]:
 
 
 def _check_output(item: Labelled, scores: Judged, labels: Labels) -> None:
-    if scores.run is None or item.example.output is None:
+    if scores.run is None:
         return
     judged = scores.run.items[scores.positions[item.id]]
     texts = [judged.output, *(attempt.output for attempt in judged.tries)]
-    outputs = [text.split() for text in texts if text is not None]
-    if outputs and item.example.output.split() not in outputs:
+    outputs = [text for text in texts if text is not None]
+    if outputs and all(differ(item.example.output, output) for output in outputs):
         raise labels.error(
             item,
             f"id {item.id!r} has another output in {scores.name}, so this label says nothing of "
             "that run. Label the run's own outputs.",
         )
-
-
-def _share(item: Labelled) -> float:
-    """A tie counts as half a pass: leaving the hard items out would bias the sample."""
-    return 0.5 if item.label is None else float(item.label)
 
 
 def _weights(items: Sequence[Labelled], labels: Labels) -> list[float]:

@@ -15,6 +15,8 @@ from judgekit_stats.exact import check_overlap
 
 @attrs.frozen(eq=False)
 class Judged:
+    """A run's scores on that metric, one for each item."""
+
     name: str
     metric: str | None
     positions: Mapping[str, int]
@@ -26,8 +28,9 @@ class Judged:
 
     @classmethod
     def of(cls, scores: Scores, metric: str | None, slices: Mapping[Any, str] | None) -> "Judged":
+        """Select the metric. `slices` maps ids to slices, in place of the run's own."""
         if scores.run is not None:
-            metric = _metric(scores, metric)
+            metric = labelled_metric(scores, metric)
         values = scores.tries[metric if scores.run and metric else PLAIN].mean(axis=1)
         for row in np.flatnonzero((values < 0) | (values > 1)).tolist():
             raise InputError(
@@ -43,8 +46,8 @@ class Judged:
         return cls(scores.name, metric, positions, values, names, scores.clusters, scores.run)
 
 
-def _metric(scores: Scores, wanted: str | None) -> str:
-    """The one that was asked for, or else the only judged one, or else the only one."""
+def labelled_metric(scores: Scores, wanted: str | None) -> str:
+    """Return the metric that was asked for, or else the only judged one, or else the only one."""
     metrics = scores.metrics
     if wanted is not None and wanted not in metrics:
         raise unknown("metric", wanted, metrics, scores.name)

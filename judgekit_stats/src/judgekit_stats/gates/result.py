@@ -48,6 +48,8 @@ class GateResult(Reportable):
     """What `check` paid, calibration and rechecks included."""
     tones: Tones = attrs.field(factory=dict, kw_only=True)
     """The status of each (metric, slice) that a reason is about."""
+    people: Mapping[str, Report] = attrs.field(factory=dict, kw_only=True)
+    """By metric, the report on the difference that people's labels gave."""
 
     def __repr__(self) -> str:
         return f"<GateResult {self.status}: {' '.join(self.reasons[:1])}>"
@@ -71,9 +73,11 @@ class GateResult(Reportable):
             **described.data,
             "notes": [*self.comparison.notes, *self.notes],
             **({"cost": self.cost} if self.cost else {}),
+            **({"people": {m: r.data for m, r in self.people.items()}} if self.people else {}),
         }
+        blocks = [*self.people.values(), *described.blocks]
         summary = "\n".join([*lines, *self.notes])
-        return Report("Gate", self.status, summary, described.blocks, data, self.finished)
+        return Report("Gate", self.status, summary, blocks, data, self.finished)
 
 
 def gate(
@@ -94,7 +98,7 @@ def gate(
     decider = build_gate(use, settings, registry or comparison.registry)
     check_unscored(max_unscored, comparison.metrics)
     gated = _without_drafts(comparison, decider)
-    reasons = _reasons(decider, gated)
+    reasons = reasons_of(decider, gated)
     if gaps := list(unscored.too_many(gated, max_unscored)):
         # Nothing is called fine, or better, on the items that happened to be scored.
         reasons = [reason for reason in reasons if reason.status != "pass"]
@@ -124,7 +128,7 @@ class WithLimits(Limits):
 
     def decide(self, comparison: Comparison) -> Decision:
         """Return the worse of the limits' verdict and the inner gate's."""
-        return Explained.of([*self.breaches(comparison), *_reasons(self.inner, comparison)])
+        return Explained.of([*self.breaches(comparison), *reasons_of(self.inner, comparison)])
 
 
 def build_gate(
@@ -176,7 +180,8 @@ def _without_drafts(comparison: Comparison, decider: Gate[Comparison]) -> Compar
     return gated
 
 
-def _reasons(decider: Gate[Comparison], comparison: Comparison) -> Sequence[Reason]:
+def reasons_of(decider: Gate[Comparison], comparison: Comparison) -> Sequence[Reason]:
+    """Return any gate's decision as reasons. A plugin gate's name no metric."""
     decision = decider.decide(comparison)
     if isinstance(decision, Explained):
         return decision.records

@@ -24,6 +24,7 @@ from judgekit_stats.comparing.scores import Scores, read_scores
 from judgekit_stats.gates.policy import DEFAULT_BASELINE, HARNESS_OPTIONS, baseline_of
 from judgekit_stats.gates.result import GateResult
 from judgekit_stats.workflow import baseline as baselines
+from judgekit_stats.workflow.anchoring import find_labels
 from judgekit_stats.workflow.changes import Changes, item_changes, warned, with_changes
 from judgekit_stats.workflow.rechecks import Rerun, baseline_repeats, gate_with_rechecks
 from judgekit_stats.workflow.regrade import changed_metrics, regrade
@@ -45,8 +46,8 @@ async def acheck(
     """Run the config's system, and return the gate's verdict on it against the baseline.
 
     `save_baseline` makes this run the baseline, and `out` is where to save the run. The other
-    options are `baseline`, `metrics` and `registry`; the harness's `concurrency`, `repeats`,
-    `fresh`, `resume`, `max_calls` and `max_dollars`; and any key of `[gate]`, such as `min`.
+    options are `baseline`, `labels`, `metrics` and `registry`; the harness's `concurrency`,
+    `repeats`, `fresh`, `resume`, `max_calls` and `max_dollars`; and any key of `[gate]`.
     """
     plan = _plan(config, save_baseline, out, **options)
     async with plan.harness.session() as session:
@@ -183,6 +184,7 @@ def _plan(
     out: PathLike | None,
     *,
     baseline: PathLike | None = None,
+    labels: PathLike | None = None,
     metrics: Collection[str] = (),
     shared: bool = True,  # accepted as in `compare`; shared items are always compared
     registry: Registry | None = None,
@@ -197,7 +199,8 @@ def _plan(
         if name in harness.lower_is_better or traits_of(grader).lower_is_better
     ]
     names = list(harness.metrics)
-    rules = Rules(project, project.registry, names, lower, settings, {"shared": True})
+    people = find_labels(labels, project)
+    rules = Rules(project, project.registry, names, lower, settings, {"shared": True}, people)
     policy = rules.policy()
     project.registry.stats_backend(project.stats)
     named = Path(baseline) if baseline else baseline_of(project)

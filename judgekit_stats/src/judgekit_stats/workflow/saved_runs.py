@@ -9,11 +9,12 @@ from typing import Any
 import attrs
 
 from judgekit_core import CannotFinish, Config, InputError, Registry, Run, load_config
-from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, run_blocking
+from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, Source, run_blocking
 from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.pairing import compare
 from judgekit_stats.comparing.scores import Scored, Scores, read_scores
 from judgekit_stats.gates.result import GateResult
+from judgekit_stats.workflow.anchoring import find_labels
 from judgekit_stats.workflow.baseline import refuse_conflict
 from judgekit_stats.workflow.changes import Changes, item_changes
 from judgekit_stats.workflow.regrade import changed_metrics, regrade
@@ -24,8 +25,8 @@ def gate_runs(baseline: Scored, candidate: Scored, **options: Any) -> GateResult
     """Return the verdict on two runs, run files or score tables, as `judgekit gate` gives it.
 
     `config` is the project whose policy applies. By default it is the `judgekit.toml` beside either
-    file, or else in the current folder; False applies none. The other options are those of
-    `compare`, and the keys of `[gate]`.
+    file, or else in the current folder; False applies none. `labels` has people's labels of this
+    comparison. The other options are those of `compare`, and the keys of `[gate]`.
     """
     sides = _sides(baseline, candidate, **options)
     rules = sides.comparable
@@ -52,6 +53,7 @@ def _sides(
     metrics: Collection[str] = (),
     columns: Mapping[str, str] | None = None,
     registry: Registry | None = None,
+    labels: Source | None = None,
     **settings: Any,
 ) -> Sides:
     given = {key: settings.pop(key) for key in signature(compare).parameters if key in settings}
@@ -83,9 +85,8 @@ def _sides(
         *(names if marked is True else [marked] if isinstance(marked, str) else marked),
         *(name for side in (old, new) for name, m in side.metrics.items() if m.lower_is_better),
     ]
-    return Sides(
-        Rules(project, registry, names, lower, settings, pairing), stored, old, new, changes
-    )
+    rules = Rules(project, registry, names, lower, settings, pairing, find_labels(labels, project))
+    return Sides(rules, stored, old, new, changes)
 
 
 def _find_config(*sources: Scored) -> Path | None:

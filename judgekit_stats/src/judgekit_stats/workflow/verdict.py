@@ -12,6 +12,7 @@ from judgekit_stats.comparing.pairing import compare
 from judgekit_stats.comparing.scores import Scores
 from judgekit_stats.gates.policy import Policy, read_policy
 from judgekit_stats.gates.result import GateResult
+from judgekit_stats.workflow.anchoring import PairLabels, anchored
 from judgekit_stats.workflow.changes import Changes, warned, weakened_checks, with_changes
 
 
@@ -29,6 +30,7 @@ class Rules:
     """Overrides of `[gate]`."""
     pairing: Mapping[str, Any] = attrs.Factory(dict)
     """Further keyword arguments for `compare`."""
+    labels: PairLabels | None = None
 
     def policy(self) -> Policy:
         """Return the policy for these metrics. Raises InputError for a bad setting."""
@@ -71,7 +73,8 @@ class Sides:
 
     def finish(self, result: GateResult) -> GateResult:
         """Return the verdict on the comparable metrics, completed with what it does not cover."""
-        config = self.rules.config
+        config, policy = self.rules.config, self.comparable.policy()
+        result = anchored(result, policy, self.stored, self.new, self.rules.labels, config)
         if missing := self._unmeasured:
             if (floors := self.rules.floors(self.new)).status == "fail":
                 reasons = list(dict.fromkeys([*floors.reasons, *result.reasons]))

@@ -1,0 +1,147 @@
+"""Lets people's labels of a comparison decide in place of the judge."""
+
+import math
+from collections.abc import Iterator, Mapping
+from statistics import NormalDist
+
+import attrs
+
+from judgekit_core import Decision, Gate, Status
+from judgekit_stats.comparing.changes import Change
+from judgekit_stats.comparing.comparison import Comparison
+from judgekit_stats.comparing.paired import TIE
+from judgekit_stats.estimating.anchored import AnchoredDifference
+from judgekit_stats.gates.default import (
+    OVERWHELMING,
+    SLICE_WARN_BUDGET,
+    WHOLE_SET_SHARE,
+    DefaultGate,
+)
+from judgekit_stats.gates.floors import Limits
+from judgekit_stats.gates.reasons import Explained, Reason
+from judgekit_stats.gates.result import reasons_of
+from judgekit_stats.gates.threshold import ThresholdGate
+
+HEADROOM = 0.9
+"""A larger sample aims at this share of the margin, so that one extension is usually enough."""
+
+
+@attrs.frozen
+class AnchoredGate:
+    """Another gate, whose finding on a drop gives way wherever people's labels settle it.
+
+    Labels that settle nothing can only make the verdict worse. Floors stay on the judge's scores.
+    """
+
+    inner: Gate[Comparison]
+    anchors: Mapping[str, AnchoredDifference]
+    """By metric."""
+
+    def decide(self, comparison: Comparison) -> Decision:
+        """Return the verdict on `comparison`, with people's findings before the judge's."""
+        added, settled = list[Reason](), set()
+        for change in comparison.changes:
+            if (anchor := self.anchors.get(change.metric)) and change.slice in anchor.differences:
+                finding = _Finding(change, anchor, self._rules(change), comparison)
+                added += finding.reasons(isinstance(self.inner, ThresholdGate))
+                if finding.is_settled and not finding.confirms_drop:
+                    settled.add((change.metric, change.slice))
+        floors = list(self.inner.breaches(comparison)) if isinstance(self.inner, Limits) else []
+        kept = [
+            reason
+            for reason in reasons_of(self.inner, comparison)
+            if reason in floors or (reason.metric, reason.slice) not in settled
+        ]
+        return Explained.of([*added, *kept])
+
+    def _rules(self, change: Change) -> DefaultGate:
+        if isinstance(self.inner, DefaultGate):
+            return self.inner
+        return DefaultGate(max_drop=self.inner.max_drop if isinstance(self.inner, Limits) else None)
+
+
+@attrs.frozen
+class _Finding:
+    """What people's labels say of one metric, in the whole set or in one slice."""
+
+    change: Change
+    anchor: AnchoredDifference
+    rules: DefaultGate
+    comparison: Comparison
+
+    @property
+    def margin(self) -> float:
+        return self.rules.margin(self.change)
+
+    @property
+    def drop(self) -> float:
+        return -self.change.scores.sign * self.anchor.differences[self.change.slice].value
+
+    @property
+    def is_large(self) -> bool:
+        return self.drop > TIE and self.drop >= self.margin - TIE
+
+    @property
+    def confirms_drop(self) -> bool:
+        """Whether the drop is significant alone. Such labels never lift the judge's block."""
+        return self.is_large and self.p <= self.rules.false_blocks
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the interval rules out a drop of the margin, or is within one margin of the
+        estimate. An unfinished sample never counts: it may have been stopped at a good moment."""
+        low, high = self.anchor.differences[self.change.slice].bounds()
+        worst = high if self.change.scores.lower_is_better else -low
+        return not self.anchor.pending and worst < self.margin + max(self.drop, 0) + TIE
+
+    @property
+    def p(self) -> float:
+        """The one-sided p-value of the drop, with every gap counted in the candidate's favour."""
+        found, name = self.anchor.differences[self.change.slice], self.change.slice
+        gaps = found.below if self.change.scores.lower_is_better else found.above
+        continuity = 1 / len(self.anchor.pairs.layout.groups[name])
+        z = (self.drop - gaps - continuity) / found.test_error if found.test_error else -math.inf
+        return NormalDist().cdf(-z)
+
+    def reasons(self, ignore_noise: bool) -> Iterator[Reason]:
+        """`ignore_noise` is for the threshold gate, which blocks any drop over its margin."""
+        whole, metrics = self.change.slice is None, len(self.comparison.metrics)
+        tests = metrics * (1 if whole else len(self.comparison.layout.groups) - 1)
+        budget = self.rules.false_blocks * (WHOLE_SET_SHARE if whole else 1 - WHOLE_SET_SHARE)
+        if self.change.n < (self.rules.min_items if whole else self.rules.min_slice_items):
+            budget = min(budget, OVERWHELMING)
+        large, p = self.is_large, self.p
+        margin = f"the margin of {self.change.scores.amount(self.margin)}"
+        if large and p <= budget / tests:
+            yield self._reason("fail", f"a drop beyond noise (one-sided p = {max(p, 1e-4):.2g})")
+        elif ignore_noise and whole and self.is_settled and self.drop > self.margin + TIE:
+            yield self._reason("fail", f"a drop over {margin}")
+        elif self.confirms_drop and (whole or p <= SLICE_WARN_BUDGET / tests):
+            yield self._reason("warn", "a drop that is significant alone, but not among all tests")
+        elif not whole:
+            return
+        elif not self.is_settled:
+            yield self._reason("warn", "which does not settle the comparison", self._remedy())
+        elif large:
+            yield self._reason(
+                "warn", f"a drop that {self.change.n:,} items cannot tell from noise"
+            )
+        elif p <= budget / tests:
+            yield self._reason("warn", f"a drop that is significant but under {margin}")
+        else:
+            yield self._reason("pass", f"a drop under {margin}" if self.drop > TIE else "no drop")
+
+    def _remedy(self) -> str:
+        anchor = self.anchor
+        more = len(anchor.sample.drawn) / HEADROOM
+        size = max(anchor.pairs_wanted(HEADROOM * self.margin), math.ceil(more))
+        size = min(size, len(anchor.pairs.order))
+        return " ".join(anchor.warnings()) or f"Run `judgekit label` again with --size {size}."
+
+    def _reason(self, status: Status, verdict: str, remedy: str = "") -> Reason:
+        change, people = self.change, self.anchor.estimate_in(self.change.slice)
+        text = (
+            f"{change.name}: by people's labels of {people.n:,} pairs the change is "
+            f"{people.points()} points, {verdict}. The judge found {change.interval}. {remedy}"
+        )
+        return Reason(status, change.metric, change.slice, text.strip())
