@@ -29,6 +29,8 @@ from .kinds.base import Kind as Kind
 from .kinds.figures import Figures as Figures
 from .labelling.project import label as label
 from .labelling.project import open_sitting as open_sitting
+from .labelling.review import open_review as open_review
+from .labelling.review import review_dataset as review_dataset
 from .labelling.server import serving as serving
 from .probes.recorded import probe_recorded as probe_recorded
 from .probes.suite import probe as probe

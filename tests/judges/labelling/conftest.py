@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from judgekit_judges.labelling.sitting import Mark
+from judgekit_judges.labelling.queue import Mark
 
 CONFIG = """\
 dataset = "golden.jsonl"
@@ -70,3 +70,28 @@ def label_truly():
     return lambda sitting, first=None: sitting.record(
         {position: mark(sitting, position) for position in range(first or len(sitting.items))}
     )
+
+
+class Rater:
+    """Uses the page as a person does: waiting for each item before the next key."""
+
+    def __init__(self, page):
+        self.page = page
+
+    def wait(self):
+        self.page.wait_for_selector("body[aria-busy=false]")
+
+    def visit(self, url):
+        self.page.goto(url)
+        self.wait()
+        return self.page
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+            self.wait()
+
+
+@pytest.fixture
+def rater(page):
+    return Rater(page)

@@ -16,7 +16,7 @@ from judgekit_core.api.errors import CannotFinish, InputError
 from judgekit_core.tables.reader import read_rows
 from judgekit_core.tables.writer import write_sheet
 from judgekit_judges.labelling.project import label, open_sitting
-from judgekit_judges.labelling.sitting import Mark
+from judgekit_judges.labelling.queue import Mark
 from judgekit_stats.labels import read_labels
 
 SYSTEM = '[system]\nuse = "python"\nfunction = "{}:answer"\n'
@@ -157,7 +157,7 @@ def test_two_processes_share_one_sample_and_one_file(project):
     project()
     script = (
         "import sys\nfrom judgekit_judges.labelling.project import open_sitting\n"
-        "from judgekit_judges.labelling.sitting import Mark\n"
+        "from judgekit_judges.labelling.queue import Mark\n"
         "print(flush=True), input()\nsitting = open_sitting(rater=sys.argv[1], size=50)\n"
         "for n in range(50): sitting.record({n: Mark('pass', 'x' * 9000)})"
     )

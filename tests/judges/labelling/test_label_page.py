@@ -16,8 +16,8 @@ from playwright.sync_api import expect
 
 from judgekit_core.api.errors import InputError
 from judgekit_judges.labelling.project import open_sitting
+from judgekit_judges.labelling.queue import Mark
 from judgekit_judges.labelling.server import serving
-from judgekit_judges.labelling.sitting import Mark
 from judgekit_stats.labels import read_labels
 
 
@@ -52,7 +52,7 @@ def test_a_sitting_by_keyboard(project, page):
     project()
     with serving(open_sitting(rater="ann", size=5)) as served:
         visit(page, served.url)
-        expect(page.locator("#rubric")).to_have_text("The sum is right.")
+        expect(page.locator("#rubric")).to_have_text("The sum\nis right.", use_inner_text=True)
         press(page, "p", "F", "s", "p", "u", "Control+f")
         assert on_disk() == [True, False, None, None, None]
         expect(page.locator("#count")).to_have_text("2 of 5 labelled, 1 skipped")
@@ -60,7 +60,7 @@ def test_a_sitting_by_keyboard(project, page):
         assert read_labels("labels.jsonl").items[3].notes == {"ann": "puff"}
 
     press(page, "p")
-    expect(page.locator("#problem")).to_contain_text("Not saved")
+    expect(page.locator("#problem")).to_contain_text("no longer serving")
     expect(page.locator("#place")).to_have_text("Item 5")
 
     with serving(open_sitting(rater="ann")) as served:
@@ -73,7 +73,7 @@ def test_a_sitting_by_keyboard(project, page):
         settle(page)
         page.keyboard.down("p")
         settle(page)
-        expect(page.locator("#end-title")).to_have_text("All done")
+        expect(page.locator("#end-title")).to_have_text("4 of 5 labelled, 1 skipped")
         press(page, "ArrowLeft", "ArrowLeft", "ArrowLeft")
         page.keyboard.down("p")  # still held down, so the skipped item stays so
         page.click("#finish")
@@ -110,7 +110,10 @@ def test_nothing_that_is_sent_depends_on_a_verdict_or_on_anothers_label(project,
 
     def sent():
         with serving(open_sitting(rater="bob")) as served:
-            return [ask(served.url + path) for path in ["queue", *(f"items/{n}" for n in range(8))]]
+            return [
+                ask(served.url + path)
+                for path in ["queue", "state", *(f"items/{n}" for n in range(8))]
+            ]
 
     before = sent()
     assert {status for status, _ in before} == {200}

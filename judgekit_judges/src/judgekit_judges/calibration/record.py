@@ -136,7 +136,7 @@ class CardRecord:
             return f"The card is void: {self.void.rstrip('.')}. Run `judgekit calibrate`."
         words = [*self.reasons, *([CAUSES[self.cause]] if self.cause else [])]
         if wanted := ", ".join(f"{n} in {name}" for name, n in self.labels_wanted.items()):
-            words.append(f"More labels wanted: {wanted}.")
+            words.append(f"More labels wanted: {wanted}. `judgekit label` draws them.")
         return " ".join(words)
 
     @property

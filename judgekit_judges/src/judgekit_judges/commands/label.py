@@ -1,5 +1,6 @@
 """`label`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,6 +9,14 @@ from judgekit_core.toolkit import options
 
 if TYPE_CHECKING:
     from judgekit_core import Registry, Reportable
+
+
+def page_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options of a command that serves a page."""
+    ports = click.IntRange(0, 65535)
+    port = click.option("--port", type=ports, default=0, help="[default: any free one]")
+    browser = click.option("--browser/--no-browser", default=True, help="Open it in a browser.")
+    return port(browser(command))
 
 
 @click.command()
@@ -21,17 +30,20 @@ if TYPE_CHECKING:
 @click.option("--size", type=int, help="Items in the sample [default: 100, or as drawn before].")
 @click.option("--stratify", is_flag=True, help="Draw more failures and small slices, with weights.")
 @click.option("--disagreements", is_flag=True, help="Label what a panel's judges disagreed on.")
+@click.option(
+    "--wanted", is_flag=True, help="Draw only what an undecided card wants, from any --from."
+)
 @click.option("--labels", metavar="FILE", help="Where labels go [default: the metric's `labels`].")
 @click.option("--export", "to_sheet", metavar="SHEET", help="Write a sheet to fill in; no page.")
 @click.option("--import", "from_sheet", metavar="SHEET", help="Add a filled-in sheet's labels.")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="[default: any free one]")
-@click.option("--browser/--no-browser", default=True, help="Open the page in a browser.")
+@page_options
 @options.reporting
 @click.pass_obj
 def label(registry: "Registry", /, config: str, **settings: Any) -> "Reportable":
     """Label a sample of outputs, on a local page or in a sheet.
 
     Run it again to resume, or under another --rater for a second opinion on the same sample.
+    After an undecided `calibrate`, it draws the labels that the card wants.
     """
     from judgekit_judges.labelling import project
 

@@ -1,26 +1,36 @@
-"""Puts the sample into the labels file, as rows with no label yet.
+"""Writes a sample into the labels file, as rows with no label yet.
 
-So the file alone is enough to resume, or for a second rater, even if the system never gives the
-same answer twice.
+The file alone is then enough to resume, or for a second rater, even when the system never gives
+the same answer twice.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import attrs
-import msgspec
 
-from judgekit_core import Example, InputError
-from judgekit_core.toolkit import LABEL_FIELDS, Redactor, digest, encode, parse_id
+from judgekit_core import InputError
+from judgekit_core.toolkit import digest, parse_id
 from judgekit_judges.calibration.configured import JudgedMetric
 from judgekit_judges.labelling.ledger import Ledger, Row
-from judgekit_judges.labelling.pools import Outputs, Pool, disagreements_of, pool_of
+from judgekit_judges.labelling.pools import (
+    MARK_FIELDS,
+    Outputs,
+    Pool,
+    as_row,
+    disagreements_of,
+    pool_of,
+)
 from judgekit_judges.labelling.sampling import shuffled, stratified
-from judgekit_stats.toolkit import PURPOSIVE
+from judgekit_judges.labelling.wanted import (
+    COPIED,
+    WANTED,
+    copied_rows,
+    undecided_card,
+    wanted_rows,
+)
+from judgekit_stats.toolkit import PURPOSIVE, read_labels
 
 DEFAULT_SIZE, MAX_SIZE = 100, 5000
-MARK_FIELDS = LABEL_FIELDS - {"weight"} | {"skipped", "shown_first", "format_version"}
-"""What a row says of one rater's label, and not of the item."""
-OWN_FIELDS = MARK_FIELDS | {"criterion", "sampling", "weight", "drawn_from"}
 
 _OUTPUTS = ("output", "output_a", "output_b")
 _NEW_FILE = "For a new sample, give --labels NEW.jsonl."
@@ -28,37 +38,66 @@ _NEW_FILE = "For a new sample, give --labels NEW.jsonl."
 
 @attrs.frozen
 class Design:
-    """What the user asked for. Whatever is left unsaid is as the labels file has it."""
+    """The sampling options. Those that are not given follow the sample in the labels file."""
 
     sources: Sequence[Outputs] = ()
     size: int | None = None
     stratify: bool = False
     disagreements: bool = False
+    wanted: bool = False
 
     def __attrs_post_init__(self) -> None:
         if self.size is not None and not 1 <= self.size <= MAX_SIZE:
             raise InputError(f"the size is {self.size}. Choose from 1 to {MAX_SIZE:,}.")
         if self.disagreements and (self.sources or self.stratify):
             raise InputError("--disagreements is its own queue. Leave out --from and --stratify.")
+        if self.wanted and not self.follows_card:
+            raise InputError("with --wanted, leave out --size, --stratify and --disagreements.")
+
+    @property
+    def follows_card(self) -> bool:
+        """Whether the options leave it to an undecided card to say what to draw."""
+        return self.size is None and not (self.stratify or self.disagreements)
 
     def queue(self, rows: Iterable[Row], criterion: str) -> list[Row]:
-        """The items that a labels file holds for this design, in the order to label them."""
+        """Return the items of a labels file that these options select, in labelling order."""
         items: dict[str, Row] = {}
         for row in rows:
-            if row.get("criterion") == criterion and row.get("id") is not None:
+            is_drawn = row.get("id") is not None and row.get("drawn_from") != COPIED
+            if is_drawn and row.get("criterion") == criterion:
                 item = {name: value for name, value in row.items() if name not in MARK_FIELDS}
                 items.setdefault(id_ := parse_id(row["id"]), item | {"id": id_})
         return [i for i in items.values() if (i.get("sampling") == PURPOSIVE) == self.disagreements]
 
 
-def draw(metric: JudgedMetric, design: Design, ledger: Ledger) -> tuple[list[Row], list[str]]:
-    """All the file's rows once it has the sample, and what the user should know of the draw."""
+def draw(
+    metric: JudgedMetric, design: Design, ledger: Ledger, for_card: bool = False
+) -> tuple[list[Row], list[str]]:
+    """Add the sample to the labels file, and return all its rows and messages for the user.
+
+    `for_card` says that the file is the one for calibration, so that it follows the card.
+    """
     with ledger.held() as torn:
-        rows = ledger.rows()
+        if rows := ledger.rows():
+            read_labels(ledger.path)  # a file that calibration would refuse gets no more labels
     notes = [
         f"A crash cut the last line of {ledger.path} short. It is now in {ledger.torn}."
     ] * torn
     old = design.queue(rows, metric.name)
+    if for_card and design.follows_card and (card := undecided_card(metric)):
+        is_own = metric.options.labels and metric.options.labels.resolve() == ledger.path.resolve()
+        if is_own or not old or old[0].get("drawn_from") == WANTED:
+            copies = [] if is_own or old else [*copied_rows(metric)]
+            new, said = wanted_rows(metric, card, design.sources, [*rows, *copies])
+            if not (old or new):
+                raise InputError(" ".join(said))
+            said += [f"{ledger.path} also has the earlier labels."] * bool(copies)
+            return _added(ledger, design, metric.name, old, [*copies, *new]), [*notes, *said]
+    if design.wanted:
+        raise InputError(
+            f"no card of {metric.name!r} wants more labels in {ledger.path}. Run `judgekit "
+            "calibrate` on that file first."
+        )
     if old and design.stratify and old[0].get("sampling") != "stratified":
         raise InputError(f"{ledger.path}: its sample is not stratified. {_NEW_FILE}")
     if old and not (design.sources or design.disagreements) and (design.size or 0) <= len(old):
@@ -68,12 +107,17 @@ def draw(metric: JudgedMetric, design: Design, ledger: Ledger) -> tuple[list[Row
         new = _new_rows(metric, design, pool, old, notes)
     except _OtherSample as problem:
         raise InputError(f"{ledger.path}: {problem} {_NEW_FILE}") from None
+    return _added(ledger, design, metric.name, old, new), notes
+
+
+def _added(
+    ledger: Ledger, design: Design, criterion: str, old: Sequence[Row], new: Sequence[Row]
+) -> list[Row]:
+    """All the rows once the `new` ones are added, unless another rater has drawn meanwhile."""
     with ledger.held():
-        # The system may have taken minutes, in which another rater may have drawn first.
-        if len(design.queue(ledger.rows(), metric.name)) == len(old):
+        if len(design.queue(ledger.rows(), criterion)) == len(old):
             ledger.append(new)
-            return ledger.rows(), notes
-    return draw(metric, design, ledger)
+        return ledger.rows()
 
 
 class _OtherSample(Exception):
@@ -86,13 +130,18 @@ def _new_rows(
     usual = MAX_SIZE if design.disagreements else len(old) or DEFAULT_SIZE
     taken, seed = {row["id"] for row in old}, metric.config.seed
     free = [id_ for id_ in pool.strata if id_ not in taken]
-    places = min(max((design.size or usual) - len(old), 0), len(free))
+    count = min(max((design.size or usual) - len(old), 0), len(free))
     if old and not design.disagreements:
-        _check_same(pool, old, design, growing=places > 0)
-    if not places:
+        _check_same(pool, old, design, growing=count > 0)
+    if not count:
         return []
+    if old and pool.system:
+        notes.append(
+            f"The system answered the new items now, and the first {len(old):,} earlier. If a "
+            f"file that it reads has changed since, the sample mixes two versions. {_NEW_FILE}"
+        )
     if design.stratify:
-        weights = stratified(pool.strata, places, seed)
+        weights = stratified(pool.strata, count, seed)
         drawn = {id_: {"sampling": "stratified", "weight": w} for id_, w in weights.items()}
         if all(verdict is None for verdict, _ in pool.strata.values()):
             notes.append(
@@ -101,11 +150,12 @@ def _new_rows(
             )
     else:
         sampling = PURPOSIVE if design.disagreements else "random"
-        drawn = {id_: {"sampling": sampling} for id_ in shuffled(free, places, "draw", seed)}
-    items = _rows_by_id(pool.fetch(list(drawn)))
+        drawn = {id_: {"sampling": sampling} for id_ in shuffled(free, count, "draw", seed)}
+    items = {example.id: as_row(example) for example in pool.fetch(list(drawn))}
     left_out = {**pool.left_out, "on which the system failed": len(drawn) - len(items)}
     notes += [f"Left out of the draw: {n:,} {why}." for why, n in left_out.items() if n]
-    ours = {"criterion": metric.name, "drawn_from": _origin(pool, design), "label": None}
+    origin = "-".join(filter(None, [_origin(pool, design), pool.system]))
+    ours = {"criterion": metric.name, "drawn_from": origin, "label": None}
     return [items[id_] | drawn[id_] | ours for id_ in drawn if id_ in items]
 
 
@@ -115,22 +165,16 @@ def _origin(pool: Pool, design: Design) -> str:
 
 
 def _check_same(pool: Pool, old: Sequence[Row], design: Design, growing: bool) -> None:
-    if old[0].get("drawn_from") != _origin(pool, design):
+    origin, _, system = str(old[0].get("drawn_from")).partition("-")
+    if origin != _origin(pool, design):
         raise _OtherSample("its sample was drawn from other items, or with another --from.")
+    if growing and system and system != pool.system:
+        raise _OtherSample("the system has changed since its sample was drawn.")
     if design.sources:
-        now = _rows_by_id(pool.fetch([row["id"] for row in old if row["id"] in pool.strata]))
+        ids = [row["id"] for row in old if row["id"] in pool.strata]
+        now = {example.id: as_row(example) for example in pool.fetch(ids)}
         for row in old:
             if any(now.get(row["id"], row).get(name) != row.get(name) for name in _OUTPUTS):
                 raise _OtherSample(f"its sample is of other outputs, as for id {row['id']!r}.")
     if growing and old[0].get("sampling") == "stratified":
         raise _OtherSample(f"its stratified sample cannot grow: the weights are for {len(old)}.")
-
-
-def _rows_by_id(examples: Iterable[Example]) -> Mapping[str, Row]:
-    redact, rows = Redactor(), {}
-    for example in examples:
-        item = attrs.asdict(example, recurse=False)
-        fields = {name: v for name, v in item.pop("fields").items() if name not in OWN_FIELDS}
-        row = {name: value for name, value in item.items() if value is not None} | fields
-        rows[example.id] = msgspec.json.decode(redact.json(encode(row)))
-    return rows

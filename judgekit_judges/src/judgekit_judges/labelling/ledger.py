@@ -1,4 +1,4 @@
-"""A labels file that only grows, so that several raters can share it and a crash costs nothing."""
+"""An append-only JSONL file, which several raters can share and which survives a crash."""
 
 import contextlib
 import os
@@ -12,13 +12,13 @@ import msgspec
 from judgekit_core import read_rows
 from judgekit_core.toolkit import MAX_LINE_CHARS, encode, reading
 from judgekit_judges.locking import locked
-from judgekit_stats.toolkit import LABELS_FORMAT, read_labels
+from judgekit_stats.toolkit import LABELS_FORMAT
 
 Row = dict[str, Any]
 
 
 def is_ledger(path: Path) -> bool:
-    """Whether rows can be appended here. A file that was made in any other way is left alone."""
+    """Return whether `path` is new, or is a labels file that `judgekit label` made."""
     if path.suffix.lower() != ".jsonl":
         return False
     if not path.exists():
@@ -33,30 +33,34 @@ def is_ledger(path: Path) -> bool:
 
 @attrs.frozen
 class Ledger:
-    """Read and append inside `held`."""
+    """An append-only file of rows. Read and append inside `with ledger.held()`."""
 
     path: Path
 
     @property
     def torn(self) -> Path:
-        """Where a line that a crash cut short is put."""
+        """The file that receives a line left incomplete by a crash."""
         return self.path.with_name(f"{self.path.name}.torn")
 
     @contextlib.contextmanager
     def held(self) -> Iterator[bool]:
-        """Keep other raters waiting. Yields whether a torn line had to be moved out."""
+        """Lock the file. Yields whether an incomplete last line had to be moved out."""
         with locked(self.path):
-            yield self._mend()
+            yield self._repair()
+
+    def version(self) -> object:
+        """Return a value that changes whenever the file is written, replaced or removed."""
+        with contextlib.suppress(FileNotFoundError):
+            stat = self.path.stat()
+            return stat.st_ino, stat.st_size, stat.st_mtime_ns
+        return None
 
     def rows(self) -> list[Row]:
-        """Every row, once the reader that the other commands use has accepted them all."""
-        if not self._size():
-            return []
-        read_labels(self.path)
-        return [row for _, row in read_rows(self.path)]
+        """Return every row."""
+        return [row for _, row in read_rows(self.path)] if self._size() else []
 
     def append(self, rows: Iterable[Row]) -> None:
-        """Returns once the rows are on disk. If it fails, the file is as it was."""
+        """Add rows, and return once they are on disk. On failure the file is unchanged."""
         lines = [encode({"format_version": LABELS_FORMAT} | row) + b"\n" for row in rows]
         if lines:
             _add(self.path, b"".join(lines))
@@ -64,7 +68,7 @@ class Ledger:
     def _size(self) -> int:
         return self.path.stat().st_size if self.path.exists() else 0
 
-    def _mend(self) -> bool:
+    def _repair(self) -> bool:
         """End the file with a whole line."""
         if not self._size():
             return False

@@ -1,9 +1,11 @@
 """The outputs that a sample is drawn from: a run's, a table's, a system's, or two runs' pairs."""
 
+import functools
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import attrs
+import msgspec
 
 from judgekit_core import (
     Config,
@@ -14,35 +16,68 @@ from judgekit_core import (
     Item,
     Run,
     System,
+    identify,
     load_dataset,
     load_run,
 )
-from judgekit_core.toolkit import Source, as_chat, encode, is_run_file, run_blocking
+from judgekit_core.toolkit import (
+    LABEL_FIELDS,
+    ProjectSystem,
+    Redactor,
+    Source,
+    as_chat,
+    digest,
+    encode,
+    is_run_file,
+    run_blocking,
+    traits_of,
+)
 from judgekit_judges.bakeoffs.pairing import pairings_of
 from judgekit_judges.calibration.configured import JudgedMetric
 from judgekit_judges.judges.pairs import is_pair, outputs_of
 from judgekit_judges.judges.panel import Panel
+from judgekit_judges.labelling.ledger import Row
 from judgekit_judges.labelling.sampling import Stratum
 
 Outputs = Run | Source
 
+MARK_FIELDS = LABEL_FIELDS - {"weight"} | {"skipped", "shown_first", "format_version"}
+"""The columns of a labels file that describe one rater's label, and not the item."""
+OWN_FIELDS = MARK_FIELDS | {"criterion", "sampling", "weight", "drawn_from"}
+
 
 @attrs.frozen
 class Pool:
+    """The items that a sample can be drawn from."""
+
     strata: Mapping[str, Stratum]
     """For each id. The verdict is None where the judge has not seen the output."""
     fetch: Callable[[Sequence[str]], Iterable[Example]]
-    """These items with their outputs, in any order. Only now is a system asked."""
+    """Returns these items with their outputs, in any order. This is what calls a system."""
     left_out: Mapping[str, int] = attrs.Factory(dict)
+    """How many items cannot be drawn, by reason."""
+    failed: Collection[str] = ()
+    """The ids of a run's items that scored 0 on a metric where higher is better."""
+    system: str = ""
+    """A hash of the version of the system that `fetch` calls. Empty for recorded outputs."""
+
+
+def as_row(example: Example) -> Row:
+    """Return an item as a row of a labels file, with secrets masked."""
+    item = attrs.asdict(example, recurse=False, filter=attrs.filters.exclude("response"))
+    fields = {name: v for name, v in item.pop("fields").items() if name not in OWN_FIELDS}
+    row = {name: value for name, value in item.items() if value is not None} | fields
+    return msgspec.json.decode(Redactor().json(encode(row)), type=Row)
 
 
 def pool_of(metric: JudgedMetric, sources: Sequence[Outputs]) -> Pool:
+    """Return the pool of the given runs or tables, or else of the config's system or dataset."""
     config = metric.config
     if metric.judge.kind.compares:
         return _pairs(config, sources)
     if len(sources) > 1:
         raise InputError(
-            f"{metric.name!r} passes or fails one output, so give --from once. Pairs need a "
+            f"{metric.name!r} judges one output, so give --from once. Pairs need a "
             'metric with use = "pairwise".'
         )
     if not sources and (system := config.build_system()):
@@ -63,6 +98,7 @@ def pool_of(metric: JudgedMetric, sources: Sequence[Outputs]) -> Pool:
 
 
 def disagreements_of(metric: JudgedMetric) -> Pool:
+    """Return the pool of the outputs on which a panel's judges disagreed."""
     if not isinstance(panel := metric.judge.adapter.component, Panel):
         raise InputError(f"{metric.name!r} is not a panel, so it has no disagreements.")
     path = panel.disagreements_file(metric.config.store)
@@ -85,26 +121,34 @@ def _among(examples: Iterable[Example], ids: Iterable[str]) -> list[Example]:
 
 def _run(run: Run, metric: JudgedMetric) -> Pool:
     strata: dict[str, Stratum] = {}
+    failed, higher = set(), [n for n, m in run.header.metrics.items() if not m.lower_is_better]
     for item in run:
+        if any(item.scores.get(name) == 0 for name in higher):
+            failed.add(item.id)
         # A crash counts against the system, so it stays in, as an empty output. An outage does not.
         if item.output is not None or any(score is not None for score in item.scores.values()):
-            strata[item.id] = _verdict(item, metric.name), item.slice
+            strata[item.id] = _verdict(item, metric), item.slice
     if all(item.output is None for item in run):
         raise InputError(f"{run.path or 'the run'}: it has no outputs to label. Give another run.")
     positions = {id_: position for position, id_ in enumerate(run.columns.ids)}
 
+    dataset = functools.cache(lambda: {e.id: e for e in metric.config.load_dataset()})
+
     def fetch(ids: Sequence[str]) -> list[Example]:
-        known = {example.id: example for example in _among(metric.config.load_dataset(), ids)}
+        known = dataset()
         return [_answered(run.items[positions[id_]], known.get(id_)) for id_ in ids]
 
-    return Pool(strata, fetch, {"with no output": len(run) - len(strata)})
+    return Pool(strata, fetch, {"with no output": len(run) - len(strata)}, failed)
 
 
-def _verdict(item: Item, metric: str) -> str | None:
-    if metric not in item.scores:
+def _verdict(item: Item, metric: JudgedMetric) -> str | None:
+    """The name of the label that is nearest to the item's score."""
+    if metric.name not in item.scores:
         return None
-    score = item.scores[metric]
-    return "unscored" if score is None else "pass" if score > 0.5 else "fail"
+    if (score := item.scores[metric.name]) is None:
+        return "unscored"
+    kind = metric.judge.kind
+    return kind.name(min(kind.labels, key=lambda label: abs(kind.score(label) - score)))
 
 
 def _answered(item: Item, known: Example | None) -> Example:
@@ -138,7 +182,10 @@ def _system(config: Config, system: System) -> Pool:
         known = {example.id: example for example in asked}
         return [_answered(item, known[item.id]) for item in run if item.output is not None]
 
-    return Pool({example.id: (None, example.slice) for example in dataset}, fetch)
+    fingerprint = traits_of(system).fingerprint
+    code = system.code_hash() if isinstance(system, ProjectSystem) else None
+    version = digest(identify(system), fingerprint and fingerprint(), code)[:12]
+    return Pool({example.id: (None, example.slice) for example in dataset}, fetch, system=version)
 
 
 def _pairs(config: Config, sources: Sequence[Outputs]) -> Pool:

@@ -1,27 +1,24 @@
 """Labelling for a judged metric of `judgekit.toml`."""
 
 import os
-import sys
-import threading
-import webbrowser
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from judgekit_core import Config, InputError, Registry, Run, load_config
-from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, printable
+from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, column_key
 from judgekit_judges.calibration.configured import JudgedMetric, configured
+from judgekit_judges.calibration.holdout import parts
 from judgekit_judges.judges.claims import Claims
-from judgekit_judges.labelling.drawing import OWN_FIELDS, Design, draw
+from judgekit_judges.labelling.drawing import Design, draw
 from judgekit_judges.labelling.ledger import Ledger, Row, is_ledger
-from judgekit_judges.labelling.pools import Outputs
-from judgekit_judges.labelling.server import serving
+from judgekit_judges.labelling.pools import OWN_FIELDS, Outputs
+from judgekit_judges.labelling.server import serve
 from judgekit_judges.labelling.sheets import export_sheet, import_sheet
 from judgekit_judges.labelling.sitting import Sitting
-from judgekit_judges.rubric import Rubric
+from judgekit_judges.rubric import USUAL_FIELDS, Rubric
 from judgekit_stats.toolkit import UNNAMED
 
 
@@ -35,26 +32,20 @@ def label(
     browser: bool = True,
     **sample: Any,
 ) -> Sitting:
-    """Serve the page until Finish or Ctrl-C; or else write a sheet, or read one back.
+    """Serve the labelling page until Finish or Ctrl-C, and return the Sitting.
 
-    `sample` has the arguments of `open_sitting`.
+    With `to_sheet` or `from_sheet`, write or read a spreadsheet in its place. `sample` takes the
+    arguments of `open_sitting`.
     """
     if to_sheet and from_sheet:
         raise InputError("give --export or --import, not both.")
     sitting = open_sitting(config, rater=rater, **sample)
     if to_sheet:
-        return attrs.evolve(sitting, notes=[export_sheet(sitting, to_sheet), *sitting.notes])
-    if from_sheet:
-        return attrs.evolve(sitting, notes=[import_sheet(sitting, from_sheet), *sitting.notes])
-    with serving(sitting, port) as page, suppress(KeyboardInterrupt):
-        invitation = (
-            f"Label at {page.url}\nEach label is saved at once. Stop with Finish or Ctrl-C."
-        )
-        print(printable("\n".join([*sitting.notes, invitation])), file=sys.stderr, flush=True)
-        if browser:  # in a thread, because some browsers return only when they are closed
-            threading.Thread(target=webbrowser.open, args=[page.url], daemon=True).start()
-        while not page.finished.wait(1):  # on Windows, an endless wait would not hear Ctrl-C
-            pass
+        sitting.notes.insert(0, export_sheet(sitting, to_sheet))
+    elif from_sheet:
+        sitting.notes.insert(0, import_sheet(sitting, from_sheet))
+    else:
+        serve(sitting, "Label", port, browser)
     return sitting
 
 
@@ -67,39 +58,50 @@ def open_sitting(
     size: int | None = None,
     stratify: bool = False,
     disagreements: bool = False,
+    wanted: bool = False,
     labels: PathLike | None = None,
     registry: Registry | None = None,
 ) -> Sitting:
-    """Draw a sample into the labels file, or take up the one that is there.
+    """Draw a sample into the labels file, or resume the one there, and return the Sitting.
 
     `sources` lists a run or a table with outputs, or two of them for pairs. Without any, the
-    outputs are those of the config's system, or else of its dataset.
+    outputs are those of the config's system, or else of its dataset. When the metric's card is
+    undecided and no other sample is asked for, it draws the card's `labels_wanted`.
     """
     if not (rater := rater.strip()) or not rater.isprintable() or rater.casefold() == UNNAMED:
         raise InputError(f"{rater!r} cannot name a rater. Give your name with --rater.")
     if isinstance(sources, str | os.PathLike | Run):
         sources = [sources]
-    design = Design(sources, size, stratify, disagreements)
+    design = Design(sources, size, stratify, disagreements, wanted)
     judged = configured(load_config(config, registry), metric)
     rubric, (path, advice) = _rubric(judged), _labels_file(judged, labels)
-    rows, notes = draw(judged, design, ledger := Ledger(path))
+    own = judged.options.labels
+    for_card = labels is None or (own is not None and own.resolve() == path.resolve())
+    rows, notes = draw(judged, design, ledger := Ledger(path), for_card)
     sitting = Sitting(
         ledger,
         _as_spelt_before(rater, rows),
-        judged.name,
-        rubric,
-        judged.judge.kind.compares,
         design.queue(rows, judged.name)[:size],
         [*notes, *advice],
+        criterion=judged.name,
+        rubric=rubric,
+        kind=judged.judge.kind,
+        hidden=_truth_fields(judged, rubric),
     )
-    sitting.resume(rows)
+    sitting.refresh()
     return sitting
 
 
 def _as_spelt_before(rater: str, rows: Sequence[Row]) -> str:
-    """One name in two cases, as two raters, would agree suspiciously well."""
+    """Names that differ only in case are one rater, who must not be counted twice."""
     names = (str(row["rater"]) for row in rows if row.get("rater"))
     return next((name for name in names if name.casefold() == rater.casefold()), rater)
+
+
+def _truth_fields(metric: JudgedMetric, rubric: Rubric) -> list[str]:
+    """The fields from which a scripted model reads the right label."""
+    truths = {column_key(model.get("truth")) for model in parts(metric.judge.identity, "scripted")}
+    return [f for f in rubric.fields or () if column_key(f) in truths and f not in USUAL_FIELDS]
 
 
 def _rubric(metric: JudgedMetric) -> Rubric:

@@ -1,8 +1,10 @@
-"""The labelling page: on loopback only, and closed to every other site in the browser."""
+"""Serves the labelling page, on loopback only and closed to other sites in the browser."""
 
 import contextlib
 import secrets
+import sys
 import threading
+import webbrowser
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,8 +15,8 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from judgekit_core import InputError, JudgekitError
-from judgekit_core.toolkit import encode, item_assets
-from judgekit_judges.labelling.sitting import MAX_NOTE_CHARS, Mark, Sitting
+from judgekit_core.toolkit import encode, item_assets, printable, view_data
+from judgekit_judges.labelling.queue import MAX_NOTE_CHARS, SKIP, Queue
 
 HOST = "127.0.0.1"
 
@@ -28,19 +30,39 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_MAX_BODY_BYTES = 2**18
+_MAX_BODY_BYTES = 2**22
 
 
 @attrs.frozen
 class Page:
+    """A page that is being served."""
+
     url: str
     finished: threading.Event
     """Set when the rater presses Finish."""
 
 
+class _Change(msgspec.Struct, forbid_unknown_fields=True):
+    choice: str | None = None
+    note: str | None = None
+    edits: dict[str, str] = {}
+
+
+def serve(queue: Queue, verb: str, port: int, browser: bool) -> None:
+    """Print the page's address, and serve it until Finish or Ctrl-C."""
+    with serving(queue, port) as page, contextlib.suppress(KeyboardInterrupt):
+        address = f"{verb} at {page.url}\nEach choice is saved at once. Stop with Finish or Ctrl-C."
+        print(printable("\n".join([*queue.notes, address])), file=sys.stderr, flush=True)
+        if browser:  # in a thread, because some browsers return only when they are closed
+            threading.Thread(target=webbrowser.open, args=[page.url], daemon=True).start()
+        while not page.finished.wait(1):  # on Windows, Ctrl-C cannot interrupt an endless wait
+            pass
+    queue.refresh()
+
+
 @contextlib.contextmanager
-def serving(sitting: Sitting, port: int = 0) -> Iterator[Page]:
-    """Serve the page in the background until the block ends. Port 0 is any free one."""
+def serving(sitting: Queue, port: int = 0) -> Iterator[Page]:
+    """Serve a Sitting or a Review in the background, and yield the Page. Port 0 is any free one."""
     token, finished, stopped = secrets.token_urlsafe(16), threading.Event(), threading.Event()
     sockets: dict[int, Any] = {}
     try:
@@ -67,10 +89,11 @@ def serving(sitting: Sitting, port: int = 0) -> Iterator[Page]:
         wasyncore.close_all(sockets)
 
 
-def _app(sitting: Sitting, token: str, finished: threading.Event) -> Flask:
+def _app(queue: Queue, token: str, finished: threading.Event) -> Flask:
     app = Flask(__name__, static_folder="page", static_url_path=f"/{token}")
     # A site that points its own name at this machine still sends that name as the Host.
     app.config["TRUSTED_HOSTS"] = [HOST, "localhost"]
+    (style, script), one_at_a_time = item_assets(), threading.Lock()
 
     @app.before_request
     def refuse_other_sites() -> None:
@@ -78,7 +101,7 @@ def _app(sitting: Sitting, token: str, finished: threading.Event) -> Flask:
             abort(403)
 
     @app.after_request
-    def seal(response: Response) -> Response:
+    def add_headers(response: Response) -> Response:
         response.headers.update(_HEADERS)
         return response
 
@@ -91,36 +114,41 @@ def _app(sitting: Sitting, token: str, finished: threading.Event) -> Flask:
     def page() -> Response:
         return app.send_static_file("page.html")
 
-    @app.get(f"/{token}/report.css")
+    @app.get(f"/{token}/item.css")
     def shared_style() -> Response:
-        return Response(item_assets()[0], mimetype="text/css")
+        return Response(style, mimetype="text/css")
+
+    @app.get(f"/{token}/item.js")
+    def shared_script() -> Response:
+        return Response(script, mimetype="text/javascript")
 
     @app.get(f"/{token}/queue")
-    def queue() -> Response:
+    def about() -> Response:
+        keys = [*queue.keys.items(), (SKIP, "s")]
         return _json(
-            {
-                "rater": sitting.rater,
-                "criterion": sitting.criterion,
-                "file": sitting.ledger.path.name,
-                "rubric": sitting.rubric.text,
-                "choices": sitting.choices,
-                "longestNote": MAX_NOTE_CHARS,
-                "marks": [sitting.mark(position) for position in range(len(sitting.items))],
-            }
+            queue.about() | {"rater": queue.rater, "keys": keys, "maxNote": MAX_NOTE_CHARS}
         )
 
-    @app.route(f"/{token}/items/<int:position>", methods=["GET", "PUT"])
+    @app.get(f"/{token}/state")
+    def state() -> Response:
+        with one_at_a_time:
+            queue.refresh()
+            return _json(_progress(queue))
+
+    @app.route(f"/{token}/items/<int:position>", methods=["GET", "PUT", "DELETE"])
     def item(position: int) -> Response:
-        if position >= len(sitting.items):
+        if position >= len(queue.items):
             abort(404)
-        if request.method == "PUT":
-            sitting.record({position: msgspec.json.decode(request.get_data(), type=Mark)})
-            return _json({})
-        # As lists, since a browser would reorder an object's keys that look like numbers.
-        fields, outputs = sitting.fields(position).items(), sitting.outputs(position).items()
-        return _json(
-            {"id": sitting.items[position]["id"], "fields": [*fields], "outputs": [*outputs]}
-        )
+        with one_at_a_time:
+            if request.method == "PUT":
+                change = msgspec.json.decode(request.get_data(), type=_Change)
+                note = {} if change.note is None else {"note": change.note}
+                queue.change(position, change.choice, change.edits | note)
+            elif request.method == "DELETE":
+                queue.undo(position)
+            queue.refresh()
+            shown = {"view": view_data(queue.view(position)), "texts": queue.texts(position)}
+            return _json({"progress": _progress(queue), "item": shown})
 
     @app.post(f"/{token}/finish")
     def finish() -> Response:
@@ -128,6 +156,11 @@ def _app(sitting: Sitting, token: str, finished: threading.Event) -> Flask:
         return _json({})
 
     return app
+
+
+def _progress(queue: Queue) -> dict[str, Any]:
+    choices = [queue.mark(position).choice for position in range(len(queue.items))]
+    return {"choices": choices, "undoable": queue.undoable}
 
 
 def _json(value: Any) -> Response:

@@ -1,18 +1,19 @@
-"""The queue as a spreadsheet, and back."""
+"""Exports the items to label as a spreadsheet, and imports their labels."""
 
 import contextlib
 from pathlib import Path
 from typing import Any
 
 from judgekit_core import InputError, read_rows
-from judgekit_core.toolkit import PathLike, column_key, digest, parse_label, write_sheet
-from judgekit_judges.labelling.sitting import SKIP, Mark, Sitting
+from judgekit_core.toolkit import PathLike, column_key, digest, write_sheet
+from judgekit_judges.labelling.queue import SKIP, Mark
+from judgekit_judges.labelling.sitting import Sitting
 
 _KEY = "judgekit_key"
 
 
 def export_sheet(sitting: Sitting, path: PathLike) -> str:
-    """A row for each item. It has no weights, which would give the judge's verdict away."""
+    """Write a row for each item, and return a message. It omits weights, which hint at verdicts."""
     if Path(path).exists():
         raise InputError(f"{path}: it exists, and may hold labels. Remove it, or name another.")
     rows = [
@@ -29,7 +30,7 @@ def export_sheet(sitting: Sitting, path: PathLike) -> str:
 
 
 def import_sheet(sitting: Sitting, path: PathLike) -> str:
-    """Record all of a sheet's labels, or none if a row is wrong. An empty cell changes nothing."""
+    """Record all of a sheet's labels, or none if a row is invalid, and return a message."""
     positions = {_key(sitting, position): position for position in range(len(sitting.items))}
     rows, marks = read_rows(path, expect={_KEY, "label"}), {}
     for line, row in rows:
@@ -57,8 +58,8 @@ def import_sheet(sitting: Sitting, path: PathLike) -> str:
 
 
 def _key(sitting: Sitting, position: int) -> str:
-    """Spreadsheets turn ids such as 007 and 3-4 into numbers and dates. They leave this alone."""
-    item = sitting.items[position]["id"], sitting.outputs(position)
+    """A key that spreadsheets leave alone, unlike ids such as 007 and 3-4."""
+    item = sitting.items[position]["id"], sitting.recorded(position)
     return "k" + digest(sitting.rater.casefold(), sitting.criterion, item)[:12]
 
 
@@ -66,10 +67,10 @@ def _choice(sitting: Sitting, cell: Any) -> str | None:
     if (word := column_key(cell)) in (*sitting.choices, SKIP):
         return word
     with contextlib.suppress(ValueError):
-        if (passed := parse_label(cell)) is None:
+        if (label := sitting.kind.parse(cell)) is None:
             return None
         if not sitting.pairwise:
-            return "pass" if passed else "fail"
+            return sitting.kind.name(label)
     raise ValueError(f"{cell!r:.60} is not a label. Write {_choices(sitting)}.")
 
 

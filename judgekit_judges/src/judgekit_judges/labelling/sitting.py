@@ -1,96 +1,121 @@
-"""One rater's work on one queue: what they may see, and what they have said."""
+"""One rater labelling one sample: what they are shown, and how their labels are stored."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from string import ascii_lowercase, digits
 from typing import Any
 
 import attrs
 
-from judgekit_core import Example, InputError, Report, Reportable, Text
-from judgekit_core.toolkit import as_text, digest, parse_id, parse_label
-from judgekit_judges.judges.pairs import PAIR_FIELDS, parse_side
-from judgekit_judges.labelling.ledger import Ledger, Row
-from judgekit_judges.rubric import USUAL_FIELDS, Rubric
+from judgekit_core import CannotFinish, Example, InputError, Report, Text
+from judgekit_core.toolkit import ItemView, as_text, digest, parse_id
+from judgekit_judges.conversations import turns_before_output
+from judgekit_judges.judges.pairs import PAIR_FIELDS
+from judgekit_judges.kinds.base import Kind
+from judgekit_judges.kinds.figures import Label
+from judgekit_judges.labelling.ledger import Row
+from judgekit_judges.labelling.queue import SKIP, Mark, Queue
+from judgekit_judges.rubric import USUAL_FIELDS, Rubric, as_passages
+from judgekit_judges.views import example_view
 
-SKIP = "skip"
-MAX_NOTE_CHARS = 10_000
-
-
-@attrs.frozen
-class Mark:
-    """What a rater said of an item. Of a pair, by where the outputs stood: first or second."""
-
-    choice: str | None = None
-    note: str = ""
+_PLACES = {"first": "1", "second": "2"}
+_RESERVED_KEYS = "sun"  # skip, undo and note
 
 
-@attrs.frozen(eq=False)
-class Sitting(Reportable):
-    ledger: Ledger
-    rater: str
+@attrs.define(eq=False, kw_only=True)
+class Sitting(Queue):
+    """A rater's work on a sample. `items` has the sampled rows and `marks` the rater's labels."""
+
     criterion: str
     rubric: Rubric
-    pairwise: bool
-    items: Sequence[Row] = attrs.field(repr=False)
-    notes: Sequence[str] = ()
-    """What the user should know, such as that the config does not name this labels file yet."""
-    marks: dict[int, Mark] = attrs.field(factory=dict, repr=False)
-    """By position in the queue."""
+    kind: Kind
+    hidden: Collection[str] = ()
+    """Fields that the judge sees and the page leaves out, because they give the label away."""
 
     @property
-    def choices(self) -> tuple[str, ...]:
-        return ("first", "second", "tie") if self.pairwise else ("pass", "fail")
+    def pairwise(self) -> bool:
+        """Whether the rater picks one of two outputs, which are shown in random order."""
+        return self.kind.compares and {*self.kind.labels} <= {"a", "b", "tie"}
 
-    def mark(self, position: int) -> Mark:
-        return self.marks.get(position, Mark())
+    @property
+    def keys(self) -> Mapping[str, str]:
+        names = [self.kind.name(label) for label in self.kind.labels]
+        if self.pairwise:
+            return _PLACES | ({"tie": "t"} if "tie" in names else {})
+        return _keys(names if self.kind.scale.kind == "rating" else names[::-1])
+
+    def about(self) -> dict[str, str]:
+        guide = {"guideTitle": "Rubric", "guide": self.rubric.text}
+        return {"title": self.criterion, "file": self.ledger.path.name, "done": "labelled", **guide}
+
+    def view(self, position: int) -> ItemView:
+        return attrs.evolve(self._view(position, self.hidden), slice=None)
 
     def fields(self, position: int) -> dict[str, str]:
-        """The input and what the judge sees beside the output, and nothing else of the row."""
-        item = self.items[position]
-        example = Example(
-            item["id"], item.get("input"), item.get("expected"), None, item.get("context"),
-            item.get("slice"), item.get("cluster"), item,
-        )  # fmt: skip
-        listed = ["input", *(USUAL_FIELDS if self.rubric.fields is None else self.rubric.fields)]
-        present = [
-            name for name in listed if item.get(name) is not None and name not in PAIR_FIELDS
-        ]
-        return attrs.evolve(self.rubric, fields=present).shown(example)
+        """Return the input and all that the judge sees beside the outputs, as text by name."""
+        view, texts = self._view(position), {}
+        for name, value in view.fields.items():
+            if value is not None:
+                texts[name] = as_passages(value) if name == "context" else as_text(value)
+        for heading, answer in view.answers.items():
+            prefix = f"{heading}_" * (len(view.answers) > 1)
+            if answer.context is not None:
+                texts[f"{prefix}context"] = as_passages(answer.context)
+            if turns := turns_before_output(answer.messages, view.fields["input"]):
+                texts[f"{prefix}conversation"] = turns
+        return texts
 
     def outputs(self, position: int) -> dict[str, str]:
+        """Return the item's outputs by their headings, in the order shown."""
+        return {name: x.output or "" for name, x in self._view(position).answers.items()}
+
+    def recorded(self, position: int) -> dict[str, str]:
+        """Return the same outputs as the file has them, before they are parsed."""
         item = self.items[position]
-        if not self.pairwise:
-            return {"output": as_text(item.get("output", ""))}
-        sides = self._sides(position)
-        return {place: as_text(item.get(f"output_{side}", "")) for place, side in sides.items()}
+        return {x: as_text(item.get(field, "")) for x, field in self._headings(position).items()}
 
-    def record(self, marks: Mapping[int, Mark]) -> None:
-        """Returns once the marks are on disk. An empty mark takes an earlier one back."""
-        rows = [self._row(position, mark) for position, mark in marks.items()]
-        with self.ledger.held():
-            self.ledger.append(rows)
-            self.marks.update(marks)
+    def row(self, position: int, mark: Mark) -> Row:
+        item, label = self.items[position], self._labels(position).get(mark.choice or "")
+        # A rating stays a number.
+        stored = label if label is None or type(label) is int else self.kind.name(label)
+        extra = {"note": mark.note, "skipped": mark.choice == SKIP}
+        if self.pairwise:
+            extra["shown_first"] = self._sides(position)["first"]
+        row = {"id": item["id"], "rater": self.rater, "label": stored}
+        return row | {name: value for name, value in extra.items() if value} | item
 
-    def resume(self, rows: Sequence[Row]) -> None:
-        """Take up this rater's last word on each item."""
+    def read(self, rows: Sequence[Row]) -> Iterator[tuple[int, Mark]]:
         positions = {item["id"]: position for position, item in enumerate(self.items)}
+        absent = set(positions)
         for row in rows:
-            mine = (row.get("rater"), row.get("criterion")) == (self.rater, self.criterion)
-            if mine and (id_ := parse_id(row.get("id", "-"))) in positions:
+            if row.get("criterion") != self.criterion:
+                continue
+            if (position := positions.get(id_ := parse_id(row.get("id", "-")))) is None:
+                continue
+            if all(row.get(name) == self.items[position].get(name) for name in self.kind.outputs):
+                absent.discard(id_)
+            if row.get("rater") == self.rater:
                 try:
-                    self.marks[positions[id_]] = self._mark_in(row, positions[id_])
+                    yield position, self._mark_in(row, position)
                 except ValueError as error:
                     raise InputError(f"{self.ledger.path}, id {id_!r}: {error}") from None
+        if absent:
+            raise CannotFinish(
+                f"{self.ledger.path} was moved or replaced, and no longer holds this sample. Put "
+                "it back, or run `judgekit label` again."
+            )
 
     def rows(self) -> list[dict[str, Any]]:
-        """The queue with this rater's labels, as the file has them."""
-        return [self._row(position, self.mark(position)) for position in range(len(self.items))]
+        """Return a row for each item with this rater's label, as the file has it."""
+        return [self.row(position, self.mark(position)) for position in range(len(self.items))]
 
     def report(self) -> Report:
-        counts = Counter(row["label"] for row in self.rows() if row["label"])
+        counts = Counter(str(row["label"]) for row in self.rows() if row["label"] is not None)
         skipped = sum(mark.choice == SKIP for mark in self.marks.values())
         labelled, total = counts.total(), len(self.items)
-        split = ", ".join(f"{n:,} {label}" for label, n in counts.most_common())
+        split = ", ".join(
+            f"{n:,} {'rated ' * label[-1].isdigit()}{label}" for label, n in counts.most_common()
+        )
         summary = (
             f"{self.rater} has labelled {labelled:,} of {total:,} items{split and f' ({split})'} "
             f"in {self.ledger.path}."
@@ -105,28 +130,47 @@ class Sitting(Reportable):
         data |= {"labelled": labelled, "skipped": skipped, "labels": dict(counts), "notes": notes}
         return Report(f"Labels for {self.criterion}", None, summary, [*map(Text, notes)], data)
 
+    def _view(self, position: int, hidden: Collection[str] = ()) -> ItemView:
+        """Only the input and what the judge sees: the row's other columns could bias a rater."""
+        item = self.items[position]
+        usual: Row = {x: item.get(x) for x in ("input", "expected", "output", "context", "cluster")}
+        example = Example(item["id"], **usual, slice=item.get("slice"), fields=item)
+        listed = ["input", *(USUAL_FIELDS if self.rubric.fields is None else self.rubric.fields)]
+        left_out = {*PAIR_FIELDS, "output", "messages", *hidden}
+        shown = [name for name in listed if name not in left_out]
+        return example_view(example, shown, self._headings(position))
+
+    def _headings(self, position: int) -> dict[str, str]:
+        """Each output's heading, with its field."""
+        if self.pairwise:
+            return {place: f"output_{side}" for place, side in self._sides(position).items()}
+        return {name: name for name in self.kind.outputs}
+
     def _sides(self, position: int) -> dict[str, str]:
-        """Which output stands where: a coin for each rater and item, the same in every sitting."""
+        """Which output is shown where: random for each rater and item, and stable across runs."""
         swapped = int(digest(self.rater.casefold(), self.items[position]["id"])[0], 16) % 2
         return {"first": "b", "second": "a"} if swapped else {"first": "a", "second": "b"}
 
-    def _row(self, position: int, mark: Mark) -> Row:
-        if mark.choice not in (*self.choices, SKIP, None):
-            raise InputError(f"{mark.choice!r:.60} is not one of {', '.join(self.choices)}, skip.")
-        if len(mark.note) > MAX_NOTE_CHARS:
-            raise InputError(f"the note is over the limit of {MAX_NOTE_CHARS:,} characters.")
-        item, label = self.items[position], None if mark.choice == SKIP else mark.choice
-        extra = {"note": mark.note, "skipped": mark.choice == SKIP}
+    def _labels(self, position: int) -> dict[str, Label]:
+        """The label that each choice stands for on this item."""
         if self.pairwise:
-            sides = self._sides(position)
-            label, extra["shown_first"] = sides.get(label or "", label), sides["first"]
-        row = {"id": item["id"], "rater": self.rater, "label": label}
-        return row | {name: value for name, value in extra.items() if value} | item
+            return {**self._sides(position), "tie": "tie"}
+        return {self.kind.name(label): label for label in self.kind.labels}
 
     def _mark_in(self, row: Row, position: int) -> Mark:
-        if self.pairwise:
-            places = {side: place for place, side in self._sides(position).items()}
-            choice = {**places, "tie": "tie"}.get(parse_side(row.get("label")) or "")
-        else:
-            choice = {True: "pass", False: "fail", None: None}[parse_label(row.get("label"))]
-        return Mark(choice or (SKIP if row.get("skipped") else None), str(row.get("note") or ""))
+        choices = {label: choice for choice, label in self._labels(position).items()}
+        label = self.kind.parse(row.get("label"))
+        unlabelled = SKIP if row.get("skipped") else None
+        return Mark(unlabelled if label is None else choices[label], str(row.get("note") or ""))
+
+
+def _keys(names: Sequence[str]) -> dict[str, str]:
+    """A key for each label: its digit, or else the first free one of its characters."""
+    keys = {name: name for name in names if len(name) == 1 and name in digits}
+    for name in names:
+        own = "0" if name == "10" else name.lower()
+        free = [
+            key for key in digits + ascii_lowercase if key not in {*keys.values(), *_RESERVED_KEYS}
+        ]
+        keys.setdefault(name, next((key for key in (*own, *free) if key in free), ""))
+    return {name: keys[name] for name in names}

@@ -1,173 +1,137 @@
-// Items' text reaches the page through textContent alone.
-const KEYS = { pass: "p", fail: "f", first: "1", second: "2", tie: "t", skip: "s" };
+// Draws the state of model.js, and turns keys and clicks into its actions. item.js draws the item.
+import { choose, finish, go, isDirty, setTyping, start, state, stopTyping, type, undo } from "./model.js";
+
 const $ = (id) => document.getElementById(id);
 const capital = (word) => word[0].toUpperCase() + word.slice(1);
+const isEditor = (node) => node?.matches?.("#note, #editors textarea") ?? false;
+const editors = () => [...$("editors").querySelectorAll("textarea")];
+const TONES = { pass: "pass", accept: "pass", fail: "fail", reject: "fail", skip: "warn", tie: "plain" };
+const toneOf = (choice) => (choice === null ? "" : Object.hasOwn(TONES, choice) ? TONES[choice] : "chosen");
+const drawn = {};
 
-let queue, marks;
-let at = 0; // one past the last item is the closing screen
-let busy = false;
-let noteSaved = Promise.resolve();
-const history = [];
-
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
+// Calls `draw` when `value` has changed, so that scrolling and open folds survive other changes.
+function whenChanged(name, value, draw) {
+  if (value && drawn[name] !== (value = JSON.stringify(value))) draw();
+  drawn[name] = value;
 }
 
-async function call(method, path, body) {
-  const gone = "`judgekit label` is no longer serving this page. Run it again to resume.";
-  const response = await fetch(path, { method, body: JSON.stringify(body) }).catch(() => null);
-  if (response?.ok) return response.json();
-  throw new Error((await response?.json().catch(() => null))?.error ?? gone);
+function drawAbout() {
+  const { title, rater, guide, guideTitle, keys, maxNote } = state.about;
+  document.title = `${title} · judgekit`;
+  $("criterion").textContent = title;
+  $("rater").textContent = rater;
+  $("guide-title").textContent = guideTitle;
+  $("guide").open = matchMedia("(min-width: 801px)").matches;
+  $("rubric").replaceChildren(textView(guide));
+  $("note").maxLength = maxNote;
+  $("choices").replaceChildren(...keys.map(([value, key]) => Object.assign(
+    element("button", toneOf(value), `${capital(value)} `, key && key !== value && element("kbd", "", key.toUpperCase())),
+    // The second click of a double click is not a choice on the next item, however slow it is.
+    { value, onclick: (event) => event.detail < 2 && choose(value) })));
+  $("strip").replaceChildren(...state.progress.choices.map((_, n) =>
+    Object.assign(element("span", ""), { title: `Item ${n + 1}`, onclick: () => go(n) })));
 }
 
-function complain(error) {
-  $("problem").textContent = error.message;
-  $("problem").hidden = false;
+function drawItem() {
+  const { view, texts } = state.item;
+  const part = (tag, id, text) => Object.assign(element(tag, "", text), { id });
+  const title = [part("h2", "place", `Item ${state.at + 1}`), part("span", "id", view.id), part("span", "chosen")];
+  const isBeside = view.context && view.answers.length < 2 && matchMedia("(min-width: 801px)").matches;
+  const node = itemView(view, title, Boolean(isBeside || !view.answers.length));
+  node.classList.toggle("beside", Boolean(isBeside));
+  $("item").replaceChildren(node);
+  $("item").scrollTop = 0;
+  const names = Object.keys(texts).filter((name) => name !== "note");
+  whenChanged("editors", names, () => $("editors").replaceChildren(...names.map((name) =>
+    element("label", "", label(name), Object.assign(element("textarea", ""), { name, rows: 4, dir: "auto" })))));
+  $("edit").hidden = !names.length;
+  // Space then scrolls the item, and does not press the last button again.
+  if (!state.typing) $("item").focus();
 }
 
-// A key pressed while the page is moving on would label an item that nobody has seen.
-async function act(work) {
-  if (busy) return;
-  busy = true;
-  $("problem").hidden = true;
-  document.body.ariaBusy = "true";
-  await noteSaved;
-  await work().catch(complain);
-  document.body.ariaBusy = "false";
-  busy = false;
-}
-
-async function save(position, mark) {
-  await call("PUT", `items/${position}`, mark).catch((error) => {
-    throw new Error(`Not saved: ${error.message}`);
+function drawProgress() {
+  const { choices } = state.progress, { done, file } = state.about;
+  const count = (wanted) => choices.filter((choice) => choice === wanted).length;
+  const [open, skipped] = [count(null), count("skip")];
+  const total = `${choices.length - open - skipped} of ${choices.length} ${done}${skipped ? `, ${skipped} skipped` : ""}`;
+  $("count").textContent = state.outage ? "" : total;
+  $("end-title").textContent = open || skipped ? total : "All done";
+  $("end-text").textContent = state.finished ? `Your work is in ${file}. You can close this tab.`
+    : `Everything is saved. Pick a square above to go to ${skipped ? "a skipped (amber)" : "an"} item, or press Finish.`;
+  choices.forEach((choice, n) => {
+    $("strip").children[n].className = `${toneOf(choice)} ${n === state.at ? "here" : ""}`;
   });
-  marks[position] = mark;
 }
 
-function nextOpen(after) {
-  const later = marks.findIndex((mark, position) => position > after && !mark.choice);
-  const any = later < 0 ? marks.findIndex((mark) => !mark.choice) : later;
-  return any < 0 ? marks.length : any;
-}
-
-async function choose(choice) {
-  if (at === marks.length) return;
-  const before = marks[at].choice;
-  await save(at, { choice, note: $("note").value.trim() });
-  history.push([at, before]);
-  $("saved").textContent = `Saved item ${at + 1}: ${choice}.`;
-  await show(nextOpen(at));
-}
-
-async function undo() {
-  if (!history.length) return;
-  const [position, choice] = history.at(-1);
-  await save(position, { ...marks[position], choice });
-  history.pop();
-  $("saved").textContent = `Took back item ${position + 1}.`;
-  await show(position);
-}
-
-async function saveNote() {
-  const note = $("note").value.trim();
-  if (at < marks.length && note !== marks[at].note) await save(at, { ...marks[at], note });
-}
-
-async function go(position) {
-  await saveNote(); // if that failed before, the note must not be left behind
-  if (position >= 0 && position <= marks.length) await show(position);
-}
-
-async function finish() {
-  await go(marks.length);
-  await call("POST", "finish");
-  document.body.classList.add("finished");
-  document.removeEventListener("keydown", pressed);
-  $("strip").onclick = null;
-  $("end-text").textContent = `Your labels are in ${queue.file}. You can close this tab.`;
-}
-
-function section(className, [name, text]) {
-  const value = Object.assign(element("div", "value", text), { dir: "auto" });
-  return element("div", className, element("span", "label", name.replaceAll("_", " ")), value);
-}
-
-async function show(position) {
-  const item = position < marks.length ? await call("GET", `items/${position}`) : null;
-  const { choice, note } = marks[(at = position)] ?? { note: "" };
+function draw() {
+  const { item, at, progress, drafts } = state;
+  $("problem").textContent = state.error || state.outage;
+  $("problem").hidden = !(state.outage || state.error);
+  document.body.ariaBusy = String(Boolean(state.requests || (item && !state.seen)));
+  document.body.className = state.finished ? "finished" : state.outage ? "offline" : "";
+  if (!progress) return;
   $("item").hidden = !item;
-  $("end").hidden = !!item;
-  $("note").value = note;
-  $("note").disabled = !item;
-  for (const button of $("choices").children) {
-    button.disabled = !item;
-    button.ariaPressed = button.value === choice;
+  $("end").hidden = Boolean(item) || (state.requests > 0 && at < progress.choices.length && !state.finished);
+  whenChanged("about", state.about, drawAbout);
+  whenChanged("item", item && [at, item.view], drawItem);
+  whenChanged("progress", [progress, at, state.outage, state.finished], drawProgress);
+
+  const choice = progress.choices[at];
+  if (item) Object.assign($("chosen"), { hidden: !choice, className: `chip ${toneOf(choice)}`, textContent: choice });
+  for (const editor of [$("note"), ...editors()]) {
+    const text = drafts[editor.name] ?? item?.texts[editor.name] ?? "";
+    if (editor.value !== text) editor.value = text;
+    editor.disabled = !item;
   }
-  if (item) {
-    $("place").textContent = `Item ${at + 1}`;
-    $("id").textContent = item.id;
-    Object.assign($("chosen"), { hidden: !choice, className: `chip ${choice}`, textContent: choice });
-    $("fields").replaceChildren(...item.fields.map((field) => section("field", field)));
-    $("outputs").replaceChildren(...item.outputs.map((output) => section("output", output)));
-    $("item").scrollTop = 0;
-    $("item").focus(); // so that space scrolls, and does not press the last button again
+  $("editors").hidden = !editors().some((editor) => editor === document.activeElement || editor.name in drafts);
+  for (const button of $("choices").children) button.ariaPressed = String(button.value === choice);
+  const usable = { undo: progress.undoable !== null, back: at > 0, forward: item, edit: item, finish: true };
+  for (const button of document.querySelectorAll("header button, footer button")) {
+    button.disabled = Boolean(state.outage) || !(button.id ? usable[button.id] : item);
   }
-  showProgress();
+  $("saved").textContent = isDirty() ? "Not saved yet: Enter saves, Escape discards." : state.outage ? "" : state.message;
 }
 
-function showProgress() {
-  const open = marks.filter((mark) => !mark.choice).length;
-  const skipped = marks.filter((mark) => mark.choice === "skip").length;
-  const count = `${marks.length - open - skipped} of ${marks.length} labelled`;
-  $("count").textContent = skipped ? `${count}, ${skipped} skipped` : count;
-  $("end-title").textContent = open ? `${open} to go` : "All done";
-  $("end-text").textContent = "Everything is saved. Pick a square above to look at an item again, or press Finish.";
-  marks.forEach((mark, position) => {
-    $("strip").children[position].className = `${mark.choice ?? ""} ${position === at ? "here" : ""}`;
-  });
-  $("undo").disabled = !history.length;
-  $("back").disabled = at === 0;
-  $("forward").disabled = at === marks.length;
+function edit() {
+  $("editors").hidden = false;
+  editors()[0]?.focus();
+}
+
+// On a layout without Latin letters or unshifted digits, a key stands for its position.
+function keyOf({ key, code }) {
+  const position = code.match(/^(?:Key|Digit)(.)$/)?.[1];
+  return (/^[a-z\d]+$/i.test(key) || (/^[ -~]$/.test(key) && !code.startsWith("Digit")) ? key : position ?? key).toLowerCase();
 }
 
 function pressed(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  if (event.target === $("note")) {
-    if (event.key === "Enter" || event.key === "Escape") $("item").focus();
-    return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || !state.about) return;
+  const endsTyping = event.key === "Escape" || (event.key === "Enter" && !event.shiftKey);
+  if (endsTyping && (isEditor(event.target) || (isDirty() && event.target.tagName !== "BUTTON"))) {
+    event.preventDefault();
+    $("item").focus();
+    return stopTyping(event.key === "Enter");
   }
-  const key = event.key.toLowerCase();
-  const target =
-    [...$("choices").children].find((button) => KEYS[button.value] === key) ??
-    $({ u: "undo", n: "note", arrowleft: "back", arrowright: "forward" }[key]);
-  if (!target) return;
+  if (isEditor(event.target)) return;
+  const key = keyOf(event), [choice] = state.about.keys.find(([, own]) => own === key) ?? [];
+  const action = choice ? () => choose(choice) : {
+    u: undo, e: edit, n: () => $("note").focus(), arrowleft: () => go(state.at - 1), arrowright: () => go(state.at + 1),
+  }[key];
+  if (!action) return;
   event.preventDefault();
-  if (target === $("note")) target.focus();
-  else if (!event.repeat || key.startsWith("arrow")) target.click(); // a held key labels one item
+  if (!event.repeat || key.startsWith("arrow")) action(); // a key that is held down acts once
 }
 
-act(async () => {
-  queue = await call("GET", "queue");
-  marks = queue.marks;
-  marks.forEach((mark, position) => mark.choice && history.push([position, null]));
-  document.title = `${queue.criterion} · judgekit label`;
-  for (const name of ["criterion", "rater"]) $(name).textContent = queue[name];
-  // A file's lines are wrapped for an editor. Paragraphs, lists and indented lines keep their breaks.
-  $("rubric").textContent = queue.rubric.replace(/(?<=^[^#|\n].*\S)\n(?=\p{L})/gmu, " ");
-  for (const value of [...queue.choices, "skip"]) {
-    const button = element("button", value, `${capital(value)} `, element("kbd", "", capital(KEYS[value])));
-    $("choices").append(Object.assign(button, { value, onclick: () => act(() => choose(value)) }));
-  }
-  $("strip").append(...marks.map((_, n) => Object.assign(element("span", ""), { title: `Item ${n + 1}` })));
-  $("strip").onclick = ({ target }) => act(() => go([...$("strip").children].indexOf(target)));
-  $("note").maxLength = queue.longestNote;
-  $("note").onchange = () => (noteSaved = saveNote().catch(complain));
-  $("undo").onclick = () => act(undo);
-  $("back").onclick = () => act(() => go(at - 1));
-  $("forward").onclick = () => act(() => go(at + 1));
-  $("finish").onclick = () => act(finish);
-  document.addEventListener("keydown", pressed);
-  await show(nextOpen(-1));
+document.addEventListener("keydown", pressed);
+document.addEventListener("input", ({ target }) => type(target.name, target.value));
+document.addEventListener("focusin", ({ target }) => setTyping(isEditor(target)));
+// Switching to another window takes the focus too, but typing resumes on return.
+document.addEventListener("focusout", ({ relatedTarget }) => {
+  if (!isEditor(relatedTarget) && document.hasFocus()) setTyping(false);
 });
+addEventListener("beforeunload", (event) => isDirty() && event.preventDefault());
+$("undo").onclick = (event) => event.detail < 2 && undo();
+$("edit").onclick = edit;
+$("back").onclick = () => go(state.at - 1);
+$("forward").onclick = () => go(state.at + 1);
+$("finish").onclick = finish;
+start(draw);
