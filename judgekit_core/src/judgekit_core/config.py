@@ -50,6 +50,7 @@ class Config:
     encoding: str | None = None
     system: dict[str, Any] | None = None
     baseline_system: dict[str, Any] | None = None
+    variants: dict[str, dict[str, Any]] = attrs.Factory(dict)
     gate: dict[str, Any] = attrs.Factory(dict)
     probes: dict[str, dict[str, Any]] = attrs.Factory(dict)
     stats: str = "default"

@@ -10,11 +10,15 @@ from .gates.result import gate as gate
 from .planning import items_for_difference as items_for_difference
 from .planning import items_for_half_width as items_for_half_width
 from .planning import labels_for_card as labels_for_card
+from .ranking.result import Ranking as Ranking
 from .raters.study import agreement as agreement
 from .sizing import sample_size as sample_size
 from .workflow.check import acheck as acheck
 from .workflow.check import check as check
 from .workflow.importers.dispatch import import_run as import_run
 from .workflow.importers.dispatch import import_runs as import_runs
+from .workflow.rank import arank as arank
+from .workflow.rank import rank as rank
+from .workflow.rank import rank_runs as rank_runs
 from .workflow.saved_runs import compare_runs as compare_runs
 from .workflow.saved_runs import gate_runs as gate_runs

@@ -38,6 +38,7 @@ def register_commands() -> dict[str, str]:
         "compare": "judgekit_stats.commands.gate:compare",
         "gate": "judgekit_stats.commands.gate:gate",
         "report": "judgekit_stats.commands.gate:report",
+        "rank": "judgekit_stats.commands.rank:rank",
         "audit": "judgekit_stats.commands.audit:audit",
         "power": "judgekit_stats.commands.power:power",
         "estimate": "judgekit_stats.commands.estimate:estimate",

@@ -1,0 +1,1 @@
+"""Ranking several variants on the same items."""
