@@ -53,4 +53,5 @@ def rank(registry: "Registry", /, sources: tuple[str, ...], **named: Any) -> "Re
     if sources and sources[0].lower().endswith((".csv", ".tsv", ".json", ".jsonl", ".xlsx")):
         raise click.UsageError("give two or more runs or score tables, or one config.")
     job = ranking.dry_rank if named.pop("dry_run") else ranking.rank
-    return job(*sources, metrics=common.pop("only"), registry=registry, **common, **named)
+    config = sources[0] if sources else "judgekit.toml"
+    return job(config, metrics=common.pop("only"), registry=registry, **common, **named)

@@ -72,7 +72,7 @@ def line_up(
         raise InputError("no item is in all of the runs. Check that their ids match.")
     clusters = next((one.clusters[rows] for one in layouts if one.clusters is not None), None)
     slices = max((layout.slices for layout in layouts), key=any)
-    ids, names = [anchor.ids[row] for row in rows], [slices[row] for row in rows]
+    ids, names = [anchor.ids[r] for r in rows.tolist()], [slices[r] for r in rows.tolist()]
     layout = Layout(ids, names, np.ones(len(rows), dtype=bool), clusters)
     columns = {}
     for metric in first.metrics:
