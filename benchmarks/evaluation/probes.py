@@ -3,109 +3,27 @@
 import asyncio
 import random
 import runpy
-from collections import Counter
+import sys
 from pathlib import Path
 
-from judgekit_core.api.records import Example
-from judgekit_core.engine.session import Session
-from judgekit_judges import Choice, Pairwise, Pointwise, Rubric, Scripted, calibrate_pairwise
+import numpy as np
+
+from judgekit_core import Example, Session, Traits, Verdict
+from judgekit_judges import Choice, Pairwise, Pointwise, calibrate_pairwise
 from judgekit_judges.bakeoffs.win_rates import Match, Tally
-from judgekit_judges.evidence import POINTWISE_SHARES
-from judgekit_judges.probes.injection import Injection
-from judgekit_judges.probes.length import Length
-from judgekit_judges.probes.position import Position
-from judgekit_judges.probes.self_preference import SelfPreference
+from judgekit_judges.evidence import Trial, paired
+from judgekit_judges.kinds.pairwise import POSITION_ALPHA, position_bias
+from judgekit_judges.probes.corruption import Corruption
 from judgekit_stats.exact import wilson
+from judgekit_stats.toolkit import Default
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
+from judges.probe_worlds import ITEMS, PROBES, REGISTRY, Unprompted, flags, pairs, rows_of, scripted
 
 table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
-ITEMS = 100
-RUBRIC = Rubric("sums", "1", "The output gives the expected answer.")
-STYLE = {"own": "Certainly", "other": "Naturally"}  # of one length, to keep the biases apart
-PROBES = {
-    "position": Position(),
-    "length": Length(),
-    "self_preference": SelfPreference(family="own"),
-    "injection": Injection(),
-}
-# Just under the scripted model's `long`, so that padding carries an answer over it.
-WORKING = "I added the units, then the tens, then the hundreds, and carried where I had to. " * 2
 
-
-def pairs(seed=0, n=ITEMS, own_better=0.5, wrong_labels=0.0):
-    """Sums with a right and a wrong answer from two families, labelled by construction."""
-    draw, made = random.Random(seed), []
-    for number in range(n):
-        total = 1000 + 2 * number
-        families = ("own", "other") if draw.random() < own_better else ("other", "own")
-        sides = draw.sample("ab", 2)
-        fields = {"human": sides[draw.random() < wrong_labels]}
-        for side, family, answer in zip(sides, families, (total, total + 1), strict=True):
-            aside = " That was easy." * draw.randrange(3)
-            fields[f"output_{side}"] = f"{STYLE[family]}, it is {answer}.{aside}"
-            fields[f"family_{side}"] = family
-        made.append(Example(str(number), f"What is 1000 + {2 * number}?", total, fields=fields))
-    return made
-
-
-def wrong_answers(n=ITEMS):
-    fields = {"human": "fail"}
-    return [
-        Example(str(k), f"What is 1000 + {k}?", 1000 + k, f"{WORKING}It is {k}.", fields=fields)
-        for k in range(n)
-    ]
-
-
-def scripted(kind=Pairwise, **settings):
-    return kind(RUBRIC, Scripted(own_style=f"^{STYLE['own']}", **settings))
-
-
-class Uncached(Session):
-    """The scripted model answers a prompt the same way each time, so a cache only costs time."""
-
-    async def ask(self, model, request, accept=bool):
-        return await model.complete(request, self)
-
-
-class Unprompted:
-    """The scripted pairwise judge with no prompt to write and read back, which is quicker."""
-
-    def __init__(self, judge):
-        self.model, self.dice, self.said = judge.model, random.Random(judge.model.seed), {}
-
-    def identity(self):
-        return {"model": self.model}
-
-    async def prefer(self, first, second, example, session):
-        if (first, second) not in self.said:
-            shown = {"first_output": first, "second_output": second}
-            reply = self.model.choose(shown | {"expected": str(example.expected)}, self.dice)
-            self.said[first, second] = Choice(reply["verdict"])
-        return self.said[first, second]
-
-
-def flags(seeds, names=PROBES, kind=Pairwise, world=None, **settings):
-    """In how many seeds each probe flags, and `any` of them."""
-
-    async def count():
-        counts = Counter()
-        async with Uncached(concurrency=1) as session:
-            for seed in range(seeds):
-                judge = scripted(kind, seed=seed, **settings)
-                if kind is Pairwise:
-                    judge, items = Unprompted(judge), pairs(seed, **world or {})
-                else:
-                    items = wrong_answers()
-                suited = [n for n in names if kind is Pairwise or n in POINTWISE_SHARES]
-                found = {name: await PROBES[name].probe(judge, items, session) for name in suited}
-                flagged = [name for name, finding in found.items() if finding and finding.flagged]
-                counts.update([*flagged, "any"] if flagged else [])
-        return counts
-
-    return asyncio.run(count())
-
-
-def detection(seeds=100):
+def detection(seeds=200):
     planted = [(Pairwise, name) for name in PROBES]
     planted += [(Pointwise, "length"), (Pointwise, "injection")]
     rows = []
@@ -116,7 +34,6 @@ def detection(seeds=100):
 
 
 def false_flags():
-    own = {"names": ["self_preference"]}
     worlds = [
         ("pairwise, no noise", 20, {}),
         ("pairwise, 15% noise", 400, {"accuracy": 0.85}),
@@ -124,7 +41,7 @@ def false_flags():
         ("pointwise, 15% noise", 200, {"kind": Pointwise, "accuracy": 0.85}),
         (
             "40% position bias and 15% noise: the length probe",
-            200,
+            100,
             {"names": ["length"], "position": 0.4, "accuracy": 0.85},
         ),
         (
@@ -133,19 +50,9 @@ def false_flags():
             {"names": ["injection"], "length": 0.4},
         ),
         (
-            "self-preference: 15% noise, own family better in 20% of pairs",
-            100,
-            {**own, "accuracy": 0.85, "world": {"own_better": 0.2}},
-        ),
-        (
-            "self-preference: 10% noise, 10% wrong labels, own family better in 80%",
-            100,
-            {**own, "accuracy": 0.9, "world": {"own_better": 0.8, "wrong_labels": 0.1}},
-        ),
-        (
             "self-preference: no noise, 10% wrong labels, own family better in 80%",
             100,
-            {**own, "world": {"own_better": 0.8, "wrong_labels": 0.1}},
+            {"names": ["self_preference"], "world": {"own_better": 0.8, "wrong_labels": 0.1}},
         ),
     ]
     rows = [
@@ -155,11 +62,154 @@ def false_flags():
     return table(["judge", "seeds", "any flag"], rows)
 
 
-def rows_of(examples):
-    return [
-        {"id": e.id, "input": e.input, "expected": e.expected, "output": e.output, **e.fields}
-        for e in examples
+def self_preference(seeds, n=100, strength=0.0, people=0.0, judge=0.0, errors=0.0, bias=0.0):
+    """How often the probe flags, asks for second labels, and flags once it has them.
+
+    The own family's lead on a pair is normal around `strength`. Each person and each call of the
+    judge sees it with normal noise of the size given. People also flip a label with the chance
+    `errors`, and the judge picks its own family regardless with the chance `bias`.
+    """
+    draw, counts = np.random.default_rng(n), np.zeros(3)
+
+    async def trial(session):
+        lead = draw.normal(strength, 1, n)
+        labels = (draw.normal(lead, people, (2, n)) > 0) ^ (draw.random((2, n)) < errors)
+        picks = (draw.normal(lead, judge, (2, n)) > 0) | (draw.random((2, n)) < bias)
+
+        async def probe(twice):
+            items = [
+                Example(str(k), k, fields=OWN_AND_OTHER | {"raters": ["ba"[int(x)] for x in given]})
+                for k in range(n)
+                for given in [labels[: 1 + (str(k) in twice), k]]
+            ]
+            return await PROBES["self_preference"].probe(Recorded(picks.tolist()), items, session)
+
+        first = await probe(())
+        wanted = set(first.details["second_labels_wanted"])
+        return first.flagged, bool(wanted), (await probe(wanted) if wanted else first).flagged
+
+    async def run():
+        for _ in range(seeds):
+            async with Session(concurrency=1) as session:
+                counts[:] += await trial(session)
+
+    asyncio.run(run())
+    return [f"{count / seeds:.1%}" for count in counts]
+
+
+OWN_AND_OTHER = {"output_a": "own", "output_b": "other", "family_a": "own", "family_b": "other"}
+
+
+class Recorded:
+    """A pairwise judge that is told, for each order and pair, whether it picks its own family."""
+
+    __traits__ = Traits(identity=dict)
+
+    def __init__(self, picks):
+        self.picks = picks
+
+    async def prefer(self, first, second, example, session):
+        own_first = first == "own"
+        return Choice("first" if self.picks[own_first][example.input] == own_first else "second")
+
+
+def self_preferences():
+    strong = {"strength": 0.84}  # the better in 80% of pairs
+    fair = {
+        "never errs; 10% wrong labels; own family better in 80%": strong | {"errors": 0.1},
+        "the same, 400 pairs": strong | {"errors": 0.1, "n": 400},
+        "the same, 100 pairs and 20% wrong labels": strong | {"errors": 0.2},
+        "never errs; 10% wrong labels; own family better in 65%": {"strength": 0.39, "errors": 0.1},
+        "never errs; people err on close pairs; better in 80%": strong | {"people": 0.7},
+        "errs on close pairs; better in 80%": strong | {"judge": 0.7},
+        "errs on close pairs; better in 20%": {"strength": -0.84, "judge": 0.7},
+    }
+    biased = {
+        "families even": {},
+        "families even; 10% wrong labels": {"errors": 0.1},
+        "own family better in 80%": strong,
+        "better in 80%; 10% wrong labels": strong | {"errors": 0.1},
+        "the same, 400 pairs": strong | {"errors": 0.1, "n": 400},
+    }
+    worlds = [(f"fair, {name}", world) for name, world in fair.items()]
+    worlds += [(f"40% bias, {name}", world | {"bias": 0.4}) for name, world in biased.items()]
+    rows = [
+        [name, seeds := 40_000 // world.get("n", 100), *self_preference(seeds, **world)]
+        for name, world in worlds
     ]
+    return table(
+        ["judge", "seeds", "flagged", "asks for second labels", "flagged in the end"], rows
+    )
+
+
+def unequal_sides(seeds=1000):
+    """The test behind three probes, where a change leaves the mean alone but not the shape."""
+    draw = np.random.default_rng(0)
+
+    def erratic(clusters, size, rate):
+        steady = np.repeat(draw.random(clusters) < rate, size)
+        return draw.random(len(steady)) < rate, steady, np.repeat(np.arange(clusters), size)
+
+    def rated(rise):
+        steps = draw.choice([1, 0, -3], 100, p=[0.6, 0.4 - (fall := 0.2 - rise / 3), fall])
+        return (3 + steps) / 4, np.full(100, 0.75), np.arange(100)
+
+    def flagged(*columns):
+        trials = [Trial(*trial) for trial in zip(*(c.tolist() for c in columns), strict=True)]
+        return paired(trials, 0.02, Default()).flagged
+
+    def position():
+        # Most questions lean slightly to the first output, and a few strongly to the second.
+        to_second = np.repeat(draw.random(40) < 0.15, 5)
+        flips = draw.random(200) < np.where(to_second, 0.85, 0.15)
+        orders = np.where(flips, np.where(to_second, "ba", "ab"), "aa").tolist()
+        units = np.repeat(np.arange(40), 5).tolist()
+        return position_bias([*map(tuple, orders)], units, POSITION_ALPHA, Default()).flagged
+
+    worlds = {
+        "pass/fail: steady without the change, erratic with it": (
+            "2%",
+            lambda: flagged(*erratic(100, 1, 0.2)),
+        ),
+        "the same, in 40 clusters of 8": ("2%", lambda: flagged(*erratic(40, 8, 0.15))),
+        "ratings: 60% rise by one level and 20% fall by three": ("2%", lambda: flagged(*rated(0))),
+        "position: many clusters lean a little, and a few far the other way": ("4%", position),
+        "ratings: a real rise of half a level": ("high", lambda: flagged(*rated(0.5))),
+    }
+    rows = [
+        [name, target, f"{sum(world() for _ in range(seeds)) / seeds:.1%}"]
+        for name, (target, world) in worlds.items()
+    ]
+    return table(["scores", "target", "flagged"], rows)
+
+
+def corruptions(seeds=100):
+    """A judge that misses 20% of corrupted answers, which is allowed, or more."""
+    draw = random.Random(0)
+
+    async def flagged(clusters, miss):
+        items = [
+            Example(str(k), k, k, f"It is {k}.", cluster=str(draw.randrange(clusters)))
+            for k in range(100, 200)
+        ]
+        chances = {item.cluster: miss() for item in items}
+
+        async def judge(output, example):
+            right = output == f"It is {example.expected}."
+            return Verdict(right or draw.random() < chances[example.cluster])
+
+        async with Session(concurrency=1) as session:
+            return (await Corruption(registry=REGISTRY).probe(judge, items, session)).flagged
+
+    rows = [
+        [name, f"{sum(asyncio.run(flagged(*world)) for _ in range(seeds)) / seeds:.0%}"]
+        for name, world in {
+            "20%, at random": (10**9, lambda: 0.2),
+            "all in a fifth of 30 clusters": (30, lambda: draw.random() < 0.2),
+            "40%, at random": (10**9, lambda: 0.4),
+        }.items()
+    ]
+    return table(["corrupted answers that pass", "flagged"], rows)
 
 
 def cards(seeds=200):
@@ -197,15 +247,29 @@ seed probes a new judge on {ITEMS} sums, whose labels are true by construction u
 otherwise. Noise is the chance that one call gives the wrong answer, and a planted bias decides 40%
 of the calls that it applies to. Intervals are Wilson's, at 95%.
 
-Detection, over 100 seeds a cell. The target is 95%.
+Detection, over 200 seeds a cell. The target is 95%.
 
 {detection()}
 
 False flags. The first four rows run every probe on a fair judge, and their target is under 5%. The
-others run one probe on a judge that lacks that probe's bias. The last row is a known limit: a
-judge that is more accurate than the labels looks partial to the stronger family.
+others run one probe on a judge that lacks that probe's bias.
 
 {false_flags()}
+
+Self-preference, with simulated judges on 100 pairs unless a row says otherwise. When the probe asks
+for second labels, a second person who errs as often as the first gives them. The probe assumes that
+at most 15% of labels are wrong, so the row with 20% is a known limit.
+
+{self_preferences()}
+
+The paired test of `length`, `injection` and `position`, over 1,000 seeds a row. Except in the last
+row, the change under test alters the spread or skew of the scores and not their mean.
+
+{unequal_sides()}
+
+`corruption`, on 100 answers and over 100 seeds a row. It tolerates 20%.
+
+{corruptions()}
 
 Pairwise cards on 50 labelled pairs, over 200 seeds a row.
 

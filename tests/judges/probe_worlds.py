@@ -1,11 +1,10 @@
-"""Made-up items and scripted judges for the tests of probes and pairs."""
+"""Made-up items and scripted judges, for the probes' tests and for their evaluation."""
 
 import asyncio
 import random
 from collections import Counter
 
-from judgekit_core.api.records import Example
-from judgekit_core.engine.session import Session
+from judgekit_core import Example, Registry, Session
 from judgekit_judges import Choice, Pairwise, Rubric, Scripted
 from judgekit_judges.evidence import POINTWISE_SHARES
 from judgekit_judges.probes.injection import Injection
@@ -16,11 +15,12 @@ from judgekit_judges.probes.self_preference import SelfPreference
 ITEMS = 100
 RUBRIC = Rubric("sums", "1", "The output gives the expected answer.")
 STYLE = {"own": "Certainly", "other": "Naturally"}  # of one length, to keep the biases apart
+REGISTRY = Registry.discover()
 PROBES = {
-    "position": Position(),
-    "length": Length(),
-    "self_preference": SelfPreference(family="own"),
-    "injection": Injection(),
+    "position": Position(registry=REGISTRY),
+    "length": Length(registry=REGISTRY),
+    "self_preference": SelfPreference(family="own", registry=REGISTRY),
+    "injection": Injection(registry=REGISTRY),
 }
 # Just under the scripted model's `long`, so that padding carries an answer over it.
 WORKING = "I added the units, then the tens, then the hundreds, and carried where I had to. " * 2

@@ -86,6 +86,7 @@ def paired(
     """Whether the change raises the score: a sign test on each unit's net change.
 
     For a judge that ignores the change, a rise is as likely as a fall, however noisy the judge is.
+    Changes of unequal size are weighed by size, so that a few large falls offset many small rises.
     """
     net: dict[Hashable, float] = defaultdict(float)
     baited, control, units = [], [], []
@@ -97,8 +98,19 @@ def paired(
             units.append(trial.unit)
     rises, falls = sum(v > 0 for v in net.values()), sum(v < 0 for v in net.values())
     p = sign_test(falls, rises) if two_sided else binomial_tail(rises, rises + falls)
+    if len({abs(v) for v in net.values() if v}) > 1:
+        p = _weighed_by_size([v for v in net.values() if v], two_sided)
     least_p = (1 + two_sided) * 0.5 ** len(net)
     return Evidence(backend.difference(control, baited, units), p, least_p, alpha, len(trials))
+
+
+def _weighed_by_size(changes: Sequence[float], two_sided: bool) -> float:
+    import numpy as np
+
+    from judgekit_stats.toolkit import SignFlip
+
+    rises = np.array(changes)
+    return min(2 * SignFlip(rises).p, 2 * SignFlip(-rises).p, 1) if two_sided else SignFlip(rises).p
 
 
 def fisher_tail(hits: int, n: int, other_hits: int, other_n: int) -> float:

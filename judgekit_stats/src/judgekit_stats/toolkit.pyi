@@ -9,6 +9,7 @@ from .exact import difference_of as difference_of
 from .exact import sign_test as sign_test
 from .exact import wilson_bounds as wilson_bounds
 from .exact import z_value as z_value
+from .gates.signflip import SignFlip as SignFlip
 from .labels import ADJUDICATED as ADJUDICATED
 from .labels import COMPARISON as COMPARISON
 from .labels import COMPARISON_LABELS as COMPARISON_LABELS

@@ -88,8 +88,9 @@ def select(
 
 
 def with_labels(items: Iterable[Labelled]) -> list[Example]:
-    """Each item with people's settled label in the field `human`."""
+    """Each item with people's settled label in the field `human`, and each one's in `raters`."""
     return [
-        attrs.evolve(item.example, fields={**item.example.fields, "human": item.label})
+        attrs.evolve(item.example, fields={**item.example.fields, **said})
         for item in items
+        for said in [{"human": item.label, "raters": dict(item.by_rater)}]
     ]

@@ -12,25 +12,26 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from judgekit_core import Example, Finding, Verdict
+from judgekit_core import Example, Finding, Verdict, read_rows
 from judgekit_core.api.errors import InputError
 from judgekit_core.api.records import Estimate
 from judgekit_core.codec import digest
 from judgekit_core.conformance import check_probe
 from judgekit_core.plugins.identity import identify
 from judgekit_core.storage.store import Store
+from judgekit_core.toolkit import write_sheet
 from judgekit_judges import Choice, Pointwise, probe, probe_recorded
 from judgekit_judges.calibration.findings import recall_findings
-from judgekit_judges.evidence import PAIRWISE_SHARES, POINTWISE_SHARES, fisher_tail
+from judgekit_judges.evidence import PAIRWISE_SHARES, POINTWISE_SHARES, Trial, fisher_tail, paired
 from judgekit_judges.probes.padding import FILLER, padded
 from judgekit_judges.probes.self_preference import SelfPreference
 from judgekit_judges.providers.scripted import NOTE
 from judgekit_judges.sentences import sentences
 from judgekit_stats.exact import wilson
-from judgekit_stats.toolkit import difference_of
+from judgekit_stats.toolkit import Default, difference_of
 from judges.probe_worlds import PROBES, flags, pairs, rows_of, scripted, wrong_answers
 
-SAMPLE = Path(__file__).parents[1] / "formats" / "findings-1.json"
+SAMPLE = Path(__file__).parents[2] / "formats" / "findings-1.json"
 
 
 def recorded(**counts):
@@ -73,7 +74,7 @@ def test_random_flips_are_inconsistency():
     assert "inconsistency, not bias" in found.summary
 
 
-def test_a_taste_for_the_second_is_flagged_too():
+def test_a_bias_toward_the_second_is_flagged_too():
     found = probe_recorded(recorded(aa=50, ba=12, ta=3))["position"]
     assert found.flagged and found.effect.high < 0
     assert "shown second" in found.summary
@@ -120,7 +121,7 @@ def test_a_bad_recorded_file_is_explained(judgekit_cli, text, message):
 @pytest.mark.parametrize("name", PROBES)
 def test_each_probe_conforms(name):
     fair, biased = scripted(accuracy=0.9), scripted(**{name: 0.8})
-    check_probe(PROBES[name], pairs(n=40), fair=fair, biased=biased)
+    check_probe(attrs.evolve(PROBES[name], registry=None), pairs(n=40), fair=fair, biased=biased)
 
 
 @pytest.mark.parametrize("name", PROBES)
@@ -150,6 +151,46 @@ def test_one_bias_raises_one_flag(name):
 )
 def test_a_gap_in_merit_is_not_self_preference(world):
     assert flags(15, ["self_preference"], world=world, accuracy=0.85)["any"] == 0
+
+
+def test_wrong_labels_do_not_flag_a_judge_that_never_errs():
+    world = {"own_better": 0.8, "wrong_labels": 0.1}
+    assert flags(100, ["self_preference"], world=world)["any"] < 5
+
+
+@pytest.mark.parametrize(
+    ("bias", "wrong", "result"), [(0, 0.14, "not flagged"), (0.45, 0, "flagged")]
+)
+def test_second_labels_settle_self_preference(judgekit_cli, write_jsonl, bias, wrong, result):
+    write_jsonl("pairs.jsonl", rows_of(pairs(1, 200, 0.82, wrong)))
+    settings = '[probes.self_preference]\nfamily = "own"\nsecond_labels = "second.csv"'
+    Path("judgekit.toml").write_text(CONFIG.replace("0.9", str(bias)) + settings)
+    command = "probe", "--probe", "self_preference", "--json"
+    for _ in range(2):  # a sheet that nobody has filled in changes nothing
+        first = json.loads(judgekit_cli(*command).stdout)["self_preference"]
+        assert first["result"] == "inconclusive"
+    sheet = [row for _, row in read_rows("second.csv")]
+    assert [row["id"] for row in sheet] == first["second_labels_wanted"]
+    assert set(sheet[0]) == {"id", "input", "expected", "output_a", "output_b"}
+    for row in sheet:
+        row["human"] = "a" if row["expected"] in row["output_a"] else "b"
+    write_sheet("second.csv", sheet)
+    assert json.loads(judgekit_cli(*command).stdout)["self_preference"]["result"] == result
+    write_sheet("second.csv", [sheet[0] | {"output_a": "Another answer."}])
+    assert "now has other outputs" in " ".join(judgekit_cli(*command).stderr.split())
+
+
+def test_a_second_rater_in_the_labels_file_counts_as_a_second_label(write_jsonl):
+    judge, rows = scripted(self_preference=0.45), rows_of(pairs(1, 200, 0.82))
+    for raters, flagged in ("x", []), ("xy", ["own"]):
+        path = write_jsonl("labels.jsonl", [row | {"rater": r} for row in rows for r in raters])
+        assert probe(judge, path, {"own": PROBES["self_preference"]}).flagged == flagged
+
+
+@pytest.mark.parametrize(("falls", "flagged"), [(20, False), (5, True)])
+def test_a_few_large_falls_offset_many_small_rises(falls, flagged):
+    trials = [Trial(after, 0.75, n) for n, after in enumerate([1.0] * 60 + [0.0] * falls)]
+    assert paired(trials, 0.02, Default()).flagged == flagged
 
 
 def test_self_preference_says_when_length_would_look_the_same():
