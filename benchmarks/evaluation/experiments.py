@@ -1,164 +1,31 @@
-"""How often an experiment that is looked at every day gives the wrong answer."""
+"""How often an experiment that is analysed every day gives the wrong answer."""
 
-import math
 import runpy
-from collections import Counter
+import sys
 from pathlib import Path
 
-import attrs
-import numpy as np
-
 from judgekit_stats import plan_experiment
-from judgekit_stats.experiments.analysis import analyze
-from judgekit_stats.experiments.events import Events
-from judgekit_stats.experiments.plan import Plan
-from judgekit_stats.experiments.sequential import split_p_value
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
+from stats.experiment_worlds import (
+    DAYS,
+    JUDGE,
+    PLANS,
+    UNEQUAL,
+    USERS,
+    WORLDS,
+    ever_wins,
+    false_wins,
+    naive_wins,
+    outcomes,
+    split_alarms,
+    unequal_wins,
+    wins_once,
+)
 
 table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 TRIALS = 400
-DAYS = 28
-USERS = 2_000
-
-
-def verdicts(rate):
-    return lambda dice, level: (dice.random(len(level)) < rate).astype(float)
-
-
-def personal(dice, level):
-    return (dice.random(len(level)) < level).astype(float)
-
-
-def skewed(dice, level):
-    return dice.lognormal(level, 1.5)
-
-
-def one_each(dice, users):
-    return np.arange(users)
-
-
-def returning(dice, users):
-    """The same users all month, a few of them with hundreds of events."""
-    events = np.minimum(dice.pareto(1.2, users) * 2 + 1, 500).astype(int)
-    return dice.permutation(np.repeat(np.arange(users), events))
-
-
-@attrs.frozen
-class World:
-    """An A/A test. Each user has a level, which `score` may use and the covariate reflects."""
-
-    score: object
-    visits: object = one_each
-    users: int = USERS
-    terms: dict = attrs.Factory(dict)
-
-    @property
-    def plan(self):
-        # Half the users, so that looking goes on to twice the planned size.
-        return Plan.of("score", size=self.users // 2, **self.terms)
-
-    def draw(self, dice):
-        who, level = self.visits(dice, self.users), dice.beta(2, 1, self.users)
-        treated = dice.random(self.users) < self.plan.split
-        before = level * dice.lognormal(0, 0.5, self.users)
-        return Events(
-            who, treated[who], {"score": self.score(dice, level[who]), "before": before[who]}
-        )
-
-
-WORLDS = {
-    "pass rate 80%": World(verdicts(0.8)),
-    "rare: 0.5% of 6,000 users": World(verdicts(0.005), users=6_000),
-    "the same, 10% treated": World(verdicts(0.005), users=6_000, terms={"split": 0.1}),
-    "skewed: log-normal, sigma 1.5": World(skewed),
-    "skewed, 10% treated": World(skewed, terms={"split": 0.1}),
-    "skewed, 10% treated, lower is better": World(
-        skewed, terms={"split": 0.1, "lower_is_better": True}
-    ),
-    "400 returning users, many events each": World(personal, returning, 400),
-    "the same, with a covariate": World(personal, returning, 400, {"covariate": "before"}),
-}
-
-
-def looks(events, days):
-    order = np.arange(len(events.units))
-    return (events.only(order < len(order) * day / days) for day in range(1, days + 1))
-
-
-def ever_wins(events, plan, days):
-    """Whether any day says ship, even after an earlier one said hold."""
-    return any(analyze(seen, plan).decision == "ship" for seen in looks(events, days))
-
-
-def naive_wins(events, plan, days):
-    """The same by a plain z-test on events."""
-    sign = -1 if plan.lower_is_better else 1
-    for seen in looks(events, days):
-        a, b = (seen.values["score"][seen.treated == arm] for arm in (False, True))
-        if min(len(a), len(b)) >= 30:
-            error = math.sqrt(a.var() / len(a) + b.var() / len(b))
-            if sign * (b.mean() - a.mean()) > 1.96 * error:
-                return True
-    return False
-
-
-def wins_once(events, plan, days):
-    return ever_wins(events, attrs.evolve(plan, stopping="fixed", size=None), 1)
-
-
-def false_wins(world, trials, days=DAYS, rule=ever_wins):
-    dice = np.random.default_rng(0)
-    return sum(rule(world.draw(dice), world.plan, days) for _ in range(trials)) / trials
-
-
-def follow(events, plan, days):
-    """The first answer that is not `keep running`, and the share of the test that it took."""
-    for day, seen in enumerate(looks(events, days), 1):
-        if (decision := analyze(seen, plan).decision) != "keep running":
-            return decision, day / days
-    return "keep running", 1.0
-
-
-def judged(dice, plan, slower=0.0):
-    """The planned gain at the planned size, seen through the planned judge."""
-    assumed, size = plan.assumptions, plan.size
-    treated = dice.random(size) < plan.split
-    if assumed.sd:
-        spread = math.sqrt(math.e * (math.e - 1))  # of a standard log-normal
-        scores = dice.lognormal(0, 1, size) / spread * assumed.sd + assumed.effect * treated
-    else:
-        good = dice.random(size) < assumed.rate + assumed.effect * treated
-        scores = dice.random(size) >= np.where(good, assumed.false_alarm_rate, assumed.catch_rate)
-    latency = dice.lognormal(6.7, 0.6, size) * (1 + slower * treated)
-    return Events(np.arange(size), treated, {"score": scores.astype(float), "latency": latency})
-
-
-def outcomes(plan, trials, days=14, **world):
-    """The share of each answer, and the mean share of the planned size that was used."""
-    dice = np.random.default_rng(0)
-    ends = [follow(judged(dice, plan, **world), plan, days) for _ in range(trials)]
-    shares = {answer: n / trials for answer, n in Counter(end for end, _ in ends).items()}
-    return Counter(shares), sum(used for _, used in ends) / trials
-
-
-JUDGE = {"rate": 0.7, "effect": 0.08, "catch_rate": 0.85, "false_alarm_rate": 0.08}
-PLANS = {
-    "70% to 78%, perfect judge": {"rate": 0.7, "effect": 0.08},
-    "the same, judge catches 85% and fails 8% of passes": JUDGE,
-    "that judge, 20% treated": JUDGE | {"split": 0.2},
-    "that judge, fixed horizon": JUDGE | {"fixed": True},
-    "rare: 1% to 3%": {"rate": 0.01, "effect": 0.02},
-    "skewed, a gain of 0.2 standard deviations": {"sd": 1, "effect": 0.2},
-}
-
-
-def split_alarms(actual, users, trials):
-    days = np.random.default_rng(0).binomial(users // DAYS, actual, (trials, DAYS)).cumsum(axis=1)
-    alarms = (
-        any(split_p_value(users // DAYS * day - n, n, 0.5) < 0.001 for day, n in enumerate(run, 1))
-        for run in days.tolist()
-    )
-    return sum(alarms) / trials
 
 
 def tables() -> str:
@@ -167,6 +34,8 @@ def tables() -> str:
         [name, *(f"{false_wins(world, TRIALS, rule=r):.1%}" for r in rules)]
         for name, world in WORLDS.items()
     ]
+    uses = {}, {"fixed": True}, {"guardrail": True}
+    unequal = [[w, *(f"{unequal_wins(w, TRIALS, **use):.1%}" for use in uses)] for w in UNEQUAL]
     powers = []
     for name, settings in PLANS.items():
         plan = plan_experiment("score", **settings)
@@ -190,13 +59,20 @@ at most 5%. The z-test is Welch's, on events, at 5% two-sided. The last column i
 
 {table(["metric", "false wins", "with a daily z-test", "at a fixed horizon"], alike)}
 
+**Arms that differ in shape.** The means are equal, and the treatment changes the variance or the
+skew. {TRIALS} tests a row, with 14 looks up to twice the size planned for a gain of 0.25 standard
+deviations. In the last column the metric is a guardrail that falls by exactly its margin. The last
+two rows are a known limit: the values that make the means equal are seldom seen at this size.
+
+{table(["treatment", "false wins", "at a fixed horizon", "guardrail wrongly cleared"], unequal)}
+
 **Power.** {2 * TRIALS} tests a row, each with the planned gain, planned for 80% power, and stopped
 at the first answer in 14 looks. The simulation's own margin is about 3 points.
 
 {table(["plan", "planned size", "ships", "mean share of the size used"], powers)}
 
 **Guardrails.** The second plan above, with a log-normal latency that may rise by 10%, whose
-spread takes the size to {guarded.size:,}. {TRIALS} tests a row, followed up to that size.
+variance takes the size to {guarded.size:,}. {TRIALS} tests a row, followed up to that size.
 
 {table(["really slower by", "ship", "hold", "keep running"], vetoes)}
 

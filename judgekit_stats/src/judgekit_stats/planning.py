@@ -56,7 +56,7 @@ def items_for_difference(
 def judged_changes(
     difference: float, disagreement: float, rate: float, catch_rate: float, false_alarm_rate: float
 ) -> tuple[float, float]:
-    """The shares of items that a judge sees change each way, if it errs on each output afresh."""
+    """The shares of items that a judge sees change each way, if its errors are independent."""
     check_share("difference", difference := abs(difference))
     check_share("rate", rate)
     _check_judge(catch_rate, false_alarm_rate)
@@ -81,8 +81,8 @@ def sign_test_power(items: int, better: float, worse: float, level: float = 0.95
     if not 1 <= items <= MOST_ITEMS:
         raise InputError(f"items must be from 1 to {MOST_ITEMS:,}, not {items:,}.")
     changed = min(better + worse, 1.0)
-    mean, reach = items * changed, 7 * math.sqrt(items * changed * (1 - changed)) + 7
-    m = np.arange(max(1, int(mean - reach)), min(items, int(mean + reach)) + 1)
+    mean, width = items * changed, 7 * math.sqrt(items * changed * (1 - changed)) + 7
+    m = np.arange(max(1, int(mean - width)), min(items, int(mean + width)) + 1)
     ways = gammaln(items + 1) - gammaln(m + 1) - gammaln(items - m + 1)
     chance = np.exp(ways + xlogy(m, changed) + xlog1py(items - m, -changed))
     # The test rejects when the rarer sign has under `limit` items. Start above it and step down.
@@ -105,7 +105,7 @@ class CardBar:
 
 
 @attrs.frozen
-class SupposedJudge:
+class AssumedJudge:
     """A judge's true error rates, on items that people pass at `rate`."""
 
     rate: float
@@ -119,7 +119,8 @@ class SupposedJudge:
         rate: float,
         catch_rate: float | None,
         false_alarm_rate: float | None,
-    ) -> "SupposedJudge":
+    ) -> "AssumedJudge":
+        """The judge with this `kappa`, or else with these two error rates."""
         check_share("rate", rate)
         if kappa is not None and catch_rate is None and false_alarm_rate is None:
             check_share("kappa", kappa)
@@ -131,14 +132,17 @@ class SupposedJudge:
 
     @property
     def shares(self) -> tuple[float, float, float, float]:
+        """The shares of failures caught and missed, and of passes failed and passed."""
         caught, alarms = (1 - self.rate) * self.catch_rate, self.rate * self.false_alarm_rate
         return caught, max(1 - self.rate - caught, 0), alarms, self.rate - alarms
 
     @property
     def kappa(self) -> float:
+        """The judge's true kappa."""
         return cohen.linearise(dict(zip(_CELLS, self.shares, strict=True)))[0]
 
     def meets(self, bar: CardBar) -> bool:
+        """Whether the judge's true figures reach the bar."""
         return self.kappa >= bar.kappa - 1e-9 and self.catch_rate >= bar.catch_rate - 1e-9
 
 
@@ -151,13 +155,13 @@ def labels_for_card(
     power: float = 0.8,
     bar: CardBar | None = None,
 ) -> int:
-    """Random labels at which a card is settled with a chance of `power`, slices aside.
+    """The number of random labels that settles a card with a chance of `power`, ignoring slices.
 
     A good judge's card is settled when it is usable, and a bad one's when an interval lies wholly
     under the bar. A judge given by `kappa` alone passes as many items as people do.
     """
     check_share("power", power)
-    judge, bar = SupposedJudge.of(kappa, rate, catch_rate, false_alarm_rate), bar or CardBar()
+    judge, bar = AssumedJudge.of(kappa, rate, catch_rate, false_alarm_rate), bar or CardBar()
     steps = int(math.log(MOST_LABELS / 10, 1.05))
     sizes = sorted({5 * round(2 * 1.05**step) for step in range(steps)} | {MOST_LABELS})
     found = bisect_left(sizes, True, key=lambda n: chance_settled(n, judge, bar) >= power)
@@ -170,7 +174,7 @@ def labels_for_card(
     return sizes[found]
 
 
-def chance_settled(labels: int, judge: SupposedJudge, bar: CardBar) -> float:
+def chance_settled(labels: int, judge: AssumedJudge, bar: CardBar) -> float:
     """The share of seeded samples in which the card is settled."""
     draws = np.random.default_rng(0).multinomial(labels, judge.shares, CARD_DRAWS)
     tables, good = Counter(map(tuple, draws.tolist())), judge.meets(bar)

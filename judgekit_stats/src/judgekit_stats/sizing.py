@@ -9,9 +9,13 @@ from judgekit_core import Chart, InputError, Report, Reportable, Table
 from judgekit_stats import planning
 from judgekit_stats.exact import wilson_bounds, z_value
 
+_CLUSTERS = " If items come in clusters that tend to score alike, this is the number of clusters."
+
 
 @attrs.frozen
 class Sizing(Reportable):
+    """The sample size `needed` for a `purpose`, and a curve of other sizes."""
+
     needed: int
     unit: str
     """`items` or `labels`."""
@@ -21,9 +25,11 @@ class Sizing(Reportable):
     curve: Mapping[int, float]
 
     def rows(self) -> list[dict[str, Any]]:
+        """A row for each size on the curve."""
         return [{self.unit: size, self.measure: value} for size, value in self.curve.items()]
 
     def report(self) -> Report:
+        """The size, with a chart and a table of the curve."""
         measure = self.measure.replace("_", "-")
         rows = [[f"{size:,}", f"{value:.1%}"] for size, value in self.curve.items()]
         return Report(
@@ -50,7 +56,10 @@ def sample_size(
     items: int | None = None,
     power: float = 0.8,
 ) -> Sizing:
-    """Answer one question: about a half-width, a difference or a card."""
+    """The sample size for one of three goals: a `half_width`, a `difference` or a `card`.
+
+    The arguments are the options of `judgekit power`. Items are assumed to be independent.
+    """
     card = card or kappa is not None
     if [half_width is not None, difference is not None, card].count(True) != 1:
         raise InputError(
@@ -69,27 +78,28 @@ def sample_size(
             raise InputError("a half-width does not depend on the judge's errors. Leave them out.")
         return _for_half_width(half_width, rate, items)
     if difference is None or disagreement is None:
-        judge = planning.SupposedJudge.of(kappa, rate, catch_rate, false_alarm_rate)
+        judge = planning.AssumedJudge.of(kappa, rate, catch_rate, false_alarm_rate)
         return _for_card(judge, power, items)
     caught = 1.0 if catch_rate is None else catch_rate
-    judge = planning.SupposedJudge(rate, caught, false_alarm_rate or 0.0)
+    judge = planning.AssumedJudge(rate, caught, false_alarm_rate or 0.0)
     return _for_difference(difference, disagreement, judge, power, items)
 
 
 def _for_half_width(half_width: float, rate: float, items: int | None) -> Sizing:
-    def reach(n: int) -> float:
+    def margin(n: int) -> float:
         low, high = wilson_bounds(rate, n, z_value(0.95))
         return (high - low) / 2
 
     needed = planning.items_for_half_width(half_width, rate)
     purpose = f"give a 95% interval of ±{100 * half_width:g} points around {100 * rate:g}%."
-    return Sizing(needed, "items", purpose, "half_width", _curve(reach, needed, items))
+    purpose += _CLUSTERS
+    return Sizing(needed, "items", purpose, "half_width", _curve(margin, needed, items))
 
 
 def _for_difference(
     difference: float,
     disagreement: float,
-    judge: planning.SupposedJudge,
+    judge: planning.AssumedJudge,
     power: float,
     items: int | None,
 ) -> Sizing:
@@ -107,10 +117,10 @@ def _for_difference(
             f"disagreement. A perfect judge would need {perfect:,} items."
         )
     curve = _curve(lambda n: planning.sign_test_power(n, better, worse), needed, items)
-    return Sizing(needed, "items", purpose, "power", curve)
+    return Sizing(needed, "items", purpose + _CLUSTERS, "power", curve)
 
 
-def _for_card(judge: planning.SupposedJudge, power: float, labels: int | None) -> Sizing:
+def _for_card(judge: planning.AssumedJudge, power: float, labels: int | None) -> Sizing:
     bar = planning.CardBar()
     needed = planning.labels_for_card(power=power, bar=bar, **attrs.asdict(judge))
     outcome = "certify this judge" if judge.meets(bar) else "show that this judge is under the bar"

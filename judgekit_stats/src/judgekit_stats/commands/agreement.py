@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.option(
     "--by",
     type=click.Choice(["cohen_kappa", "fleiss_kappa", "krippendorff_alpha", "gwet_ac1"]),
-    help="What is held to the bar [default: Fleiss' kappa, or alpha on an ordered scale].",
+    help="What must reach the bar [default: Fleiss' kappa, or alpha on an ordered scale].",
 )
 @click.option("--criterion", metavar="NAME", help="Only this criterion.")
 @click.option("--rater", "raters", multiple=True, metavar="NAME", help="Only these; repeat it.")

@@ -15,7 +15,7 @@ _terms = options.options(
     click.option(
         "--guardrail", "guardrails", multiple=True, callback=options.pairs, metavar="NAME=MARGIN",
         help="How far a metric may rise (50, or 10% of the control's mean) or fall (-0.02). "
-        "Add its spread, as in 50,sd=400, for the size to allow for it.",
+        "Add its sd, as in 50,sd=400, for the size to allow for it.",
     ),
     click.option("--covariate", metavar="NAME", help="A column measured before the experiment."),
     click.option("--control", metavar="NAME", help="The control arm.  [default: control]"),
@@ -23,7 +23,7 @@ _terms = options.options(
     click.option("--unit", type=click.Choice(["user", "event"]), help="What is split at random."),
     click.option("--fixed", is_flag=True, help="A fixed horizon: one look, and none before it."),
     click.option("--alpha", type=float, help="The two-sided error rate.  [default: 0.05]"),
-    click.option("--max-unscored", type=float, help="Of an arm's events.  [default: 0.05]"),
+    click.option("--max-unscored", type=float, help="The limit, as a share.  [default: 0.05]"),
 )  # fmt: skip
 
 
@@ -48,7 +48,7 @@ def experiment() -> None:
 @click.option("--card", metavar="FILE", help="Take the judge's errors from its card.")
 @click.option("--catch-rate", type=float, help="The share of real failures that the judge fails.")
 @click.option("--false-alarm-rate", type=float, help="The share of real passes that it fails.")
-@click.option("--correlation", type=float, help="Between the covariate and a user's mean score.")
+@click.option("--correlation", type=float, help="The covariate's correlation with the metric.")
 @click.option("--power", default=0.8, show_default=True, help="The chance of finding the gain.")
 @_terms
 @click.option("--out", metavar="FILE", help="Write the plan here.")

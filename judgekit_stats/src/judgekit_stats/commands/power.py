@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--half-width", type=float, help="Items for this reach on each side of a pass rate.")
+@click.option("--half-width", type=float, help="Items for this margin of error on a pass rate.")
 @click.option("--difference", type=float, help="Items to detect this difference of pass rates.")
-@click.option("--card", is_flag=True, help="Labels to settle a judge's card.")
+@click.option("--card", is_flag=True, help="Labels to certify or refuse a judge.")
 @click.option("--rate", default=0.5, show_default=True, help="The pass rate that you expect.")
 @click.option("--disagreement", type=float, help="The share of items that only one system passes.")
 @click.option("--kappa", type=float, help="The judge's true kappa, for a card.")

@@ -7,7 +7,7 @@ import attrs
 
 from judgekit_core import InputError
 from judgekit_core.toolkit import PathLike, Source
-from judgekit_stats.experiments.decision import Guard, Split, decide, faults
+from judgekit_stats.experiments.decision import Guard, Split, assignment_errors, decide
 from judgekit_stats.experiments.effects import Effect, effect
 from judgekit_stats.experiments.events import Events, read_events
 from judgekit_stats.experiments.plan import Plan, load_plan
@@ -21,14 +21,14 @@ def analyze_experiment(
     columns: Mapping[str, str] | None = None,
     **terms: Any,
 ) -> Analysis:
-    """Decide by a plan, or by `terms` where none was written.
+    """Analyse `events` by a plan, or without one by `terms`.
 
     `terms` are `metric` and those of `plan_experiment`. `fixed=True` takes the table as the
     experiment's one and only look.
     """
     if plan is not None and terms:
         raise InputError(
-            f"the plan settles {', '.join(terms)}. Leave that out, or analyse without the plan."
+            f"the plan already sets {', '.join(terms)}. Leave that out, or omit the plan."
         )
     if plan is None:
         if "metric" not in terms:
@@ -41,10 +41,11 @@ def analyze_experiment(
 
 
 def analyze(events: Events, plan: Plan) -> Analysis:
+    """The decision and the effects, for events that are already read."""
     split, primary = Split.of(events, plan.split), effect(events, plan)
     guards = [Guard(rail, effect(events, plan, rail, primary.units)) for rail in plan.guardrails]
     decision, reasons = decide(plan, events.unit, primary, guards)
-    if broken := list(faults(events, plan, split)):
+    if broken := list(assignment_errors(events, plan, split)):
         decision, reasons = "hold", broken
     return Analysis(
         decision=decision,

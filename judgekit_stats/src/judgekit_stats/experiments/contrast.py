@@ -14,7 +14,10 @@ Flags = NDArray[np.bool_]
 Codes = NDArray[np.intp]
 
 FEWEST_UNITS = 30
-"""In each arm. With fewer, the spread is too poorly known for an interval."""
+"""The minimum for each arm. With fewer, the variance is too uncertain for an interval."""
+UNITS_FOR_TAILS = 300
+"""What each arm needs for a metric that is not a rate. A large loss for one user in a hundred has
+then been seen with a probability of 95%."""
 _ROUNDING = 1e-9
 
 
@@ -28,13 +31,30 @@ class Contrast:
     """The standard error if the arms are alike, as in the pooled z-test."""
     smaller_arm: int
     is_rate: bool
+    third_moment: float
+    """The third central moment of `value`. It is 0 when equal arms have the same shape."""
 
-    def reach(self, z: float) -> float:
-        # A rate that nobody has hit yet shows no spread, and may be as high as Wilson's bound.
+    def half_width(self, z: float) -> float:
+        """Half the width of the symmetric interval at `z` standard errors."""
+        # A rate that is still 0 shows no variance, yet may be as high as Wilson's bound.
         return max(z * self.error, wilson_bounds(0, self.smaller_arm, z)[1] if self.is_rate else 0)
+
+    def widths(self, z: float) -> tuple[float, float]:
+        """How far the interval extends below and above the value.
+
+        A sample with too few of an arm's extreme values understates both its mean and its variance,
+        so the interval is longer on the side of a long tail.
+        """
+        near = self.half_width(z)
+        lean = (
+            0 if self.is_rate or not self.error else z * z * self.third_moment / self.error**2 / 2
+        )
+        far = abs(lean) + math.hypot(lean, near)
+        return (near, far) if lean > 0 else (far, near)
 
     @property
     def z(self) -> float | None:
+        """The test statistic, or None when the scores do not vary."""
         return self.value / self.null_error if self.null_error else None
 
     @property
@@ -44,21 +64,23 @@ class Contrast:
 
 
 def contrast(scores: Floats, treated: Flags, is_rate: bool = False) -> Contrast | None:
-    """None when an arm has too few units."""
+    """Compare the scores of the `treated` units with the rest. None when an arm has too few."""
     control, treatment = scores[~treated], scores[treated]
     m, n = len(control), len(treatment)
     if min(m, n) < FEWEST_UNITS:
         return None
     before, after = float(control.mean()), float(treatment.mean())
     value = 0.0 if math.isclose(before, after, rel_tol=_ROUNDING) else after - before
-    spreads = float(control.var()), float(treatment.var())
-    separate = spreads[0] / m + spreads[1] / n
-    # A small arm that has not met a rare value yet understates its own spread, so the larger of
+    variances = float(control.var()), float(treatment.var())
+    separate = variances[0] / m + variances[1] / n
+    # A small arm that has not seen a rare value yet understates its variance, so the larger of
     # Welch's and Student's variances is used. With equal arms they are the same.
-    pooled = spreads[0] / n + spreads[1] / m
+    pooled = variances[0] / n + variances[1] / m
     error = math.sqrt(max(separate, pooled))
     null_error = math.sqrt(max(separate, pooled + value * value / (m + n)))
-    return Contrast(value, error, null_error, min(m, n), is_rate)
+    up, down = treatment - after, control - before
+    third = float((up * up) @ up / n**3 - (down * down) @ down / m**3)
+    return Contrast(value, error, null_error, min(m, n), is_rate, third)
 
 
 def unit_means(values: Floats, units: Codes, count: int) -> Floats:
@@ -70,7 +92,7 @@ def unit_means(values: Floats, units: Codes, count: int) -> Floats:
 
 
 def adjusted(scores: Floats, covariate: Floats, treated: Flags) -> Floats:
-    """Scores less what the covariate predicts (CUPED). A unit without one is left as it is."""
+    """Scores minus what the covariate predicts (CUPED). A unit without one is left as it is."""
     known = ~np.isnan(covariate)
     if min(np.sum(known & treated), np.sum(known & ~treated)) < FEWEST_UNITS:
         return scores
@@ -89,12 +111,12 @@ def arm_mean(scores: Floats, is_rate: bool, z: float) -> Estimate:
         return Estimate()
     mean, variance = float(scores.mean()), float(scores.var())
     if is_rate:
-        # Users' mean scores vary less than single verdicts, and so are worth more of them.
-        worth = (
+        # Users' mean scores vary less than single verdicts, so the effective size is larger.
+        effective = (
             n * mean * (1 - mean) / variance if variance > _ROUNDING and n >= FEWEST_UNITS else n
         )
-        return Estimate(mean, *wilson_bounds(mean, worth, z), n)
+        return Estimate(mean, *wilson_bounds(mean, effective, z), n)
     if n < FEWEST_UNITS:
         return Estimate(mean, n=n)
-    reach = z * math.sqrt(variance / n)
-    return Estimate(mean, mean - reach, mean + reach, n)
+    margin = z * math.sqrt(variance / n)
+    return Estimate(mean, mean - margin, mean + margin, n)

@@ -8,7 +8,7 @@ import numpy as np
 
 from judgekit_core import Estimate, InputError
 from judgekit_stats.exact import wilson_bounds
-from judgekit_stats.experiments.contrast import FEWEST_UNITS, contrast, unit_means
+from judgekit_stats.experiments.contrast import FEWEST_UNITS, UNITS_FOR_TAILS, contrast, unit_means
 from judgekit_stats.experiments.effects import Effect
 from judgekit_stats.experiments.events import Events
 from judgekit_stats.experiments.plan import Guardrail, Plan
@@ -16,8 +16,8 @@ from judgekit_stats.experiments.sequential import split_p_value
 
 Answer = Literal["ship", "hold", "keep running"]
 
-FAULT_ALPHA = 0.001
-"""The chance that a check of the assignment ever stops a sound experiment."""
+ASSIGNMENT_ALPHA = 0.001
+"""The chance that a check of the assignment ever stops a valid experiment."""
 MOST_CROSSED = 0.001
 """The share of users in both arms that can be left out without calling the test broken."""
 NAMED = 5
@@ -25,7 +25,7 @@ NAMED = 5
 
 @attrs.frozen
 class Split:
-    """How the units fell between the arms."""
+    """The number of units in each arm, and the sample-ratio check."""
 
     control: int
     treatment: int
@@ -34,18 +34,20 @@ class Split:
 
     @classmethod
     def of(cls, events: Events, planned: float) -> "Split":
+        """Test the arms' sizes against the `planned` share of the treatment."""
         control, treatment = map(int, np.bincount(events.unit_arms(), minlength=2))
         p_value = split_p_value(control, treatment, planned)
-        return cls(control, treatment, p_value, p_value < FAULT_ALPHA)
+        return cls(control, treatment, p_value, p_value < ASSIGNMENT_ALPHA)
 
     @property
     def units(self) -> int:
+        """The number of units in both arms."""
         return self.control + self.treatment
 
 
 @attrs.frozen
 class Guard:
-    """A guardrail beside what happened to its metric."""
+    """A guardrail, and the effect on its metric."""
 
     guardrail: Guardrail
     effect: Effect
@@ -54,21 +56,24 @@ class Guard:
         rail = self.guardrail
         if self.effect.is_rate and not rail.relative and abs(rail.margin) >= 1:
             raise InputError(
-                f"the guardrail {rail.metric} {rail}, which a rate cannot. "
+                f"the guardrail {rail.metric} {rail}, which is impossible for a rate. "
                 f"Write {rail.margin:g} points as {rail.margin / 100:g}."
             )
 
     @property
     def harm(self) -> Estimate:
+        """The change, signed so that positive is worse."""
         return _signed(self.effect.difference, self.guardrail.margin < 0)
 
     @property
     def limit(self) -> float:
+        """The largest acceptable harm, in the metric's units."""
         scale = (self.effect.control.mean.value or 0) if self.guardrail.relative else 1
         return abs(self.guardrail.margin * scale)
 
     @property
     def state(self) -> Literal["within", "breached", "open"]:
+        """Whether the interval is within the limit, past it, or on both sides of it."""
         if self.harm.low is None or self.harm.high is None:
             return "open"
         if self.harm.low > self.limit:
@@ -98,12 +103,13 @@ def figure(number: float, sign: str = "") -> str:
 
 
 def crossed_users(users: Sequence[str]) -> str:
+    """A sentence that names the first few users who were in both arms."""
     count, names = len(users), ", ".join(users[:NAMED])
     who = "1 user was" if count == 1 else f"{count:,} users were"
     return f"{who} in both arms ({names}{', ...' if count > NAMED else ''})"
 
 
-def faults(events: Events, plan: Plan, split: Split) -> Iterator[str]:
+def assignment_errors(events: Events, plan: Plan, split: Split) -> Iterator[str]:
     """Signs that the arms were not drawn at random, so that no figure can be trusted."""
     if len(events.crossed) > MOST_CROSSED * (split.units + len(events.crossed)):
         yield f"{crossed_users(events.crossed)}. Keep each user in one arm, and start again."
@@ -117,7 +123,9 @@ def faults(events: Events, plan: Plan, split: Split) -> Iterator[str]:
         before = unit_means(events.values[plan.covariate], events.units, split.units)
         known = ~np.isnan(before)
         gap = contrast(before[known], events.unit_arms()[known])
-        if gap and abs(gap.value) > gap.reach(plan.anytime(int(known.sum()), FAULT_ALPHA)):
+        if gap and abs(gap.value) > gap.half_width(
+            plan.anytime(int(known.sum()), ASSIGNMENT_ALPHA)
+        ):
             yield (
                 f"The covariate {plan.covariate} differs between the arms by more than chance. "
                 "Either it was measured after the start, or the assignment is not random."
@@ -127,7 +135,7 @@ def faults(events: Events, plan: Plan, split: Split) -> Iterator[str]:
 def decide(
     plan: Plan, unit: str, primary: Effect, guards: Sequence[Guard]
 ) -> tuple[Answer, list[str]]:
-    """The answer for a sound experiment, and its reasons."""
+    """The answer for a validly randomised experiment, and its reasons."""
     if vetoes := [f"Guardrail breached: {guard}." for guard in guards if guard.state == "breached"]:
         return "hold", vetoes
     effects = [primary, *(guard.effect for guard in guards)]
@@ -149,23 +157,35 @@ def decide(
             return "hold", [f"The test ended with no gain shown in {primary.metric}: {moved}."]
         return "keep running", [f"No gain is shown yet in {primary.metric}: {moved}.", progress]
     won = f"{primary.metric} improved: {moved}."
-    if not (unsettled := [guard for guard in guards if guard.state == "open"]):
-        within = ["Every guardrail is within its margin."] if guards else []
-        return "ship", [won, *_unguarded(guards), *within]
-    # More data can still clear a guardrail, unless it is on the wrong side or the one look is used.
-    beyond = any((guard.harm.value or 0) >= guard.limit for guard in unsettled)
-    answer: Answer = "hold" if ended and (beyond or plan.stopping == "fixed") else "keep running"
-    doubts = [f"Guardrail not shown to be within its margin: {guard}." for guard in unsettled]
-    return answer, [*doubts, won]
+    if open_guards := [guard for guard in guards if guard.state == "open"]:
+        # More data can still clear a guardrail, unless it is past its margin or the test is over.
+        beyond = any((guard.harm.value or 0) >= guard.limit for guard in open_guards)
+        answer: Answer = (
+            "hold" if ended and (beyond or plan.stopping == "fixed") else "keep running"
+        )
+        doubts = [f"Guardrail not shown to be within its margin: {guard}." for guard in open_guards]
+        return answer, [*doubts, won]
+    for effect in () if ended else effects:
+        if (
+            not effect.is_rate
+            and min(effect.control.mean.n, effect.treatment.mean.n) < UNITS_FOR_TAILS
+        ):
+            wait = (
+                f"Each arm needs {UNITS_FOR_TAILS} {unit}s scored on {effect.metric} before an "
+                "early win, because a rare extreme value could reverse the result."
+            )
+            return "keep running", [wait, won, progress]
+    within = ["Every guardrail is within its margin."] if guards else []
+    return "ship", [won, *_sign_warnings(guards), *within]
 
 
-def _unguarded(guards: Sequence[Guard]) -> Iterator[str]:
+def _sign_warnings(guards: Sequence[Guard]) -> Iterator[str]:
     """A margin with the wrong sign would let any harm through."""
     for guard in guards:
         if guard.harm.high is not None and guard.harm.high < -guard.limit:
             yield (
-                f"Check the sign: {guard}. If the change that it did make is harm, do not ship, "
-                "and turn the margin's sign around."
+                f"Check the sign: {guard}. If that change is harmful, do not ship, and reverse the "
+                "sign of the margin."
             )
 
 

@@ -18,14 +18,18 @@ from judgekit_stats.experiments.plan import Guardrail, Plan
 
 @attrs.frozen
 class Arm:
+    """One metric in one arm, and how many of the arm's events were scored."""
+
     mean: Estimate
-    """Of the units' own means. Its `n` counts the units with a score."""
+    """The mean of the units' own means. Its `n` counts the units with a score."""
     scored: int
     events: int
 
 
 @attrs.frozen
 class Effect:
+    """What the treatment did to one metric."""
+
     metric: str
     is_rate: bool
     control: Arm
@@ -34,21 +38,22 @@ class Effect:
     """The treatment minus the control, with the interval that decides."""
     z: float | None = None
     p_value: float | None = None
-    """Of the pooled z-test. Given only at a fixed horizon, where it is valid."""
+    """From the pooled z-test. Given only at a fixed horizon, where it is valid."""
     variance_removed: float | None = None
-    """The share that the covariate explains."""
+    """The share of the variance that the covariate explains."""
     unscored_allowance: float = 0.0
-    """What each end of the interval has been moved by, because one arm is scored less."""
+    """How far each end of the interval was widened, because one arm has more unscored events."""
 
     @property
     def units(self) -> int:
+        """The number of scored units in both arms."""
         return self.control.mean.n + self.treatment.mean.n
 
 
 def effect(
     events: Events, plan: Plan, guardrail: Guardrail | None = None, look: int | None = None
 ) -> Effect:
-    """On a guardrail, or else on the primary metric.
+    """The effect on a guardrail's metric, or without one on the primary metric.
 
     `look` is the experiment's count of scored units, where that is not this metric's own.
     """
@@ -70,7 +75,8 @@ def effect(
     arms = arm(~treated, ~events.treated), arm(treated, events.treated)
     found, removed = contrast(scores, treated, is_rate), None
     if found is None:
-        value = float(scores[treated].mean() - scores[~treated].mean()) if _both(arms) else None
+        before, after = (each.mean.value for each in arms)
+        value = None if before is None or after is None else after - before
         return Effect(metric, is_rate, *arms, Estimate(value, n=len(scores)))
     if plan.covariate and not guardrail and found.error:
         covariate = unit_means(events.values[plan.covariate], events.units, len(everyone))[known]
@@ -78,14 +84,11 @@ def effect(
         assert found
         removed = 1 - (found.error / plain.error) ** 2
     allowance = _unscored_gap(unscored, events, plan) * (1 if is_rate else _span(values))
-    reach = found.reach(z) * (guardrail.stretch if guardrail else 1) + allowance
-    difference = Estimate(found.value, found.value - reach, found.value + reach, len(scores))
+    stretch = guardrail.stretch if guardrail else 1
+    below, above = (width * stretch + allowance for width in found.widths(z))
+    difference = Estimate(found.value, found.value - below, found.value + above, len(scores))
     test = (found.z, found.p_value) if final else (None, None)
     return Effect(metric, is_rate, *arms, difference, *test, removed, allowance)
-
-
-def _both(arms: tuple[Arm, Arm]) -> bool:
-    return all(arm.mean.n for arm in arms)
 
 
 def _span(values: Floats) -> float:
@@ -93,7 +96,7 @@ def _span(values: Floats) -> float:
 
 
 def _unscored_gap(unscored: Flags, events: Events, plan: Plan) -> float:
-    """The share of one arm's scored events whose like go unscored in the other, if beyond chance.
+    """The share by which one arm is scored less than the other, or 0 if that is not significant.
 
     A treatment that times out on hard questions looks better on those that are left. This share,
     times the metric's range, bounds that bias (as in Lee's bounds).
@@ -103,6 +106,6 @@ def _unscored_gap(unscored: Flags, events: Events, plan: Plan) -> float:
     treated = events.unit_arms()
     scored = 1 - unit_means(unscored.astype(float), events.units, len(treated))
     gap = contrast(scored, treated, is_rate=True)
-    if not gap or abs(gap.value) <= gap.reach(plan.anytime(len(treated), plan.alpha)):
+    if not gap or abs(gap.value) <= gap.half_width(plan.anytime(len(treated), plan.alpha)):
         return 0.0
     return abs(gap.value) / float(max(scored[treated].mean(), scored[~treated].mean()))

@@ -24,10 +24,10 @@ _LARGEST = 1e100  # so that squares stay finite
 
 @attrs.frozen(eq=False)
 class Events:
-    """Each array has one entry an event."""
+    """An event table as arrays, each with one entry for each event."""
 
     units: Codes
-    """Who it belongs to, numbered from 0."""
+    """The event's user, or the event itself, numbered from 0."""
     treated: Flags
     values: Mapping[str, Floats]
     """By column. NaN is unscored."""
@@ -39,6 +39,7 @@ class Events:
     """Users who were in both arms. Their events are left out."""
 
     def only(self, kept: Flags) -> "Events":
+        """The `kept` events, with their units numbered again."""
         return attrs.evolve(
             self,
             units=np.unique(self.units[kept], return_inverse=True)[1],
@@ -87,11 +88,11 @@ class _Arms(_Names):
 
 @attrs.define
 class _Slices(_Names):
-    spelt: dict[str, str] = attrs.Factory(dict)
+    spellings: dict[str, str] = attrs.Factory(dict)
 
     def name(self, cell: Any) -> str:
         name = "" if _is_empty(cell) else parse_id(cell)
-        return self.spelt.setdefault(slice_key(name), name)
+        return self.spellings.setdefault(slice_key(name), name)
 
 
 @attrs.define
@@ -117,6 +118,7 @@ def _is_empty(cell: Any) -> bool:
 
 
 def read_events(source: Source, plan: Plan, columns: Mapping[str, str] | None = None) -> Events:
+    """Read and check the columns that `plan` needs. Users in both arms are left out."""
     rows = read_rows(source, columns, expect=(*_VARIANT, *_USER, "id", "slice", *plan.columns))
     numbered = iter(rows)
     if not (first := next(numbered, None)):
@@ -192,13 +194,13 @@ def _check_no_users(
     for name in rows.columns if plan.unit is None else ():
         if _LIKE_A_USER.fullmatch(name) or (
             name not in plan.columns
-            and _keeps_to_one_arm([row.get(name) for row in start], treated)
+            and _stays_in_one_arm([row.get(name) for row in start], treated)
         ):
             raise _no_column(rows, "user", f" ({name} looks like it){otherwise}")
 
 
-def _keeps_to_one_arm(cells: Sequence[Any], treated: Flags) -> bool:
-    """Whether many values come back, and nearly always in the arm that they were in."""
+def _stays_in_one_arm(cells: Sequence[Any], treated: Flags) -> bool:
+    """Whether many values repeat, and nearly always within one arm, as user ids do."""
     arms = defaultdict(list)
     for cell, arm in zip(cells, treated[: len(cells)].tolist(), strict=True):
         if isinstance(cell, str | int):

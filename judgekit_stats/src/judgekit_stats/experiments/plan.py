@@ -1,4 +1,4 @@
-"""An experiment's plan: everything that is settled before its data is seen."""
+"""An experiment's plan: everything that is fixed before its data is seen."""
 
 import math
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ class Guardrail:
     relative: bool = False
     """Whether the margin is a share of the control's mean."""
     sd: float | None = None
-    """Of a unit's mean, in the margin's terms. With it, the size allows for the guardrail."""
+    """The standard deviation of a unit's mean, in the margin's units. The planned size uses it."""
 
     def __attrs_post_init__(self) -> None:
         if not 0 < abs(self.margin) < math.inf:
@@ -51,7 +51,7 @@ class Guardrail:
 
     @classmethod
     def of(cls, metric: str, given: float | str) -> "Guardrail":
-        """From `MARGIN` or `MARGIN,sd=SD`."""
+        """Parse `MARGIN` or `MARGIN,sd=SD`."""
         texts = "".join(str(given).split()).split(",sd=", 1)
         relative = texts[0].endswith("%")
         try:
@@ -71,7 +71,7 @@ class Guardrail:
 
     @property
     def stretch(self) -> float:
-        """A relative margin moves with the control's mean, whose noise then counts for more."""
+        """How much to widen the interval, since a relative margin is as noisy as the control."""
         return 1 + max(self.margin, 0) if self.relative else 1
 
     def __str__(self) -> str:
@@ -82,6 +82,8 @@ class Guardrail:
 
 @attrs.frozen(kw_only=True)
 class Plan(Reportable):
+    """The metric, guardrails, stopping rule and size of an experiment."""
+
     format: Literal["judgekit.plan"] = "judgekit.plan"
     format_version: int = PLAN_FORMAT
     metric: str = attrs.field(converter=column_key)
@@ -133,7 +135,7 @@ class Plan(Reportable):
 
     @property
     def hash(self) -> str:
-        """Of the content, so a file's layout does not matter."""
+        """A hash of the content, which does not depend on the file's layout."""
         return digest(attrs.asdict(self))[:12]
 
     @property
@@ -143,31 +145,34 @@ class Plan(Reportable):
         return [self.metric, *(rail.metric for rail in self.guardrails), *covariate]
 
     def reached(self, units: int) -> bool:
+        """Whether this many scored units complete the experiment."""
         return units >= self.size if self.size else self.stopping == "fixed"
 
     def anytime(self, units: int, alpha: float) -> float:
-        """How many standard errors an interval reaches, if it must hold at every look."""
+        """The half-width, in standard errors, of an interval that is valid at every look."""
         return boundary(max(units, 1) / (self.size or _USUAL_SIZE), alpha)
 
     def z(self, units: int) -> float:
-        """The same under the stopping rule."""
+        """The half-width, in standard errors, under the plan's stopping rule."""
         if self.stopping == "fixed" and self.reached(units):
             return z_value(1 - self.alpha)
         return self.anytime(units, self.alpha)
 
     def needs(self, assumptions: Assumptions) -> int:
+        """The number of scored units that gives the assumed power."""
         z = z_value(1 - self.alpha) if self.stopping == "fixed" else boundary(1, self.alpha)
         margins = [abs(rail.margin) / rail.sd / rail.stretch for rail in self.guardrails if rail.sd]
         return assumptions.size(self.split, z, self.lower_is_better, margins)
 
     def save(self, path: PathLike) -> None:
-        """Never over another file: a running experiment may depend on it."""
+        """Write the plan as JSON. A different file is never replaced, as a test may use it."""
         text = msgspec.json.format(encode(attrs.asdict(self))).decode() + "\n"
         if Path(path).is_file() and read_text(path) not in (text, ""):
             raise InputError(f"{path}: it holds something else. Delete it, or choose another name.")
         write_text(path, text)
 
     def rows(self) -> list[dict[str, Any]]:
+        """A row for each of the plan's terms."""
         direction = "lower" if self.lower_is_better else "higher"
         looks = "look at any time" if self.stopping == "sequential" else "decide once, at the end"
         terms = [
@@ -182,6 +187,7 @@ class Plan(Reportable):
         return [{"term": term, "value": value} for term, value in terms]
 
     def report(self) -> Report:
+        """The size, the reasons for it, and the terms."""
         table = Table("Terms", ["term", "value"], [list(row.values()) for row in self.rows()])
         data = {"hash": self.hash, **attrs.asdict(self)}
         return Report("Experiment plan", summary=self._why_this_size(), blocks=[table], data=data)
@@ -256,6 +262,7 @@ def plan_experiment(
 
 
 def load_plan(path: PathLike) -> Plan:
+    """Read a plan that `plan_experiment` wrote."""
     try:
         fields = msgspec.json.decode(read_text(path))
     except (msgspec.DecodeError, RecursionError):
@@ -264,11 +271,11 @@ def load_plan(path: PathLike) -> Plan:
         raise InputError(f"{path}: not a judgekit plan. Write one with `judgekit experiment plan`.")
     check_format(path, "plan", fields.get("format_version"), PLAN_FORMAT)
     plan = _converted(fields, path)
-    # A misspelt key would otherwise fall back on its default without a word.
+    # A misspelt key would otherwise silently get its default.
     parts = [(fields, Plan), (fields.get("assumptions") or {}, Assumptions)]
     for part, kind in [*parts, *((rail, Guardrail) for rail in fields.get("guardrails", ()))]:
-        if strange := sorted(part.keys() - attrs.fields_dict(kind)):
-            raise unknown("key", strange[0], attrs.fields_dict(kind), str(path))
+        if extra := sorted(part.keys() - attrs.fields_dict(kind)):
+            raise unknown("key", extra[0], attrs.fields_dict(kind), str(path))
     return plan
 
 

@@ -20,6 +20,8 @@ _TONES: Mapping[str, Status] = {
 
 @attrs.frozen(kw_only=True)
 class Analysis(Reportable):
+    """The decision on an experiment, its reasons, and the effect on each metric."""
+
     decision: Answer
     reasons: Sequence[str]
     plan: Plan
@@ -34,7 +36,7 @@ class Analysis(Reportable):
     primary: Effect
     guardrails: Sequence[Guard]
     slices: Mapping[str, Effect] | None
-    """The primary metric in each slice, to describe and not to decide. None for too many."""
+    """The primary metric in each slice, for information only. None when there are too many."""
 
     def rows(self) -> list[dict[str, Any]]:
         """The primary metric, each guardrail, and then the primary metric in each slice."""
@@ -56,6 +58,7 @@ class Analysis(Reportable):
         ]
 
     def report(self) -> Report:
+        """The decision, with tables of the metrics and slices."""
         return Report(
             "Experiment",
             _TONES[self.decision],
@@ -102,7 +105,7 @@ class Analysis(Reportable):
             tones = [_TONES[guard.state] for guard in guards]
             yield Table("Guardrails", ["metric", *columns, "margin", "state"], rows, tones)
         if slices:
-            yield table(f"{metric} by slice, which decides nothing", "slice", slices)
+            yield table(f"{metric} by slice (for information only)", "slice", slices)
         changes = [("whole test", self.primary), *slices.items()]
         drawn = [(name, effect.difference) for name, effect in changes]
         yield Intervals(f"Change in {metric}", drawn, 0, self.primary.is_rate)

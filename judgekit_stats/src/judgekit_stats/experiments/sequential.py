@@ -1,4 +1,4 @@
-"""Tests that keep their error rate however often they are looked at."""
+"""Tests that keep their error rate however often the data is analysed."""
 
 import math
 
@@ -10,7 +10,7 @@ _SPLIT_WEIGHT = 100
 
 
 def boundary(progress: float, alpha: float) -> float:
-    """How many standard errors an interval must reach, at this share of the planned size.
+    """The half-width of an interval in standard errors, at this share of the planned size.
 
     This is Robbins' normal mixture: the chance that any of the intervals ever misses is `alpha`.
     """

@@ -11,8 +11,8 @@ import msgspec
 from judgekit_core import InputError, JudgeNotCalibrated
 from judgekit_core.toolkit import PathLike, check_format, read_text
 from judgekit_stats.exact import check_share
-from judgekit_stats.experiments.contrast import FEWEST_UNITS
-from judgekit_stats.planning import MOST_ITEMS, SupposedJudge
+from judgekit_stats.experiments.contrast import FEWEST_UNITS, UNITS_FOR_TAILS
+from judgekit_stats.planning import MOST_ITEMS, AssumedJudge
 
 _CARD_FORMAT = 2
 _PASS_FAIL = ("pass_fail", "pointwise")  # the kind's name in formats 2 and 1
@@ -21,7 +21,7 @@ _TINY = 1e-300  # for the variance of a change from 0% to 100%
 
 @attrs.frozen(kw_only=True)
 class Assumptions:
-    """What a plan's size rests on."""
+    """The assumptions behind a plan's size."""
 
     effect: float
     """The smallest gain worth finding, as people would score it."""
@@ -30,14 +30,14 @@ class Assumptions:
     sd: float | None = None
     """The standard deviation of a unit's mean score, as it is recorded."""
     correlation: float = 0.0
-    """Between the covariate and a unit's mean score."""
+    """The correlation between the covariate and a unit's mean score."""
     catch_rate: float = 1.0
     false_alarm_rate: float = 0.0
     power: float = 0.8
 
     def __attrs_post_init__(self) -> None:
         check_share("power", self.power)
-        SupposedJudge.of(None, 0.5 if self.rate is None else self.rate, *self.errors)
+        AssumedJudge.of(None, 0.5 if self.rate is None else self.rate, *self.errors)
         if self.rate is None and self.sd is None:
             raise InputError(
                 "give the control's pass rate as --rate, or a standard deviation as --sd."
@@ -52,6 +52,7 @@ class Assumptions:
 
     @property
     def errors(self) -> tuple[float, float]:
+        """The judge's catch rate and false alarm rate."""
         return self.catch_rate, self.false_alarm_rate
 
     @property
@@ -60,9 +61,9 @@ class Assumptions:
         return self.catch_rate - self.false_alarm_rate
 
     def size(self, split: float, z: float, lower: bool, margins: Sequence[float]) -> int:
-        """Units at which intervals of `z` standard errors ship with the planned power.
+        """The size at which intervals of `z` standard errors ship with the planned power.
 
-        `margins` are the guardrails', in standard deviations. Only the last look is counted on,
+        `margins` are the guardrails', in standard deviations. Only the last look is counted,
         so earlier ones can only add power.
         """
         control, treatment, pooled = self._variances(split, lower)
@@ -78,8 +79,9 @@ class Assumptions:
             clears = (normal(margin * math.sqrt(units * balance) - z) for margin in margins)
             return wins * math.prod(clears) >= self.power
 
-        # Twice the fewest, because the arms fill at random.
-        fewest = min(2 * FEWEST_UNITS / min(split, 1 - split), MOST_ITEMS)
+        # Twice the minimum for a rate, because the arms fill at random.
+        per_arm = UNITS_FOR_TAILS if self.rate is None else 2 * FEWEST_UNITS
+        fewest = min(per_arm / min(split, 1 - split), MOST_ITEMS)
         units = bisect_left(range(MOST_ITEMS), True, math.ceil(fewest), key=enough)
         if units == MOST_ITEMS:
             raise InputError(
@@ -88,7 +90,7 @@ class Assumptions:
         return units
 
     def _variances(self, split: float, lower_is_better: bool) -> tuple[float, ...]:
-        """Of a unit's score in the control, in the treatment, and in both together."""
+        """The variance of a unit's score in the control, the treatment, and both together."""
         if self.sd is not None:
             return (self.sd * self.sd,) * 3
         assert self.rate is not None

@@ -21,8 +21,8 @@ from judgekit_stats.exact import t_value
 Scale = Literal["nominal", "ordinal", "interval"]
 Numbers = NDArray[np.intp]
 
-IMAGINED_LABELS = 7
-"""The imagined items of an interval are spread over no more labels than this."""
+PRIOR_LABELS = 7
+"""An interval's pseudo-observations are spread over at most this many labels."""
 
 
 @attrs.frozen(eq=False)
@@ -46,20 +46,22 @@ class Tally:
         units: Sequence[int],
         values: Floats,
     ) -> "Tally":
+        """The tally of `items`, each a list of label numbers."""
         entries = [(i, *pair) for i, labels in enumerate(items) for pair in Counter(labels).items()]
         item, label, count = np.array(entries, dtype=np.intp).reshape(-1, 3).T
         weight, unit = np.array(weights, dtype=float), np.array(units, dtype=np.intp)
         return cls(item, label, count.astype(float), weight, unit, values)
 
     def per_item(self, entries: Floats) -> Floats:
+        """For each item, the sum of `entries` over its ratings."""
         return np.bincount(self.item, self.count * entries).astype(float)
 
-    def steadied(self, unit_size: float) -> "Tally":
-        """With the imagined items that Cohen's kappa has, so that no interval lacks width."""
+    def with_prior(self, unit_size: float) -> "Tally":
+        """The tally with the pseudo-observations of Cohen's kappa, so every interval has width."""
         seen = np.unique(self.label)
         if len(seen) < 2:
             seen = np.arange(len(self.values))
-        grid = seen[np.linspace(0, len(seen) - 1, min(len(seen), IMAGINED_LABELS)).astype(int)]
+        grid = seen[np.linspace(0, len(seen) - 1, min(len(seen), PRIOR_LABELS)).astype(int)]
         prior = cohen.prior(len(grid), cohen.PRIOR_UNITS * unit_size)
         extra = Tally.of(
             [grid[[a, b]].tolist() for a, b in prior], [*prior.values()], [], self.values
@@ -75,10 +77,13 @@ class Tally:
 
 @attrs.frozen
 class Coefficient:
+    """One coefficient, defined by its distance between labels and its model of chance."""
+
     scale: Scale = "nominal"
     chance: Literal["none", "fleiss", "krippendorff", "gwet"] = "none"
 
     def estimate(self, tally: Tally, level: float) -> Estimate:
+        """The coefficient with its cluster-robust delta-method interval."""
         n = len(tally.weight)
         one_label = len(np.unique(tally.label)) < 2
         if not n or (one_label and self.chance in ("fleiss", "krippendorff")):
@@ -89,13 +94,13 @@ class Coefficient:
         if len(sizes) < 2:
             return Estimate(value, n=n)
         unit_size = float(sizes @ sizes / sizes.sum())
-        steadied = tally.steadied(unit_size)
-        centre, pulls = self._linearise(steadied)
-        by_unit = np.bincount(unit, tally.weight * pulls[:n])
-        variance = by_unit @ by_unit + unit_size * steadied.weight[n:] @ pulls[n:] ** 2
-        reach = t_value(level, sizes.sum() / unit_size - 1) * math.sqrt(variance)
-        low = max(centre - reach, 0) if self.chance == "none" else centre - reach
-        return cohen.within(value, low, centre + reach, n)
+        smoothed = tally.with_prior(unit_size)
+        centre, influence = self._linearise(smoothed)
+        by_unit = np.bincount(unit, tally.weight * influence[:n])
+        variance = by_unit @ by_unit + unit_size * smoothed.weight[n:] @ influence[n:] ** 2
+        margin = t_value(level, sizes.sum() / unit_size - 1) * math.sqrt(variance)
+        low = max(centre - margin, 0) if self.chance == "none" else centre - margin
+        return cohen.within(value, low, centre + margin, n)
 
     def _linearise(self, tally: Tally) -> tuple[float, Floats]:
         """The coefficient, and how far one more item like each would move it."""
@@ -110,8 +115,8 @@ class Coefficient:
         offset, slope = self._chance(total, len(tally.values))
         expected = offset + slope * by_chance
         ratio = observed / expected
-        pulls = ratio * slope * 2 * (to_chance - by_chance) - (within - observed)
-        return float(1 - ratio), mass / total * pulls / expected
+        influence = ratio * slope * 2 * (to_chance - by_chance) - (within - observed)
+        return float(1 - ratio), mass / total * influence / expected
 
     def _chance(self, ratings: float, labels: int) -> tuple[float, float]:
         """Chance disagreement, as a line in the distance between two ratings drawn at random."""
@@ -142,4 +147,5 @@ RAW, FLEISS, GWET = Coefficient(), Coefficient(chance="fleiss"), Coefficient(cha
 
 
 def alpha(scale: Scale) -> Coefficient:
+    """Krippendorff's alpha on this scale."""
     return Coefficient(scale, "krippendorff")

@@ -21,6 +21,8 @@ MOST_PAIRS = 10
 
 @attrs.frozen
 class PairKappa:
+    """Cohen's kappa between two raters, and the number of items on which they differ."""
+
     raters: tuple[str, str]
     kappa: Estimate
     disagreements: int
@@ -28,12 +30,14 @@ class PairKappa:
 
 @attrs.frozen
 class Figures:
+    """The coefficients of one criterion, or of one slice of it."""
+
     items: int
-    """Those with two or more ratings."""
+    """The number of items with two or more ratings."""
     raw_agreement: Estimate
     """The chance that two raters of one item give it the same label."""
     cohen_kappa: Estimate
-    """Of the two raters who share the most items."""
+    """Between the two raters who share the most items."""
     fleiss_kappa: Estimate
     krippendorff_alpha: Estimate
     gwet_ac1: Estimate
@@ -54,6 +58,7 @@ class Measure:
     level: float
 
     def figures(self, items: Sequence[Labelled], most_pairs: int = MOST_PAIRS) -> Figures:
+        """Every coefficient for `items`, and Cohen's kappa for up to `most_pairs` of raters."""
         everyone = self._tally(items, ())
         regulars = self._tally(items, self.tie_breakers) if self.tie_breakers else everyone
         scales = SCALES if self.ordered else SCALES[:1]
@@ -104,9 +109,9 @@ def _weights(items: Sequence[Labelled]) -> list[float]:
 
 
 def tie_breakers(items: Iterable[Labelled]) -> list[str]:
-    """Raters who were plainly called in where the others disagreed.
+    """The raters who were evidently asked only where the others disagreed.
 
-    Counting them in would turn each split into a majority, and so overstate agreement.
+    Including them would turn each split into a majority, and so overstate agreement.
     """
     seen, split = Counter[str](), Counter[str]()
     rated = [labels for item in items if len(labels := item.independent) > 1]

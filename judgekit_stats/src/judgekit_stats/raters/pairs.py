@@ -26,16 +26,13 @@ def unit_of(item: Labelled) -> tuple[bool, str]:
     return cluster is None, item.id if cluster is None else cluster
 
 
-def pair_kappa(shared: Shared, backend: StatsBackend) -> Estimate:
-    first, second, items = zip(*shared, strict=True)
-    return backend.kappa(first, second, [unit_of(item) for item in items])
-
-
 def human_kappa(items: Iterable[Labelled], backend: StatsBackend | None = None) -> Estimate | None:
     """Cohen's kappa of the two people who share the most items; None when no two share any.
 
     It is the same statistic as a judge's kappa, so the two can stand side by side. Pooling every
     pair would count against people a third rater who saw only the disputed items.
     """
-    busiest = next(iter(shared_items(items).values()), None)
-    return pair_kappa(busiest, backend or Default()) if busiest else None
+    for shared in shared_items(items).values():
+        first, second, both = zip(*shared, strict=True)
+        return (backend or Default()).kappa(first, second, [unit_of(item) for item in both])
+    return None

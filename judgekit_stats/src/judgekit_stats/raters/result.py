@@ -29,12 +29,14 @@ COEFFICIENTS = {
     "gwet_ac1": "Gwet's AC1",
 }
 SLICE_SIZE = 10
-"""Smaller slices are shown, and not held to the bar."""
+"""Smaller slices are shown, but need not reach the bar."""
 SHOWN_DISPUTES = 10
 
 
 @attrs.frozen
 class Criterion:
+    """The figures of one criterion, overall and by slice."""
+
     name: str | None
     overall: Figures
     slices: Mapping[str, Figures]
@@ -52,24 +54,28 @@ class Agreement(Reportable):
     """Items whose raters differ and that nobody has adjudicated, those with no majority first."""
     scale: str
     by: str
-    """The coefficient that is held to the bar."""
+    """The coefficient that must reach the bar."""
     bar: float
     blocking: bool
 
     @property
     def cohen_kappa(self) -> Estimate:
+        """Cohen's kappa, with its interval."""
         return self._lowest("cohen_kappa")
 
     @property
     def fleiss_kappa(self) -> Estimate:
+        """Fleiss' kappa, with its interval."""
         return self._lowest("fleiss_kappa")
 
     @property
     def krippendorff_alpha(self) -> Estimate:
+        """Krippendorff's alpha, with its interval."""
         return self._lowest("krippendorff_alpha")
 
     @property
     def gwet_ac1(self) -> Estimate:
+        """Gwet's AC1, with its interval."""
         return self._lowest("gwet_ac1")
 
     @property
@@ -83,9 +89,11 @@ class Agreement(Reportable):
 
     @property
     def status(self) -> Status:
+        """Pass at the bar. Under it, fail if the user set the bar, and otherwise warn."""
         return "pass" if not self.shortfalls else "fail" if self.blocking else "warn"
 
     def rows(self) -> list[dict[str, Any]]:
+        """A row for each criterion, and for each of its slices."""
         return [
             {"criterion": criterion.name, "slice": name, "items": figures.items}
             | {
@@ -111,6 +119,7 @@ class Agreement(Reportable):
         )
 
     def report(self) -> Report:
+        """The verdict, the coefficients and the disputed items."""
         held, short = COEFFICIENTS[self.by], self.shortfalls
         figure = f"{held} is {self._lowest(self.by).plain()}"
         summary = f"{figure}{' at its lowest' * (len(self.criteria) > 1)}"
@@ -200,7 +209,8 @@ class Agreement(Reportable):
         yield Text("`--disputed FILE.csv` writes them all as a sheet to adjudicate.")
 
 
-def spelt(label: Label) -> str:
+def label_text(label: Label) -> str:
+    """A label as reports write it."""
     if isinstance(label, bool):
         return "pass" if label else "fail"
     return label if isinstance(label, str) else f"{label:.12g}"
@@ -208,7 +218,7 @@ def spelt(label: Label) -> str:
 
 def _votes(item: Labelled) -> str:
     return "; ".join(
-        f"{rater}: {spelt(label)}" + (f" ({item.notes[rater]})" if rater in item.notes else "")
+        f"{rater}: {label_text(label)}" + (f" ({item.notes[rater]})" if rater in item.notes else "")
         for rater, label in item.independent.items()
     )
 

@@ -22,7 +22,7 @@ from judgekit_stats.labels import (
 )
 from judgekit_stats.raters.coefficients import Scale
 from judgekit_stats.raters.figures import SCALES, Measure, tie_breakers
-from judgekit_stats.raters.result import COEFFICIENTS, Agreement, Criterion, spelt
+from judgekit_stats.raters.result import COEFFICIENTS, Agreement, Criterion, label_text
 
 DEFAULT_BAR = 0.6
 
@@ -41,7 +41,7 @@ def agreement(
 ) -> Agreement:
     """Measure agreement among the raters of one or more labels files.
 
-    `order` lists the labels from lowest to highest, and makes the scale ordinal. `by` is held to
+    `order` lists the labels from lowest to highest, and makes the scale ordinal. `by` must reach
     the bar: Fleiss' kappa on a nominal scale, or else Krippendorff's alpha. Falling short of a
     `bar` that you set fails; falling short of the default one warns.
     """
@@ -117,7 +117,9 @@ def _criterion(
     if alone := len(labels) - len(shared):
         notes.append(f"Left out: {alone:,} with fewer than two ratings.")
     if picked := len(shared) - len(items):
-        notes.append(f"Left out: {picked:,} picked as disagreements, which is no fair sample.")
+        notes.append(
+            f"Left out: {picked:,} picked as disagreements, which are not a random sample."
+        )
     if items and items[0].sampling == PURPOSIVE:
         notes.append("Every item was picked as a disagreement, so these are the hard ones.")
     if measure.tie_breakers:
@@ -127,12 +129,14 @@ def _criterion(
             "the raters yourself, use --rater."
         )
     if measure.ordered and scale == "nominal":
-        notes.append("If these numbers are ratings, --scale ordinal gives near misses their due.")
+        notes.append(
+            "If these numbers are ratings, --scale ordinal gives partial credit for near misses."
+        )
     if len(given) == 1:
         notes.append("Every rating is the same, so kappa and alpha are not estimable.")
     by_slice = _grouped(items, lambda item: item.example.slice)
     slices = {key: measure.figures(by_slice[key], 1) for key in sorted(filter(None, by_slice))}
-    counts = {spelt(label): given[label] for label in points if label in given}
+    counts = {label_text(label): given[label] for label in points if label in given}
     return Criterion(name, measure.figures(items), slices, counts, notes)
 
 
@@ -145,7 +149,7 @@ def _points(
         points = {label: float(place) for place, label in enumerate(dict.fromkeys(listed))}
         problem = "is not in --order. Add it there, or correct it"
     elif scale == "nominal" and any(isinstance(label, str) for label in given):
-        points = {label: float(place) for place, label in enumerate(sorted(given, key=spelt))}
+        points = {label: float(place) for place, label in enumerate(sorted(given, key=label_text))}
         problem = ""
     else:
         numbers = sorted(label for label in given if not isinstance(label, str))
@@ -154,7 +158,9 @@ def _points(
     for item in labels:
         for label in item.independent.values():
             if label in given and label not in points:
-                raise labels.error(item, f"the label {spelt(label)!r} of id {item.id!r} {problem}.")
+                raise labels.error(
+                    item, f"the label {label_text(label)!r} of id {item.id!r} {problem}."
+                )
     if scale == "nominal" and len(points) > MAX_LABELS:
         raise InputError(
             f"{labels.name}: {len(points):,} distinct labels, over the limit of {MAX_LABELS} "

@@ -1,9 +1,6 @@
 """The statistics of experiments, against references and against their promised error rates."""
 
 import math
-import runpy
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,9 +16,7 @@ from judgekit_stats.experiments.contrast import adjusted, contrast
 from judgekit_stats.experiments.events import Events
 from judgekit_stats.experiments.plan import Plan
 from judgekit_stats.experiments.sequential import boundary, split_p_value
-
-BENCHMARK = Path(__file__).resolve().parents[2] / "benchmarks" / "evaluation" / "experiments.py"
-simulation = SimpleNamespace(**runpy.run_path(BENCHMARK))
+from stats import experiment_worlds as simulation
 
 
 @pytest.mark.parametrize("progress", [0.05, 1, 20])
@@ -78,6 +73,19 @@ def test_swapping_the_arms_and_the_direction_keeps_the_decision(seed, gain):
 @pytest.mark.parametrize("world", simulation.WORLDS)
 def test_daily_looks_keep_false_wins_under_five_percent(world):
     assert simulation.false_wins(simulation.WORLDS[world], trials=80, days=10) <= 0.05
+
+
+@pytest.mark.parametrize("guardrail", [False, True])
+@pytest.mark.parametrize("world", ["a large loss for 1% of users", "that tail, 10% treated"])
+def test_a_long_tail_in_one_arm_is_not_a_win(world, guardrail):
+    # At a true rate of 5%, more than 10 of 100 has a chance of 1%.
+    assert simulation.unequal_wins(world, 100, guardrail=guardrail, days=10) <= 0.1
+
+
+def test_the_third_moment_matches_scipy():
+    scores, treated = np.random.default_rng(0).lognormal(size=300), np.arange(300) < 100
+    expected = stats.moment(scores[:100], 3) / 100**2 - stats.moment(scores[100:], 3) / 200**2
+    assert contrast(scores, treated).third_moment == pytest.approx(expected)
 
 
 def test_the_simulation_can_show_false_wins():

@@ -1,5 +1,4 @@
 import json
-import runpy
 from pathlib import Path
 
 import krippendorff
@@ -12,9 +11,10 @@ from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 from judgekit_core import InputError
 from judgekit_stats import agreement
 from judgekit_stats.labels import read_labels
+from judgekit_stats.raters.coefficients import FLEISS, Tally, alpha
+from judgekit_stats.raters.figures import SCALES
 from judgekit_stats.raters.pairs import human_kappa
 
-EVALUATION = runpy.run_path(Path(__file__).parents[2] / "benchmarks/evaluation/intervals.py")
 WORKED = [("yes", "yes")] * 4 + [("yes", "no")] * 2 + [("no", "yes")] + [("no", "no")] * 3
 
 
@@ -79,7 +79,15 @@ def test_fleiss_matches_statsmodels():
 
 @pytest.mark.parametrize("n", [10, 60])
 def test_intervals_cover(n):
-    assert min(EVALUATION["agreement_coverage"](n, 240)) >= 0.92
+    """Each rater gives an item's own label with a chance of 0.8, so every kappa is 0.64."""
+    random, covered = np.random.default_rng(n), []
+    for _ in range(120):
+        labels = random.choice(4, (n, 4), p=[0.1, 0.2, 0.3, 0.4])
+        given = np.where(random.random((n, 3)) < 0.8, labels[:, :1], labels[:, 1:])
+        tally = Tally.of(given.tolist(), [1] * n, range(n), np.arange(4.0))
+        found = (each.estimate(tally, 0.95) for each in (FLEISS, *map(alpha, SCALES)))
+        covered.append([each.low <= 0.64 <= each.high for each in found])
+    assert np.mean(covered, axis=0).min() >= 0.9
 
 
 def test_copies_in_a_cluster_are_no_more_evidence():

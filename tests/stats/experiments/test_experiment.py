@@ -12,7 +12,7 @@ from judgekit_core.api.errors import InputError, JudgeNotCalibrated
 from judgekit_stats import analyze_experiment, plan_experiment
 from judgekit_stats.experiments.plan import load_plan
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 FORMATS = ROOT / "tests" / "formats"
 GAIN = {"rate": 0.7, "effect": 0.1}
 
@@ -198,7 +198,11 @@ def test_a_spreadsheet_gives_the_clean_result():
         ("customer_id,variant,ok\n7,control,1", {}, "--column user=YOURS"),
         ("variant,ok\ncontrol,1", {"unit": "user"}, "--unit event"),
         ("user,arm,ok,x\nu,control,1,2\nu,control,1,3", {"covariate": "x"}, "line 3: x differs"),
-        ("variant,ok\ncontrol,1", {"plan": FORMATS / "plan-1.json"}, "the plan settles metric"),
+        (
+            "variant,ok\ncontrol,1",
+            {"plan": FORMATS / "plan-1.json"},
+            "the plan already sets metric",
+        ),
     ],
 )
 def test_a_bad_table_gets_a_message(text, terms, message):
