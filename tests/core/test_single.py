@@ -50,3 +50,10 @@ def test_a_recorded_conversation_is_read():
     call = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": "{}"}}
     messages = [{"role": "assistant", "content": None, "tool_calls": [call]}]
     assert grade("tool_calls", "Done.", messages=messages, expected_calls=[]).passed is False
+
+
+def test_only_a_pass_is_true_in_an_assertion():
+    assert grade("exact", "Paris", expected="Paris")
+    assert not grade("exact", "Lyon", expected="Paris")
+    assert not grade("exact", "Lyon")  # unscored
+    assert [bool(Verdict(passed)) for passed in (True, False, None)] == [True, False, False]

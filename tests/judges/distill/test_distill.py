@@ -72,8 +72,8 @@ def test_no_key_reaches_the_file(faq, read_jsonl, monkeypatch):
 @pytest.mark.parametrize("kind", ["BertForSequenceClassification", "BertModel"])
 def test_a_pretrained_model_loads_from_a_folder(faq, read_jsonl, kind):
     """A tiny model with random weights tests the wiring; the benchmark measures a real one."""
-    import torch
-    import transformers
+    torch = pytest.importorskip("torch", reason="needs the pretrained extra")
+    transformers = pytest.importorskip("transformers", reason="needs the pretrained extra")
 
     def save(seed):
         torch.manual_seed(seed)

@@ -91,6 +91,10 @@ class Grade:
             raise TypeError(f"`passed` must be True or False, not {self.passed!r:.40}")
         return 1.0 if self.passed else 0.0
 
+    def __bool__(self) -> bool:
+        """True only for a pass, so that `assert grade` cannot pass a failure."""
+        return bool(self.passed)
+
 
 @attrs.frozen
 class Verdict:
@@ -116,6 +120,10 @@ class Verdict:
     def value(self) -> bool | str | float | None:
         """The answer, whatever the kind of judge, or None when there is none."""
         return self.passed if self.label is None else self.label
+
+    def __bool__(self) -> bool:
+        """True only for a pass, so that `assert verdict` cannot pass a failure."""
+        return bool(self.passed)
 
 
 @attrs.frozen

@@ -71,7 +71,7 @@ class Consultant:
                 return kind(None, session.redact(str(reason)))
             except Exception as error:
                 return kind(None, f"the judge raised {describe(error, session.redact)}")
-            if checked := check(answer):
+            if (checked := check(answer)) is not None:
                 return checked
             returned = session.redact(repr(answer))[:80]
             return kind(None, f"the judge returned {returned}, not a {kind.__name__}")

@@ -48,7 +48,7 @@ def calibrate(
         Judged(
             Example(id_, slice=slice_of.get(id_), cluster=cluster_of.get(id_)),
             label,
-            said.get(id_) or Verdict(None, "no verdict was given"),
+            said.get(id_, Verdict(None, "no verdict was given")),
             weight_of.get(id_, 1.0),
         )
         for id_, label in labels.items()
