@@ -211,3 +211,34 @@ def test_a_named_function_is_loaded_once_and_exits_normally(project, judgekit_cl
     """)
     assert judgekit_cli("run").exit_code == 0
     assert Path("seen").read_text() == "abc"
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["Text(up)", "Letter(up)", "Answer(Text(up), context=[Text(up)])", "Response(Text(up))"],
+)
+def test_a_named_function_may_return_text_of_a_class_that_only_it_has(project, value):
+    project(f"""
+        import enum
+        from judgekit_core import Answer, Response
+        Letter = enum.Enum("Letter", dict(zip("ABC", "ABC")), type=str)
+
+        def answer(question):
+            class Text(str): ...
+            up = question.upper()
+            return {value}
+    """)
+    subprocess.run([JUDGEKIT, "run", "--out", "run.jsonl"], check=True, timeout=60)
+    assert [item.output for item in load_run("run.jsonl").items] == ["A", "B", "C"]
+
+
+def test_an_item_that_the_worker_cannot_unpickle_is_refused(project):
+    project("answer = str")
+    script = """
+from judgekit_core import Example, Harness, Registry
+class Question: ...
+system = Registry.discover().system("python", function="app:answer")
+Harness({"m": lambda output, example: True}).run([Example("a", Question())], system)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert b"InputError: an item cannot be sent" in done.stderr

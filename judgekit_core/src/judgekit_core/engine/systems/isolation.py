@@ -21,7 +21,15 @@ from judgekit_core.api.errors import InputError
 from judgekit_core.api.records import Example
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.systems.processes import kill
-from judgekit_core.engine.systems.protocol import HEADER, Crashed, Outbox, Reply, Setup, framed
+from judgekit_core.engine.systems.protocol import (
+    HEADER,
+    Crashed,
+    Outbox,
+    Reply,
+    Setup,
+    framed,
+    unsendable,
+)
 from judgekit_core.engine.timing import TimedOut
 from judgekit_core.secrets import secrets_in
 
@@ -51,15 +59,8 @@ class Connection:
     async def send(self, *message: object) -> Response | None:
         """Send the setup or a call, and return its outcome."""
         id = next(self._ids)
-        try:
-            data = framed((id, *message) if id else message[0])
-        except (pickle.PicklingError, TypeError, AttributeError) as error:
-            raise InputError(
-                f"an item cannot be sent to the system's process ({error}). Use JSON values, or "
-                "set the system's `in_process` to true."
-            ) from None
         self._waiting[id] = reply = asyncio.get_running_loop().create_future()
-        self._outbox.send(data)
+        self._outbox.send(framed((id, *message) if id else message[0]))
         outcome: Response | Exception | None = await reply
         self._has_stray_call |= isinstance(outcome, TimedOut)
         if isinstance(outcome, TimedOut) and not self._waiting:
@@ -123,10 +124,14 @@ class Isolated:
     async def answer(self, example: Example, repeat: int) -> Response:
         """The function's parsed and timed answer."""
         try:
-            response = await (await self._worker("shared")).send(example, repeat)
+            item = pickle.dumps(example)
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise unsendable(error) from None
+        try:
+            response = await (await self._worker("shared")).send(item, repeat)
         except Lost:
             async with self._alone:
-                response = await (await self._worker("alone")).send(example, repeat)
+                response = await (await self._worker("alone")).send(item, repeat)
         assert response is not None
         return response
 

@@ -9,14 +9,15 @@ from typing import NamedTuple
 import attrs
 
 from judgekit_core.api.answers import Response
-from judgekit_core.secrets import Described
+from judgekit_core.api.errors import InputError
+from judgekit_core.secrets import Described, describe
 
 HEADER = struct.Struct("<Q")
 
 
 @attrs.frozen
 class Setup:
-    """The first message to a worker. Each later one is `(id, example, repeat)`."""
+    """The first message to a worker. Each later one is `(id, pickled example, repeat)`."""
 
     name: str
     root: str
@@ -37,6 +38,14 @@ class Reply(NamedTuple):
 
 class Crashed(Described):
     """The function raised an exception, or its process ended."""
+
+
+def unsendable(error: Exception) -> InputError:
+    """The error for an item that cannot be pickled on one side, or unpickled on the other."""
+    return InputError(
+        f"an item cannot be sent to the system's process ({describe(error)}). Use JSON values, or "
+        "set the system's `in_process` to true."
+    )
 
 
 def framed(message: object) -> bytes:

@@ -15,14 +15,15 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import attrs
+import msgspec
 
+from judgekit_core.api.answers import Response
 from judgekit_core.api.calls import TryAgain
 from judgekit_core.api.errors import CannotFinish, InputError, Unscored
 from judgekit_core.api.records import Example
 from judgekit_core.codec import plain
 from judgekit_core.engine.systems.calling import UserFunction
-from judgekit_core.engine.systems.protocol import HEADER, Crashed, Reply, Setup, framed
+from judgekit_core.engine.systems.protocol import HEADER, Crashed, Reply, Setup, framed, unsendable
 from judgekit_core.engine.threads import run_blocking
 from judgekit_core.engine.timing import TimedOut, Timer
 from judgekit_core.engine.transient import as_transient
@@ -81,13 +82,12 @@ class Worker:
             limit = self._setup.timeout + FROZEN_AFTER
             faulthandler.dump_traceback_later(limit, exit=True, file=self._nowhere)
 
-    async def _answer(self, function: UserFunction, id: int, example: Example, repeat: int) -> None:
+    async def _answer(self, function: UserFunction, id: int, item: bytes, repeat: int) -> None:
         outcome: Any
         try:
-            response = await function.answer(self._timer, example, self._setup.seed, repeat)
-            outcome = response
-            if response.context is not None:  # it may hold classes that only this process has
-                outcome = attrs.evolve(response, context=plain(response.context))
+            response = await function.answer(self._timer, _example(item), self._setup.seed, repeat)
+            # Any part may be of a class that only this process has, even the text.
+            outcome = msgspec.convert(plain(response), Response)
         except BaseException as error:
             outcome = self._portable(error)
         self._reply(id, outcome)
@@ -111,6 +111,14 @@ class Worker:
         if len(header := self._requests.read(HEADER.size)) < HEADER.size:
             return None
         return pickle.loads(self._requests.read(HEADER.unpack(header)[0]))
+
+
+def _example(item: bytes) -> Example:
+    try:
+        example: Example = pickle.loads(item)
+    except Exception as error:  # as for a class of the calling script
+        raise unsendable(error) from None
+    return example
 
 
 def _skip_racy_bytecode() -> None:
