@@ -26,6 +26,7 @@ def everything_written():
         ("DB_PASS", "hunter22", "hunter22"),
         ("DATABASE_URL", "postgres://app:s3cret%21pw@db/main", "s3cret!pw"),
         ("REDIS_URL", "redis://:letmein@cache:6379", ":letmein@"),
+        ("REPOSITORY", f"https://{KEY}@git.example/shop", KEY),
         ("STORAGE", f"AccountName=a;AccountKey={KEY};Suffix=b", KEY),
     ],
 )
@@ -123,3 +124,18 @@ def test_both_outputs_of_a_pair_are_masked(monkeypatch):
         return (await session.consult(prefer, prefer, pair, Verdict, lambda v: v)).passed
 
     assert Harness({"m": grader}).run([{"id": "a", "output": "x"}]).scores("m") == {"a": 1}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda key: json.dumps({"reply": json.dumps({"key": key})}),
+        lambda key: iter([{"error": "x" * 180 + key}]),
+        lambda key: "<tool_call>" + "x" * 190 + key,
+    ],
+)
+def test_an_answer_is_masked_however_it_is_nested_or_cut(monkeypatch, answer):
+    monkeypatch.setenv("A_KEY", key := f'{KEY}"\\')
+    harness = Harness({"m": lambda output, example: True})
+    harness.run([{"id": "a", "input": "a"}], lambda _: answer(key), out="run.jsonl")
+    assert KEY[:8] not in everything_written()

@@ -64,6 +64,7 @@ def test_reads_an_options_text(output, letter):
         ),
         *("A or C", "The answer is (A) or (C).", "Answer: A, C", "C) Granite", "Granite or basalt"),
         *("A) Granite\nB) A sandstone\nC) Basalt", "F", "Answer: F", "<think>C", "Answer: none"),
+        "Answer: C. Wait, no. Answer: B",
     ],
 )
 def test_no_option_or_several_fail(output):

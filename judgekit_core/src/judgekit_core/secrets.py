@@ -23,7 +23,7 @@ _SECRET_VARIABLE = re.compile(
     r"|_pwd$|(^|_)(api_?key|secret|password)_(?!.*(file|path|dir|name|id|url|env)$)"
 )
 _EMBEDDED = re.compile(
-    r"(?i)://[^\s/:@]*:([^\s/]+)@"  # the password of a URL
+    r"(?i)://[^\s/:@]*:([^\s/]+)@|://([\w-]{20,})@"  # the password or token of a URL
     r"|(?:^|[;?&\s])(?:password|pwd|accountkey|api_?key|(?:access_)?token)=([^;&\s]+)"
     r"|\b(?:authorization: *(?:\w+ +)?|api-key: *)(\S+)"
 )
@@ -64,7 +64,7 @@ def _is_distinctive(secret: str) -> bool:
 def _spellings(secret: str) -> set[str]:
     """A secret as it reads in JSON, in JSON within JSON, in a repr, in a URL and in HTML."""
     found = {secret, repr(secret)[1:-1], quote(secret, "", errors="replace"), html.escape(secret)}
-    for _ in range(2):
+    for _ in range(3):  # a run file adds one level to what the output has
         found |= {json.dumps(s, ensure_ascii=a)[1:-1] for s in found for a in (True, False)}
     return found
 

@@ -13,6 +13,7 @@ _EXPLICIT = re.compile(
     # GSM8K's marker is also a Markdown heading, which would have text below it.
     r"|(?<!\S)#### ?(?P<hashes>[^\n]{1,80}(?=\s*+\Z)|[-$\d.,/]{1,40}+(?<!\.)(?= *+$))"
     rf"|(?:\bfinal (?:answer|choice){_LABEL}|^[#*_> ]{{0,8}}answer[*_ ]{{0,4}}(?:[:=：]|$))"
+    r"|(?<=[.!?] )\**(?-i:Answer)\**:"
 )
 _IN_PASSING = re.compile(
     rf"(?i)\b(?:answer|(?:correct|best|right) (?:option|choice)){_LABEL}|答案[是为為：:]"

@@ -51,8 +51,8 @@ def test_openai_chat():
         choices = [{"index": 0, "finish_reason": "stop", "message": message}]
         return ChatCompletion(**base, object="chat.completion", choices=choices, usage=usage)
 
-    def chunk(usage=None, **delta):
-        choices = [{"index": 0, "delta": delta}] if delta else []
+    def chunk(usage=None, finish=None, **delta):
+        choices = [{"index": 0, "delta": delta, "finish_reason": finish}] if not usage else []
         return ChatCompletionChunk(
             **base, object="chat.completion.chunk", choices=choices, usage=usage
         )
@@ -69,6 +69,7 @@ def test_openai_chat():
             chunk(content=f"nk>{THOUGHT}</think>{PREAMBLE}"),
             chunk(tool_calls=[{"index": 0, "id": "c1", "function": {"name": "locate"}}]),
             *(chunk(tool_calls=[{"index": 0, "function": {"arguments": c}}]) for c in JSON),
+            chunk(finish="tool_calls"),
             chunk(usage=usage),
         ]
     )

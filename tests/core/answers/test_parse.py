@@ -1,6 +1,8 @@
 import json
 from contextlib import suppress
 from decimal import Decimal
+from enum import Enum
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -215,3 +217,41 @@ def test_any_json_is_read_or_unscored(value):
     for form in value, {"role": "assistant", "content": value}, iter([value]):
         with suppress(Unscored):
             assert isinstance(parse_answer(form).text, str)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "<seed:think>Lyon?</seed:think>Lille",
+        "<|START_THINKING|>Lyon?<|END_THINKING|>Lille",
+        "<|begin_of_thought|>Lyon?<|end_of_thought|>Lille",
+        "<|channel>thought\nLyon?<channel|>Lille",
+        "<scratchpad>Lyon?</scratchpad>Lille",
+        {"conversations": [{"from": "human", "value": "Lyon?"}, {"from": "gpt", "value": "Lille"}]},
+        {"trajectory": [{"role": "user", "content": "Lyon?"}], "answer": "Lille"},
+        Enum("City", {"LYON": "Lille"}).LYON,
+    ],
+)
+def test_only_the_final_text_is_the_answer(output):
+    assert parse_answer(output).text == "Lille"
+
+
+def test_an_objects_repr_is_not_an_answer():
+    with pytest.raises(Unscored, match="cannot read the SimpleNamespace"):
+        parse_answer(SimpleNamespace(prompt="Is it Lyon?", text="Lille"))
+
+
+def openai_chunk(text, finish):
+    return {"choices": [{"delta": {"content": text}, "finish_reason": finish}]}
+
+
+def gemini_chunk(text, finish):
+    return {"candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": finish}]}
+
+
+@pytest.mark.parametrize("chunk", [openai_chunk, gemini_chunk])
+def test_a_stream_without_its_last_chunk_is_unscored(chunk):
+    chunks = [chunk("It is Lyon", None), chunk("'s rival.", "stop")]
+    assert fold_stream(chunks).text == "It is Lyon's rival."
+    with pytest.raises(Unscored, match="ended before"):
+        fold_stream(chunks[:1])

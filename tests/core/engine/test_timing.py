@@ -242,3 +242,13 @@ Harness({"m": lambda output, example: True}).run([Example("a", Question())], sys
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
     assert b"InputError: an item cannot be sent" in done.stderr
+
+
+def test_a_worker_ends_quietly_when_the_run_is_killed(project):
+    project(APP.format("time.sleep(0.3)"), "b")
+    process = subprocess.Popen([JUDGEKIT, "run"], stderr=subprocess.PIPE)
+    while not Path("pid").exists():
+        assert process.poll() is None
+        time.sleep(0.02)
+    process.terminate()
+    assert b"Traceback" not in process.communicate(timeout=60)[1]

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from judgekit_core.answers.messages import is_conversation
-from judgekit_core.answers.nodes import Node, as_list, first, node, to_json, unreadable
+from judgekit_core.answers.nodes import Node, as_list, excerpt, first, node, to_json, unreadable
 from judgekit_core.answers.parts import kind_of, text_of
 from judgekit_core.answers.usage import parse_usage, total
 from judgekit_core.api.answers import Usage
@@ -98,7 +98,7 @@ class Chunks:
         kind = kind_of(chunk)
         failed = kind in ("error", "abort") or any(key.endswith("_exception") for key in chunk)
         if failed or (not kind and chunk.get("error")):
-            raise Unscored(f"the stream reported an error: {as_text(value)[:200]}")
+            raise Unscored(f"the stream reported an error: {excerpt(value)}")
         if "choices" in chunk:
             self._openai_chat(chunk)
         elif kind.startswith("response."):
@@ -153,10 +153,10 @@ class Chunks:
 
     def _openai_chat(self, chunk: Node) -> None:
         self._counts |= node(chunk.get("usage"))
-        for choice in map(node, as_list(chunk["choices"])):
-            if choice.get("index"):
+        for raw in as_list(chunk["choices"]):
+            if (choice := node(raw)).get("index"):
                 continue
-            delta = node(first(choice, "delta", "message"))
+            delta, before = node(first(choice, "delta", "message")), self.size
             self._text(first(delta, "reasoning_content", "reasoning"), "reasoning")
             for part in as_list(delta.get("content") or delta.get("refusal") or choice.get("text")):
                 self._part(part)
@@ -164,6 +164,11 @@ class Chunks:
                 inner = node(first(call, "function", "custom")) or call
                 piece = first(inner, "arguments", "input")
                 self._call(call.get("index"), inner.get("name"), call.get("id"), piece)
+            # Chunks that leave the key out altogether say nothing about where the reply ends.
+            if choice.get("finish_reason"):
+                self._unfinished = False
+            elif self.size > before and "finish_reason" in raw:
+                self._unfinished = True
 
     def _openai_responses(self, kind: str, event: Node) -> None:
         # The last event holds the whole response.
@@ -221,6 +226,7 @@ class Chunks:
         self._counts |= node(chunk.get("usage_metadata"))
         for candidate in map(node, as_list(chunk.get("candidates"))):
             if not candidate.get("index"):
+                self._unfinished = not candidate.get("finish_reason")
                 for part in as_list(node(candidate.get("content")).get("parts")):
                     self._part(part)
 

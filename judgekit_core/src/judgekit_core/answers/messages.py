@@ -18,11 +18,13 @@ _ROLES: dict[str, Role] = {
     "assistant": "assistant",
     "model": "assistant",
     "ai": "assistant",
+    "gpt": "assistant",
 }
 _TOOL_ROLES = ("tool", "function")
 _CALL_LISTS = ("tool_calls", "function_call", "invalid_tool_calls", "tool_invocations")
 _CALL_LIKE = re.compile(r"tool|call|function|action")
 _NOT_CALLS = (*_CALL_LISTS, "tool_call_chunks", "tools")
+_TRANSCRIPTS = ("messages", "conversation", "conversations", "trajectory")
 _TEXT_KEYS = {"type", "text", "citations", "annotations", "logprobs", "parsed_output"}
 
 
@@ -60,7 +62,9 @@ def _role(message: Node) -> str:
 
 
 def _unwrapped(members: Node) -> Node:
-    """A message without the wrapper that LangChain's serialisers put around it."""
+    """A message without the wrapper of LangChain's serialisers, or ShareGPT's names for keys."""
+    if {"from", "value"} <= members.keys() and members["from"] in ("human", "gpt"):
+        return {"role": members["from"], "content": members["value"]}
     if "lc" in members and "kwargs" in members:
         name = str(as_list(members.get("id"))[-1:]).strip("[']")
         kind = re.sub(r"Message(Chunk)?$", "", name).lower()
@@ -91,12 +95,12 @@ def _contents(reply: Node) -> list[Any] | None:
         return [
             {"role": "assistant", "content": s["content"], "usage": s.get("usage")} for s in steps
         ]
-    for key in ("messages", "contents", "output", "message", "response", "content", "parts"):
+    for key in (*_TRANSCRIPTS, "contents", "output", "message", "response", "content", "parts"):
         if isinstance(inner := reply.get(key), list | tuple | dict) and is_conversation(inner):
             acts = any(is_action(node(part)) for part in as_list(inner))
             if key == "content" and not (acts or reply.keys() & {"stop_reason", "finish_reason"}):
                 continue  # a document in a rich text format
-            after = first(reply, "output", "answer") if key == "messages" else None
+            after = first(reply, "output", "answer") if key in _TRANSCRIPTS else None
             return [
                 *as_list(inner),
                 *[{"role": "assistant", "content": after}] * _is_new(after, inner),

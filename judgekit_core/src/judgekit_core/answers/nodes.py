@@ -10,6 +10,7 @@ import msgspec
 
 from judgekit_core.api.errors import Unscored
 from judgekit_core.codec import as_text, plain
+from judgekit_core.secrets import Redactor
 
 Node = dict[str, Any]
 
@@ -80,5 +81,10 @@ _decode = json.JSONDecoder(object_pairs_hook=_unique).decode
 
 def unreadable(what: str, value: Any) -> Unscored:
     """The error for a structure that is not in a supported format."""
-    text = as_text(value)
-    return Unscored(f"cannot read {what}: {text[:120]}{'…' * (len(text) > 120)}")
+    return Unscored(f"cannot read {what}: {excerpt(value)}")
+
+
+def excerpt(value: Any) -> str:
+    """The start of a value, for a message. It is masked first, so no part of a secret is left."""
+    text = Redactor()(as_text(value))
+    return text[:200] + "…" * (len(text) > 200)

@@ -36,7 +36,11 @@ def parse_answer(value: Any) -> Response:
         return parse_answer(value.decode())
     if isinstance(stream := stream_of(value), Iterable):
         return fold_stream(stream)
-    return _from_json(to_json(value)) or Response(as_text(value))
+    if not isinstance(json := to_json(value), str):
+        return _from_json(json) or Response(as_text(value))
+    if json == repr(value):  # which can hold the prompt, the reasoning or a tool's result
+        raise unreadable(f"the {type(value).__name__} as an answer", json)
+    return parse_answer(json)  # an enum's value, a date, or an object's own text
 
 
 def is_plain(text: str) -> bool:

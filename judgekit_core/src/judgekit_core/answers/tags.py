@@ -5,13 +5,16 @@ import re
 from judgekit_core.answers.nodes import as_list, decoded, first, node, unreadable
 from judgekit_core.api.answers import ToolCall
 
-_THINK = r"<think(?:ing)?>|\[THINK\]|◁think▷|<\|channel\|>analysis<\|message\|>"
+_THINK = (
+    r"<(?:\w+:)?think(?:ing)?>|\[THINK\]|◁think▷|<\|(?:START_THINKING|begin_of_thought)\|>"
+    r"|<\|channel>thought|<\|channel\|>analysis<\|message\|>"
+)
 _END = (
-    r"</think(?:ing)?>|\[/THINK\]|◁/think▷"
+    r"</(?:\w+:)?think(?:ing)?>|\[/THINK\]|◁/think▷|<\|(?:END_THINKING|end_of_thought)\|>|<channel\|>"
     r"|(?:<\|end\|><\|start\|>assistant)?<\|channel\|>final<\|message\|>"
 )
 # These are also ordinary XML elements, so they count only at the start of the text.
-_LEADING = re.compile(r"\s*<(reasoning|thought)>(.*?)(?:</\1>|\Z)", re.S)
+_LEADING = re.compile(r"\s*<(reasoning|thought|scratchpad)>(.*?)(?:</\1>|\Z)", re.S)
 _MARKS = re.compile(rf"(?P<fence>```+)|(?P<open>{_THINK})|(?P<close>{_END})|<tool_call>", re.I)
 _CLOSE = re.compile(_END, re.I)
 _END_CALL = "</tool_call>"

@@ -104,8 +104,9 @@ class Worker:
 
     def _reply(self, id: int, outcome: Any) -> None:
         secrets = secret_variables(os.environ) if self._redact.refresh() else {}
-        self._replies.write(framed(Reply(id, outcome, secrets)))
-        self._replies.flush()
+        with contextlib.suppress(BrokenPipeError):  # the session's process was killed
+            self._replies.write(framed(Reply(id, outcome, secrets)))
+            self._replies.flush()
 
     def _receive(self) -> Any:
         if len(header := self._requests.read(HEADER.size)) < HEADER.size:
@@ -143,5 +144,4 @@ def main() -> None:
     if sys.platform != "win32":  # a forked process that kept the pipe open would hide our exit
         os.register_at_fork(after_in_child=lambda: os.dup2(nowhere, replies.fileno()))
     _skip_racy_bytecode()
-    with contextlib.suppress(BrokenPipeError):
-        Worker(requests, replies, nowhere).run()
+    Worker(requests, replies, nowhere).run()
