@@ -97,6 +97,16 @@ def test_a_system_is_asked_once_for_the_sample_alone_with_no_card(project):
     assert len(Path("calls").read_text()) == len(set(ids(grown))) == 30
 
 
+def test_a_sample_does_not_grow_once_the_system_has_changed(project):
+    project(more=SYSTEM.format("edited"))
+    Path("edited.py").write_text("def answer(question):\n    return 'one'\n")
+    open_sitting(rater="ann", size=3)
+    Path("edited.py").write_text("def answer(question):\n    return 'another'\n")
+    with pytest.raises(InputError, match="the system has changed"):
+        open_sitting(rater="ann", size=6)
+    assert len(open_sitting(rater="ann").items) == 3
+
+
 def test_a_crash_in_a_run_stays_in_the_sample(project, draft_run):
     project(8, project.config.replace("[metrics", SYSTEM.format("brittle") + "[metrics"))
     Path("brittle.py").write_text("def answer(question):\n    return 1 / int(question[0])\n")

@@ -21,21 +21,6 @@ from judgekit_judges.labelling.server import serving
 from judgekit_stats.labels import read_labels
 
 
-def settle(page):
-    page.wait_for_selector("body[aria-busy=false]")
-
-
-def visit(page, url):
-    page.goto(url)
-    settle(page)
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-        settle(page)
-
-
 def on_disk():
     return [item.label for item in read_labels("labels.jsonl")]
 
@@ -48,33 +33,33 @@ def ask(url, method="GET", body=None, **headers):
         return response.status, response.read()
 
 
-def test_a_sitting_by_keyboard(project, page):
+def test_a_sitting_by_keyboard(project, page, rater):
     project()
     with serving(open_sitting(rater="ann", size=5)) as served:
-        visit(page, served.url)
+        rater.visit(served.url)
         expect(page.locator("#rubric")).to_have_text("The sum\nis right.", use_inner_text=True)
-        press(page, "p", "F", "s", "p", "u", "Control+f")
+        rater.press("p", "F", "s", "p", "u", "Control+f")
         assert on_disk() == [True, False, None, None, None]
         expect(page.locator("#count")).to_have_text("2 of 5 labelled, 1 skipped")
-        press(page, "n", *"puff", "Enter", "f")
+        rater.press("n", *"puff", "Enter", "f")
         assert read_labels("labels.jsonl").items[3].notes == {"ann": "puff"}
 
-    press(page, "p")
+    rater.press("p")
     expect(page.locator("#problem")).to_contain_text("no longer serving")
     expect(page.locator("#place")).to_have_text("Item 5")
 
     with serving(open_sitting(rater="ann")) as served:
-        visit(page, served.url)
+        rater.visit(served.url)
         expect(page.locator("#place")).to_have_text("Item 5")
-        press(page, "ArrowLeft")
+        rater.press("ArrowLeft")
         expect(page.locator("#note")).to_have_value("puff")
         page.fill("#note", "a click saves this too")
         page.click("#choices .pass")
-        settle(page)
+        rater.wait()
         page.keyboard.down("p")
-        settle(page)
+        rater.wait()
         expect(page.locator("#end-title")).to_have_text("4 of 5 labelled, 1 skipped")
-        press(page, "ArrowLeft", "ArrowLeft", "ArrowLeft")
+        rater.press("ArrowLeft", "ArrowLeft", "ArrowLeft")
         page.keyboard.down("p")  # still held down, so the skipped item stays so
         page.click("#finish")
         assert served.finished.wait(10)
@@ -82,25 +67,146 @@ def test_a_sitting_by_keyboard(project, page):
     assert read_labels("labels.jsonl").items[3].notes == {"ann": "a click saves this too"}
 
 
-def test_the_key_for_a_pair_picks_the_output_that_stands_there(pairwise_project, page):
+def test_the_key_for_a_pair_picks_the_output_that_stands_there(pairwise_project, page, rater):
     with serving(open_sitting(rater="ann", sources=["old.jsonl", "new.jsonl"], size=7)) as served:
-        visit(page, served.url)
+        rater.visit(served.url)
         for _ in range(6):
-            press(page, "2" if "No idea" in page.locator(".output").first.inner_text() else "1")
-        press(page, "t")
+            rater.press("2" if "No idea" in page.locator(".output").first.inner_text() else "1")
+        rater.press("t")
     *picked, tied = read_labels("labels.jsonl")
     assert all(item.example.get(f"output_{item.label}") != "No idea." for item in picked)
     assert tied.label == "tie"
 
 
-def test_text_stays_text(project, page):
+def test_text_stays_text(project, page, rater):
     project()
     markup = "<img src=x onerror=alert(1)></script><b>bold</b>"
     rows = [{"id": markup, "input": markup, "output": markup}]
     with serving(open_sitting(rater=markup, sources=[rows])) as served:
-        visit(page, served.url)
+        rater.visit(served.url)
         expect(page.locator(".output .value")).to_have_text(markup)
         assert page.locator("img, b").count() == 0
+
+
+@pytest.fixture
+def opened(project, rater):
+    """The page of a sample of six."""
+    project()
+    with serving(open_sitting(rater="ann", size=6)) as served:
+        yield rater.visit(served.url)
+
+
+def notes():
+    return [item.notes.get("ann") for item in read_labels("labels.jsonl")]
+
+
+def test_a_double_click_or_a_bouncing_key_labels_one_item(opened, rater):
+    opened.hover("#choices .pass")
+    for count in (1, 2):  # so slow that the next item is ready for the second click
+        opened.mouse.down(click_count=count)
+        opened.mouse.up(click_count=count)
+        rater.wait()
+    opened.evaluate(
+        """new Promise((done) => {
+          const press = () => document.body.dispatchEvent(
+            new KeyboardEvent("keydown", {key: "f", code: "KeyF", bubbles: true}));
+          new MutationObserver(() => done(press())).observe(item, {childList: true});
+          press();
+        })"""
+    )
+    assert on_disk()[:3] == [True, False, None]
+
+
+def test_a_note_typed_during_a_save_stays_a_note_on_that_item(opened, rater):
+    held = []
+    opened.route("**/items/0", lambda route: held.append(route), times=1)
+    opened.keyboard.type("pnfa")
+    expect(opened.locator("#note")).to_have_value("fa")
+    held[0].continue_()
+    rater.wait()
+    rater.press(*"ps", "Enter")
+    assert (on_disk()[:3], notes()[:2]) == ([True, None, None], ["faps", None])
+    expect(opened.locator("#place")).to_have_text("Item 2")
+
+
+def test_undo_takes_back_the_last_choice_after_a_reload_or_a_restart(opened, rater):
+    rater.press("p", "p", "ArrowLeft", "ArrowLeft", "f")
+    rater.visit(opened.url)
+    rater.press("u")
+    assert on_disk()[:2] == [True, True]
+    restarted = open_sitting(rater="ann")
+    restarted.undo(restarted.undoable)
+    assert on_disk()[:2] == [True, None]
+    with pytest.raises(InputError, match="nothing was undone"):
+        restarted.undo(1)
+
+
+def test_a_note_and_a_label_from_two_tabs_are_both_kept(opened, rater):
+    other = open_sitting(rater="ann")
+    other.change(0, "fail", {})
+    rater.press("n", "x", "Enter")
+    other.change(0, "pass", {})
+    assert (on_disk()[0], notes()[0]) == (True, "x")
+
+
+def test_a_note_is_confirmed_or_discarded_and_guards_the_page(opened, rater):
+    def is_guarded():
+        return not opened.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+
+    rater.press("n", "a")
+    assert is_guarded()
+    rater.press("Escape")
+    assert (is_guarded(), notes()[0]) == (False, None)
+    rater.press("n", "b", "Enter")
+    expect(opened.locator("#saved")).to_have_text("Saved item 1: note.")
+    assert (is_guarded(), notes()[0]) == (False, "b")
+
+
+def test_the_page_stops_while_its_file_is_gone(opened, rater):
+    rater.press("p")
+    moved = Path("labels.jsonl").rename("moved.jsonl")
+    expect(opened.locator("#problem")).to_contain_text("was moved", timeout=20_000)
+    expect(opened.locator("#count")).to_be_empty()
+    rater.press("f")
+    assert not Path("labels.jsonl").exists()
+    moved.rename("labels.jsonl")
+    expect(opened.locator("#count")).to_have_text("1 of 6 labelled", timeout=20_000)
+
+
+def test_keys_work_on_other_layouts_and_the_truth_is_hidden(opened, rater):
+    assert opened.locator(".label").all_text_contents() == ["input", "output"]
+    for key, code in (
+        ("\u0437", "KeyP"),
+        ("\u05db", "KeyF"),
+        ("p", "KeyR"),
+    ):  # Russian, Hebrew, Dvorak
+        opened.dispatch_event("body", "keydown", {"key": key, "code": code})
+        rater.wait()
+    assert on_disk()[:3] == [True, False, True]
+
+
+def test_ratings_take_number_keys(project, page, rater):
+    project()
+    levels = "\n".join(f"{level}: Level {level}." for level in range(1, 6))
+    Path("rubric.md").write_text(f"---\nname: sums\nversion: 1\nscale: [1, 5]\n---\n{levels}\n")
+    with serving(sitting := open_sitting(rater="ann", size=3)) as served:
+        rater.visit(served.url)
+        expect(page.locator("#rubric")).to_contain_text("5: Level 5.")
+        rater.press("p", "1", "5")
+    assert [row["label"] for row in sitting.rows()] == [1, 5, None]
+    assert open_sitting(rater="ann").marks == sitting.marks
+
+
+def test_each_side_of_a_pair_keeps_its_own_passages(pairwise_project, page, rater):
+    Path("rubric.md").write_text("---\nname: sums\nversion: 1\n---\nWhich is better?\n")
+    sides = [[{"id": "q", "output": f"{x} [1]", "context": [f"{x} text"]}] for x in ("old", "new")]
+    with serving(open_sitting(rater="ann", sources=sides)) as served:
+        rater.visit(served.url)
+        for answer in page.locator(".answer").all():
+            answer.locator("summary").click()
+            name = answer.locator(".output").inner_text()[:3]
+            expect(answer.locator(".passage")).to_have_text([f"[1]{name} text"])
+        expect(page.locator(".passage")).to_have_count(2)
 
 
 def test_nothing_that_is_sent_depends_on_a_verdict_or_on_anothers_label(project, draft_run):

@@ -2,6 +2,7 @@
 
 import contextlib
 import heapq
+import json
 from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from typing import Any
@@ -183,11 +184,11 @@ def _item(view: ItemView, scores: _Scores) -> Data:
 
 def _value(value: Any) -> Any:
     """Text, or the messages of a conversation."""
-    if isinstance(value, str):
+    if isinstance(value, str) and not value.startswith("[{"):
         return value
-    if is_messages(value):
-        with contextlib.suppress(Unscored):
-            return parse_messages(value)
+    with contextlib.suppress(Unscored, ValueError, RecursionError):
+        if is_messages(structure := json.loads(value) if isinstance(value, str) else value):
+            return parse_messages(structure)
     return as_text(value)
 
 

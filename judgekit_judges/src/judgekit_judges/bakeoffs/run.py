@@ -126,11 +126,11 @@ async def _compare(
         item, a, b = pairing.pair, pairing.a.output, pairing.b.output
         about = item.id, item.slice, unit_of(item, a or "", b or "")
         if a is None or b is None:
-            return Match(*about, *pairing.by_default())
+            return Match(*about, *pairing.by_default(), pair=item)
         verdict = await judge.verdict((a, b), item, session)
         winner: Any = verdict.label
         flipped = winner is not None and len(set(orders_of(verdict))) > 1
-        return Match(*about, winner, verdict.reason, flipped, (len(a), len(b)))
+        return Match(*about, winner, verdict.reason, flipped, (len(a), len(b)), pair=item)
 
     matches: list[Match] = []
     with progress_bar(len(pairings), None) as advance:

@@ -11,6 +11,7 @@ from judgekit_core import (
     Block,
     Cost,
     Estimate,
+    Example,
     Intervals,
     Report,
     Reportable,
@@ -19,13 +20,14 @@ from judgekit_core import (
     Table,
     Text,
 )
-from judgekit_core.toolkit import OVERALL
+from judgekit_core.toolkit import OVERALL, Items, ItemView
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.display import summary
 from judgekit_judges.evidence import Trial, paired
 from judgekit_judges.judges.pairs import Side
 from judgekit_judges.kinds.bar import Bar, reaches
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
+from judgekit_judges.views import example_view
 from judgekit_judges.wording import counted
 from judgekit_stats.toolkit import Default
 
@@ -47,6 +49,8 @@ class Match:
     """A tie because the judge's answer changed with the order."""
     lengths: tuple[int, int] | None = None
     """Of A's output and B's in characters, when there are both."""
+    pair: Example | None = attrs.field(default=None, repr=False, kw_only=True)
+    """The item with both outputs."""
 
 
 @attrs.frozen
@@ -202,7 +206,12 @@ class Bakeoff(Reportable):
             yield Text(_length_warning(str(self.overall.leader).upper(), longer), "warn")
         yield from scripted_note(self.judge)
         groups = [(OVERALL, self.overall), *self.slices.items()]
-        yield Intervals("B's win rate", [(name, tally.win_rate) for name, tally in groups], 0.5)
+        yield Intervals(
+            "B's win rate",
+            [(name, tally.win_rate) for name, tally in groups],
+            0.5,
+            reference_label="even",
+        )
         columns = ["slice", "scored", "A wins", "B wins", "ties", "B's win rate (95% interval)"]
         yield Table("", columns, [[name, *_cells(tally)] for name, tally in groups])
         if flips := sum(match.flipped for match in self.matches):
@@ -212,6 +221,14 @@ class Bakeoff(Reportable):
         if self.card:
             yield Text(f"The judge's card, on {self.card.n:,} pairs. {summary(self.card)}")
         yield Text(str(self.cost))
+        yield Items(lambda: (_view(m, m.pair) for m in self.matches if m.pair), title="Pairs")
+
+
+def _view(match: Match, pair: Example) -> ItemView:
+    tags = {"a": "A wins", "b": "B wins", "tie": "tie", None: "unscored"}
+    view = example_view(pair, ["input", "expected", "context"], {"A": "output_a", "B": "output_b"})
+    remarks = {"judge's reason": match.reason}
+    return attrs.evolve(view, tags={tags[match.winner]: None}, remarks=remarks, compare=True)
 
 
 def _cells(tally: Tally) -> list[str]:

@@ -5,12 +5,13 @@ from typing import Any
 
 import attrs
 
-from judgekit_core import Block, Estimate, Intervals, Report, Status, Table, Text
-from judgekit_core.toolkit import OVERALL, slice_key
+from judgekit_core import Block, Estimate, Example, Intervals, Report, Status, Table, Text
+from judgekit_core.toolkit import OVERALL, Items, ItemView, slice_key
 from judgekit_judges.calibration.findings import Outcome
 from judgekit_judges.calibration.record import CardRecord, Mistake
 from judgekit_judges.kinds.figures import UNSCORED, Figures
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
+from judgekit_judges.views import example_view
 from judgekit_judges.wording import counted, introduced
 
 MISTAKES_SHOWN = 10
@@ -99,7 +100,14 @@ def _caveats(card: CardRecord) -> Iterator[Block]:
 def _kappa_plot(card: CardRecord) -> Intervals:
     rows = [(OVERALL, card.overall.kappa), *((name, f.kappa) for name, f in card.slices.items())]
     rows += [("(between people)", card.human_kappa)] if card.human_kappa else []
-    return Intervals("Kappa", rows, card.bar.kappa, percent=False)
+    return Intervals(
+        "Kappa",
+        rows,
+        card.bar.kappa,
+        percent=False,
+        reference_label="the bar",
+        flagged=card.weak_slices,
+    )
 
 
 def _slice_table(card: CardRecord) -> Iterator[Block]:
@@ -149,14 +157,42 @@ def _mistakes(card: CardRecord) -> Iterator[Block]:
             "Fixing the mistakes on a final set would make it a tuning set, so they are not "
             "listed. Read those of `judgekit calibrate --tuning`."
         )
+    new = card.changes.broken if card.changes else ()
+    as_text: list[Block] = []
     for outcome in outcomes:
         title, mistakes = _words(outcome).capitalize(), card.mistakes_of(outcome)
         if card.part == "tuning":
-            new = card.changes.broken if card.changes else ()
             tables = [_in_full(mistake, mistake.id in new) for mistake in mistakes]
-            yield Report(f"{title} ({len(mistakes):,})", blocks=tables)
+            as_text.append(Report(f"{title} ({len(mistakes):,})", blocks=tables))
         else:
-            yield _excerpts(title, mistakes)
+            as_text.append(_excerpts(title, mistakes))
+    if listed := [mistake for mistake in card.mistakes if mistake.outcome in outcomes]:
+        yield Items(
+            lambda: (_view(mistake, mistake.id in new) for mistake in listed),
+            title="Mistakes",
+            fallback=as_text,
+        )
+
+
+def _view(mistake: Mistake, is_new: bool) -> ItemView:
+    texts = mistake.texts
+    sides = [x for x in ("_a", "_b") if f"output{x}" in mistake.other] or [""]
+    own = {f"{part}{side}" for part in ("output", "context") for side in sides} - {"context"}
+    own |= {"conversation"} if mistake.messages else set()
+    example = Example(
+        mistake.id, mistake.input or None, mistake.expected or None, mistake.output,
+        mistake.context or None, mistake.slice, fields=mistake.other | mistake.messages,
+    )  # fmt: skip
+    outputs = {f"output{side}": f"output{side}" for side in sides}
+    outcome = "no verdict" if mistake.outcome == UNSCORED else _words(mistake.outcome)
+    tags: dict[str, Status | None] = {outcome: "fail", "newly wrong": "warn"}
+    verdicts = f"people: {mistake.human}; judge: {mistake.judge or 'none'}"
+    return attrs.evolve(
+        example_view(example, (name for name in texts if name not in own), outputs),
+        tags=tags if is_new else {outcome: "fail"},
+        remarks={"verdicts": verdicts, "judge's reason": mistake.reason},
+        compare=True,
+    )
 
 
 def _in_full(mistake: Mistake, is_new: bool) -> Table:
@@ -174,7 +210,11 @@ def _excerpts(title: str, mistakes: Sequence[Mistake]) -> Table:
         for m in shown
     ]
     columns = list(dict.fromkeys(name for row in rows for name, text in row.items() if text))
-    part = f"the first {len(shown)} of {count:,}; --json has all" if count > len(shown) else count
+    part = (
+        f"the first {len(shown)} of {count:,}; --report-html has all"
+        if count > len(shown)
+        else count
+    )
     cells = [[_clipped(row.get(name, "")) for name in columns] for row in rows]
     return Table(f"{title} ({part})", columns, cells)
 

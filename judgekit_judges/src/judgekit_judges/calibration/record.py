@@ -38,6 +38,8 @@ class Mistake:
     output: str = ""
     other: dict[str, str] = attrs.Factory(dict)
     """The item's other texts by name, such as a pair's two outputs or the rubric's fields."""
+    messages: dict[str, Any] = attrs.Factory(dict)
+    """Its conversations as chat messages, by field name, such as `messages_a`."""
 
     @property
     def texts(self) -> dict[str, str]:

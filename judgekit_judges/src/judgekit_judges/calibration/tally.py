@@ -5,9 +5,18 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import attrs
+import msgspec
 
 from judgekit_core import Estimate, StatsBackend, Verdict
-from judgekit_core.toolkit import OVERALL, Redactor, as_text, slice_key
+from judgekit_core.toolkit import (
+    OVERALL,
+    Redactor,
+    as_chat,
+    as_text,
+    encode,
+    parse_messages,
+    slice_key,
+)
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.record import Mistake
 from judgekit_judges.calibration.sample import Sample
@@ -115,6 +124,11 @@ def _mistakes(kind: Kind, items: Sequence[Judged], rubric: Rubric | None) -> tup
                 texts.pop("context", None)
                 texts[f"context{side}"] = as_passages(context)
             texts[name] = as_text(example.get(name, ""))
+        chats = {
+            name: msgspec.json.decode(redact.json(encode(as_chat(parse_messages(found)))))
+            for name in (output.replace("output", "messages") for output in kind.outputs)
+            if (found := example.get(name))
+        }
         texts = {name: redact(text) for name, text in texts.items()}
         usual = {name: texts.pop(name, "") for name in ("input", "context", "expected", "output")}
         return Mistake(
@@ -125,6 +139,7 @@ def _mistakes(kind: Kind, items: Sequence[Judged], rubric: Rubric | None) -> tup
             kind.name(item.human),
             "" if said is None else kind.name(said),
             other=texts,
+            messages=chats,
             **usual,
         )
 

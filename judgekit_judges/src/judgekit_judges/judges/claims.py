@@ -232,6 +232,8 @@ def _row(claim: str, reason: str) -> dict[str, Any]:
 def _verdict(rows: Sequence[Mapping[str, Any]], passages: Mapping[str, str]) -> Verdict:
     cited = {row["passage"]: passages[row["passage"]] for row in rows if row["supported"]}
     unsupported = [row for row in rows if not row["supported"]]
+    # A reader needs the whole context to check that a claim is not in it.
+    cited = dict(passages) if unsupported else cited
     reason = f"{len(rows) - len(unsupported)} of {len(rows)} claims are supported"
     evidence = unsupported[0]["claim"] if unsupported else ""
     reason += f". Not {evidence!r}: {unsupported[0]['reason']}" if unsupported else ""

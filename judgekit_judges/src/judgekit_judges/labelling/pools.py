@@ -88,11 +88,11 @@ def pool_of(metric: JudgedMetric, sources: Sequence[Outputs]) -> Pool:
     if isinstance(source, Run):
         return _run(source, metric)
     table = load_dataset(source) if sources else config.load_dataset()
-    pool = _table(table, lambda example: example.output is not None, "with no output")
+    pool = _table(table, _has_answer, "with no output")
     if not pool.strata:
         raise InputError(
-            f"{table.name}: no item has an `output` to label. Give a run with --from, or add a "
-            "[system] to the config."
+            f"{table.name}: no item has an `output` or `messages` to label. Give a run with "
+            "--from, or add a [system] to the config."
         )
     return pool
 
@@ -106,7 +106,11 @@ def disagreements_of(metric: JudgedMetric) -> Pool:
         raise InputError(
             f"the panel of {metric.name!r} has recorded no disagreements. `judgekit run` does that."
         )
-    return _table(load_dataset(path), lambda example: example.output is not None, "with no output")
+    return _table(load_dataset(path), _has_answer, "with no output")
+
+
+def _has_answer(example: Example) -> bool:
+    return example.output is not None or example.get("messages") is not None
 
 
 def _table(examples: Sequence[Example], usable: Callable[[Example], bool], why: str) -> Pool:

@@ -48,8 +48,8 @@ function differences(a, b) {
   const [inA, inB] = [[], []];
   for (const [a0, a1, b0, b1] of textHunks(a, b, (text) => text.split(/(?<=\n)/))) {
     for (const hunk of textHunks(a.slice(a0, a1), b.slice(b0, b1), (text) => text.match(TOKEN) ?? [])) {
-      // Changes with only a space or a short word between them read better as one.
-      if (inA.length && a0 + hunk[0] - inA.at(-1)[1] <= 4 && !/\d/.test(a.slice(inA.at(-1)[1], a0 + hunk[0]))) {
+      // Changes with only a space or a comma between them read better as one.
+      if (inA.length && /^[ ,]{0,2}$/.test(a.slice(inA.at(-1)[1], a0 + hunk[0]))) {
         [inA.at(-1)[1], inB.at(-1)[1]] = [a0 + hunk[1], b0 + hunk[3]];
       } else {
         inA.push([a0 + hunk[0], a0 + hunk[1]]);

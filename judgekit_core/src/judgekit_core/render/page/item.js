@@ -60,12 +60,12 @@ function passageView(id, text, marks = []) {
   return element("blockquote", "passage", id && element("span", "source", `[${id}]`), textView(text, marks));
 }
 
-function contextView(passages, { quotes = [], open = false, name = "context" } = {}) {
+function contextView(passages, { quotes = [], open = false } = {}) {
   const marksIn = (text) => quotes
     .map((quote) => text.match(new RegExp(quote.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+"), "i")))
     .filter((found) => found?.[0]).map((found) => [found.index, found.index + found[0].length])
     .sort((a, b) => a[0] - b[0]);
-  return folded("context", `${name}: ${counted(passages.length, "passage")}`,
+  return folded("context", passages[0]?.[0] === "" ? "context" : `context: ${counted(passages.length, "passage")}`,
     () => passages.map(([id, text]) => passageView(id, text, marksIn(text))), open);
 }
 

@@ -22,7 +22,8 @@ function drawAbout() {
   $("rater").textContent = rater;
   $("guide-title").textContent = guideTitle;
   $("guide").open = matchMedia("(min-width: 801px)").matches;
-  $("rubric").replaceChildren(textView(guide));
+  // Only a long line that breaks in mid-sentence was wrapped by an editor. Other breaks are meant.
+  $("rubric").replaceChildren(textView(guide.replace(/(?<=^.{70,}[^\s.:;|])\n(?=\p{Ll})/gmu, " ")));
   $("note").maxLength = maxNote;
   $("choices").replaceChildren(...keys.map(([value, key]) => Object.assign(
     element("button", toneOf(value), `${capital(value)} `, key && key !== value && element("kbd", "", key.toUpperCase())),
