@@ -79,15 +79,18 @@ def estimate(
     rows, old_rows = (np.array([s.positions[id_] for id_ in shared]) for s in (scores, old_scores))
     new = sample.columns[rows]
     old = attrs.evolve(old_sample.columns[old_rows], unit=new.unit)
+
+    def change(at: Numbers) -> Corrected:
+        skipped = sample.skipped_share(rows[at]) + old_sample.skipped_share(old_rows[at])
+        return _change(old[at], new[at], level, min(skipped, 1))
+
     notes = [*sample.notes, *old_sample.notes]
     if len(shared) < max(len(scores.values), len(old_scores.values)):
         notes.append(f"The difference is over the {len(shared):,} items that both runs have.")
     return attrs.evolve(
         result,
         baseline=_rates(old_scores, old_sample, level),
-        difference=_breakdown(
-            [scores.slices[row] for row in rows], lambda at: _change(old[at], new[at], level)
-        ),
+        difference=_breakdown([scores.slices[row] for row in rows], change),
         notes=list(dict.fromkeys(notes)),
         warnings=[*sample.warnings, *old_sample.warnings],
     )
@@ -130,12 +133,13 @@ def _breakdown(slices: Sequence[str | None], correct: Callable[[Numbers], Correc
 def _rates(scores: Judged, sample: Sample, level: float) -> Breakdown:
     def rate(rows: Numbers) -> Corrected:
         columns = sample.columns[rows]
-        return _corrected(columns, fit(columns), fit(columns, use_judge=False), level, floor=0)
+        fits = fit(columns), fit(columns, use_judge=False)
+        return _corrected(columns, *fits, level, floor=0, skipped=sample.skipped_share(rows))
 
     return _breakdown(scores.slices, rate)
 
 
-def _change(old: Columns, new: Columns, level: float) -> Corrected:
+def _change(old: Columns, new: Columns, level: float, skipped: float) -> Corrected:
     paired = Columns(new.judge - old.judge, new.human - old.human, new.weight, new.unit)
 
     def change(use_judge: bool) -> Fit | None:
@@ -145,14 +149,19 @@ def _change(old: Columns, new: Columns, level: float) -> Corrected:
         before, after = fit(old, use_judge), fit(new, use_judge)
         return after.minus(before) if before and after else None
 
-    return _corrected(paired, change(True), change(False), level, floor=-1)
+    return _corrected(paired, change(True), change(False), level, floor=-1, skipped=skipped)
 
 
 def _corrected(
-    columns: Columns, helped: Fit | None, alone: Fit | None, level: float, floor: float
+    columns: Columns,
+    helped: Fit | None,
+    alone: Fit | None,
+    level: float,
+    floor: float,
+    skipped: float,
 ) -> Corrected:
     scored = columns.judge[~np.isnan(columns.judge)]
-    narrow, wide = (f.interval(level, floor) if f else Estimate() for f in (helped, alone))
+    narrow, wide = (f.interval(level, floor, skipped) if f else Estimate() for f in (helped, alone))
     widths = [e.high - e.low for e in (narrow, wide) if e.low is not None and e.high is not None]
     return Corrected(
         estimate=narrow,

@@ -12,7 +12,7 @@ from judgekit_stats.exact import t_value, wilson_bounds, z_value
 
 Numbers = NDArray[np.intp]
 
-IMAGINED_ERRORS = 3.5
+PSEUDO_ERRORS = 3.5
 """Chosen by simulation, to keep coverage near the stated level from 20 labels up."""
 
 
@@ -33,65 +33,71 @@ class Columns:
 
     @property
     def labels(self) -> int:
+        """How many items are labelled."""
         return int(np.count_nonzero(self.weight))
 
 
 @attrs.frozen(eq=False)
 class Fit:
-    """An estimate, and how far each unit pulled it: through its labels, and through the judge."""
+    """An estimate, and each unit's influence on it through the labels and through the judge."""
 
     value: float
     reliance: float
     """The tuned weight of the judge, from 0 (ignored) to 1."""
     by_labels: Floats
     by_judge: Floats
-    imagined: float
-    """The variance that a few more errors of the judge would bring."""
+    pseudo_variance: float
+    """The variance that a few more errors of the judge would add."""
     size: float
     """The effective number of labelled units."""
     labels: int
     clustered: bool
 
     def minus(self, other: "Fit") -> "Fit":
-        """The difference of two fits to the same items, whichever of them each has labels for."""
+        """Return the difference of two fits to the same items, which may have different labels."""
         return Fit(
             self.value - other.value,
             (self.reliance + other.reliance) / 2,
             self.by_labels - other.by_labels,
             self.by_judge - other.by_judge,
-            self.imagined + other.imagined,
+            self.pseudo_variance + other.pseudo_variance,
             min(self.size, other.size),
             min(self.labels, other.labels),
             self.clustered or other.clustered,
         )
 
-    def interval(self, level: float, floor: float) -> Estimate:
-        """A score interval, which with no help from the judge is Wilson's."""
+    def interval(self, level: float, floor: float, skipped: float = 0) -> Estimate:
+        """Return a score interval, which with no help from the judge is Wilson's.
+
+        `floor` is the lowest possible value. The `skipped` share of the items may have any value.
+        """
         value = min(max(self.value, floor), 1.0)
         if self.size < 1.5:
             return Estimate(value, n=self.labels)
         z = t_value(level, self.size - 1) if self.clustered else z_value(level)
         variance = float(self.by_labels @ self.by_labels)
-        pulls = self.by_labels + self.by_judge
-        of_run = max(float(pulls @ pulls) - variance, 0)
-        # A handful of errors often gives too small a variance. This fades once there are a dozen.
-        steadied = math.hypot(variance, self.imagined)
-        # When errors go mostly one way their variance grows that way, but a handful may by chance.
-        lean = 0.0
+        influence = self.by_labels + self.by_judge
+        run_variance = max(float(influence @ influence) - variance, 0)
+        # A few errors often underestimate the variance. The padding fades from about a dozen on.
+        padded = math.hypot(variance, self.pseudo_variance)
+        # Errors that go mostly one way skew the estimate. With few errors, the skew is shrunk.
+        skew = 0.0
         if variance > 1e-18:
-            lean = z * z * float(np.sum(self.by_labels**3)) * variance / steadied**2 / 2
+            skew = z * z * float(np.sum(self.by_labels**3)) * variance / padded**2 / 2
         shrink = 1 + z * z / self.size
-        reach = math.sqrt(lean**2 + shrink * z * z * steadied)
+        half_width = math.sqrt(skew**2 + shrink * z * z * padded)
         _, unseen = wilson_bounds(0, self.size, z)  # errors that a sample of this size can miss
         below, above = (
-            math.sqrt(max((reach + side) / shrink, unseen * room) ** 2 + z * z * of_run)
-            for side, room in ((-lean, min(value - floor, 1)), (lean, min(1 - value, 1)))
+            math.sqrt(max((half_width + side) / shrink, unseen * room) ** 2 + z * z * run_variance)
+            for side, room in ((-skew, min(value - floor, 1)), (skew, min(1 - value, 1)))
         )
-        return Estimate(value, max(value - below, floor), min(value + above, 1.0), self.labels)
+        low, high = max(value - below, floor), min(value + above, 1.0)
+        low, high = low - skipped * (low - floor), high + skipped * (1 - high)
+        return Estimate(value, low, high, self.labels)
 
 
 def fit(columns: Columns, use_judge: bool = True) -> Fit | None:
-    """People's mean over all the items, or None with no labels."""
+    """Return the estimate of people's mean over all the items, or None with no labels."""
     n, total = columns.labels, len(columns.weight)
     if not n:
         return None
@@ -103,15 +109,15 @@ def fit(columns: Columns, use_judge: bool = True) -> Fit | None:
         # The slope of the labels on the judge is the weight that makes the interval narrowest.
         slope = share @ (spread * (human - mean)) / variance
         reliance = float(np.clip(slope, 0, 1))
-    pulls = share * (human - mean - reliance * spread)
+    influence = share * (human - mean - reliance * spread)
     if reliance:
-        # A fitted line flatters its own points, most of all those that alone hold up one end.
+        # Residuals understate the error at points of high leverage (the HC2 correction).
         leverage = share * (1 + spread**2 / variance)
-        pulls /= np.sqrt(1 - np.minimum(leverage, 0.5))
+        influence /= np.sqrt(1 - np.minimum(leverage, 0.5))
     _, unit = np.unique(columns.unit, return_inverse=True)
     shares = np.bincount(unit, share)
     clustered = np.count_nonzero(shares) < n
-    by_labels = np.bincount(unit, pulls).astype(float)
+    by_labels = np.bincount(unit, influence).astype(float)
     if clustered:
         by_labels /= np.sqrt(1 - np.minimum(shares, 0.5))
     return Fit(
@@ -119,7 +125,7 @@ def fit(columns: Columns, use_judge: bool = True) -> Fit | None:
         reliance,
         by_labels,
         np.bincount(unit, reliance * judge / total).astype(float),
-        IMAGINED_ERRORS * reliance * float(share @ share) ** 2,
+        PSEUDO_ERRORS * reliance * float(share @ share) ** 2,
         float(1 / (shares @ shares)),
         n,
         bool(clustered),

@@ -29,10 +29,13 @@ class Corrected:
 
 @attrs.frozen
 class Breakdown:
+    """One figure, for all the items and for each slice."""
+
     overall: Corrected
     slices: Mapping[str, Corrected]
 
     def groups(self) -> list[tuple[str | None, Corrected]]:
+        """Return all the items, under None, and then each slice."""
         return [(None, self.overall), *self.slices.items()]
 
 
@@ -52,9 +55,11 @@ class Correction(Reportable):
 
     @property
     def estimate(self) -> Estimate:
+        """The run's corrected pass rate, with its interval."""
         return self.overall.estimate
 
     def rows(self) -> list[dict[str, Any]]:
+        """Return a row for each slice of the run, the baseline and their difference."""
         return [
             {"of": of, "slice": name}
             | {end: getattr(group.estimate, end) for end in ("value", "low", "high")}
@@ -64,6 +69,7 @@ class Correction(Reportable):
         ]
 
     def report(self) -> Report:
+        """Return the corrected figures beside the judge's own."""
         overall = self.overall
         summary = f"People would pass {overall.estimate.percent()} of the {overall.items:,} items."
         if overall.worth and overall.reliance:

@@ -1,10 +1,11 @@
-"""Joins labels to a run, and makes sure that they are a fair sample of it."""
+"""Joins labels to a run, and checks that they are a random sample of it."""
 
 import math
 from collections.abc import Mapping, Sequence
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from judgekit_core import InputError
 from judgekit_stats.backends.resampling import Floats
@@ -13,26 +14,39 @@ from judgekit_stats.estimating.scores import Judged
 from judgekit_stats.labels import PURPOSIVE, Labelled, Labels, differ
 
 REFUSE, SUSPECT = 0.001, 0.02
-"""How rarely a random sample may look as lopsided as one that is refused, or warned of."""
+"""The p-values under which a sample that does not look random is refused, or gets a warning."""
+MIN_BLOCK = 10
+"""So many consecutive labelled items were not drawn at random, unless the run is shuffled."""
 REMEDY = (
     "Label a random sample (`judgekit label` draws one), or give each row a `weight`: 1 over its "
     "chance of being picked."
 )
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Sample:
+    """A run's scores with people's labels, and what the user should know about them."""
+
     columns: Columns
+    drawn: Floats
+    """For each item of the run, its weight if it was labelled or skipped, and otherwise 0."""
     notes: Sequence[str]
     warnings: Sequence[str]
 
+    def skipped_share(self, rows: Numbers) -> float:
+        """Return the share of these items that skipped ones stand for."""
+        drawn = self.drawn[rows]
+        return float(drawn[self.columns.weight[rows] == 0].sum() / (drawn.sum() or 1))
+
 
 def join(scores: Judged, labels: Labels, slices: Mapping[str | None, Numbers]) -> Sample:
-    """The run's columns with the usable labels in place. An unfair sample is refused."""
-    items, notes = _usable(scores, labels)
+    """Return the run with its usable labels. Raises InputError if they are plainly not random."""
+    items, skipped, notes = _usable(scores, labels)
     total, rows = len(scores.values), [scores.positions[item.id] for item in items]
-    human, weight = np.zeros(total), np.zeros(total)
-    human[rows], weight[rows] = [item.pass_share for item in items], _weights(items, labels)
+    human, weight, drawn = np.zeros((3, total))
+    reached = [*items, *skipped]
+    drawn[[scores.positions[item.id] for item in reached]] = _weights(reached, labels)
+    human[rows], weight[rows] = [item.pass_share for item in items], drawn[rows]
     units: dict[str | int, int] = {}
     named = {row: item.example.cluster for row, item in zip(rows, items, strict=True)}
     clusters = (name or named.get(row) or row for row, name in enumerate(scores.clusters))
@@ -40,13 +54,18 @@ def join(scores: Judged, labels: Labels, slices: Mapping[str | None, Numbers]) -
     columns = Columns(scores.values, human, weight, np.array(unit))
 
     warnings = []
+    if skipped:
+        warnings.append(
+            f"Items of {labels.name} that were skipped or passed over: {len(skipped):,}. They may "
+            "be the hard ones, so the interval allows for any label on each. Label them."
+        )
     if balanced := _balanced(columns, slices, labels.name):
         columns = balanced
         warnings.append(
             f"{labels.name} has another mix of slices than the run, so each slice's labels are "
             "weighted up to its size. That is right if they are random within each slice."
         )
-    chance, sign = min(_signs_of_picking(columns), default=(1.0, ""))
+    chance, sign = min(_randomness_tests(columns), default=(1.0, ""))
     if chance < REFUSE:
         raise InputError(f"{labels.name}: this is not a random sample of the run: {sign}. {REMEDY}")
     if chance < SUSPECT:
@@ -64,10 +83,11 @@ def join(scores: Judged, labels: Labels, slices: Mapping[str | None, Numbers]) -
             f"{labels.name} does not record how its items were picked. The estimate holds only "
             "if they were picked at random."
         )
-    return Sample(columns, notes, warnings)
+    return Sample(columns, drawn, notes, warnings)
 
 
-def _usable(scores: Judged, labels: Labels) -> tuple[list[Labelled], list[str]]:
+def _usable(scores: Judged, labels: Labels) -> tuple[list[Labelled], list[Labelled], list[str]]:
+    """The labelled items that count, the skipped ones, and notes on what is left out."""
     rated = [item for item in labels if item.by_rater]
     known = [item for item in rated if item.id in scores.positions]
     fair = [item for item in known if item.sampling != PURPOSIVE]
@@ -82,7 +102,15 @@ def _usable(scores: Judged, labels: Labels) -> tuple[list[Labelled], list[str]]:
         raise InputError(" ".join([f"{labels.name}: no usable labels.", *notes, remedy]))
     for item in fair:
         _check_output(item, scores, labels)
-    return fair, notes
+    # In a drawn sample, only the end of the queue can be left unlabelled without bias.
+    last = max(item.line for item in fair)
+    skipped = [
+        item
+        for item in labels
+        if not item.by_rater and item.id in scores.positions and item.sampling != PURPOSIVE
+        if item.example.get("skipped") is True or (item.sampling and item.line < last)
+    ]
+    return fair, skipped, notes
 
 
 def _check_output(item: Labelled, scores: Judged, labels: Labels) -> None:
@@ -113,7 +141,7 @@ def _weights(items: Sequence[Labelled], labels: Labels) -> list[float]:
 
 
 def _balanced(columns: Columns, slices: Mapping[str | None, Numbers], name: str) -> Columns | None:
-    """New weights, when the mix of slices is plainly not the run's."""
+    """The columns reweighted by slice, or None if the sample has about the run's mix of slices."""
     draw, weight = _Draw.of(columns), columns.weight.copy()
     off = [key for key, rows in slices.items() if draw.chance(rows) * len(slices) < REFUSE]
     if not off:
@@ -131,14 +159,14 @@ def _balanced(columns: Columns, slices: Mapping[str | None, Numbers], name: str)
     return attrs.evolve(columns, weight=weight)
 
 
-def _signs_of_picking(columns: Columns) -> list[tuple[float, str]]:
-    """What looks odd about the sample, each with the chance that a random one would show it."""
+def _randomness_tests(columns: Columns) -> list[tuple[float, str]]:
+    """Each test that the sample is random: its p-value, and what to say if it fails."""
     judge, draw = columns.judge, _Draw.of(columns)
     if np.isnan(judge).all():
         return []
     low, high = judge < np.nanmean(judge), judge >= np.nanmean(judge)
     among = f"{draw.share(np.flatnonzero(low)):.0%} of the labelled items"
-    lopsided = f"the judge marks down {among}, and {low.mean():.0%} of the run"
+    lopsided = f"the judge gives a low score to {among}, and {low.mean():.0%} of the run"
     # A sample of the judge's mistakes can have the run's mix of verdicts.
     passed, failed = (columns.weight > 0) & (columns.human == 1), columns.human == 0
     scored = (passed | (failed & (columns.weight > 0))) & (low | high)
@@ -147,12 +175,23 @@ def _signs_of_picking(columns: Columns) -> list[tuple[float, str]]:
         "people pass what the judge fails and fail what it passes. Either the items were picked "
         "as its mistakes, or a pass in the labels is a low score in the run"
     )
-    return [(draw.chance(np.flatnonzero(low)), lopsided), (_at_least(*counts), contrary)]
+    signs = [(draw.chance(np.flatnonzero(low)), lopsided), (_at_least(*counts), contrary)]
+    labelled = np.flatnonzero(columns.weight)
+    if MIN_BLOCK <= len(labelled) < len(judge) and np.ptp(labelled) < 1.1 * len(labelled):
+        block = "they are consecutive items, and the judge's scores drift along the run"
+        signs.append((_trend_p(low, columns.unit), block))
+    return signs
+
+
+def _trend_p(low: NDArray[np.bool_], unit: Numbers) -> float:
+    """The two-sided p-value of a linear trend in the judge's verdicts, allowing for clusters."""
+    terms = np.bincount(unit, (low - low.mean()) * np.linspace(-1, 1, len(low)))
+    return math.erfc(abs(terms.sum()) / math.sqrt(2 * float(terms @ terms) or 1))
 
 
 @attrs.frozen(eq=False)
 class _Draw:
-    """The labelled items, seen as a simple random sample of the size that they are worth."""
+    """The labelled items, treated as a simple random sample of their effective size."""
 
     shares: Floats
     size: int
@@ -162,10 +201,10 @@ class _Draw:
     def of(cls, columns: Columns) -> "_Draw":
         shares, n, total = columns.weight / columns.weight.sum(), columns.labels, len(columns.unit)
         labelled, sizes = np.bincount(columns.unit, shares > 0), np.bincount(columns.unit)
-        # Labelling whole clusters bunches the sample more than picking items does.
+        # Labelling whole clusters gives a smaller effective size than drawing single items.
         at_random = 1 + (sizes @ sizes / total - 1) * n / total
-        bunching = max(labelled @ labelled / n / at_random, 1)
-        size = max(round(1 / (shares @ shares) / bunching), 1)
+        design_effect = max(labelled @ labelled / n / at_random, 1)
+        size = max(round(1 / (shares @ shares) / design_effect), 1)
         return cls(shares, size, total * size / n)
 
     def share(self, rows: Numbers) -> float:

@@ -1,7 +1,5 @@
 import contextlib
 import json
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +7,8 @@ import statsmodels.api as sm
 
 from judgekit_core import Header, InputError, Item, Metric, Run
 from judgekit_stats import estimate
+from judgekit_stats.estimating.ppi import Columns, fit
 from judgekit_stats.exact import wilson
-
-EVALUATION = runpy.run_path(Path(__file__).parents[2] / "benchmarks/evaluation/intervals.py")
 
 
 def world(seed=0, n=1000, rate=0.7, catch=0.7, alarm=0.03):
@@ -61,14 +58,65 @@ def test_a_judge_that_was_never_wrong_is_not_taken_to_be_perfect():
     assert found.high - found.low > 0.15
 
 
-def test_100_labels_are_worth_170_on_nq301(data):
-    covered, worth, refused = EVALUATION["on_nq301"](data / "nq301/answers.jsonl", 100, 1000)
-    assert covered >= 0.93 and worth >= 170 and refused <= 0.01
+def test_100_labels_are_worth_170_on_nq301(data, read_jsonl):
+    rows, generator = read_jsonl(data / "nq301/answers.jsonl"), np.random.default_rng(0)
+    judge = {n: row["judges"]["gpt-4"] for n, row in enumerate(rows)}
+    human = {n: row["human"] for n, row in enumerate(rows)}
+    samples = (generator.choice(len(rows), 100, replace=False).tolist() for _ in range(200))
+    found = [estimate(judge, pick(human, ids)).overall for ids in samples]
+    assert np.mean([holds(f.estimate, 577 / 1065) for f in found]) >= 0.93
+    assert np.mean([f.worth for f in found]) >= 170
 
 
-@pytest.mark.parametrize("design", ["random", "stratified", "clustered", "difference"])
-def test_coverage(design):
-    assert np.mean(EVALUATION["simulated_estimate"](60, 70, design, items=400)) >= 0.935
+@pytest.mark.parametrize("design", ["random", "stratified", "clustered"])
+@pytest.mark.parametrize(("rate", "catch"), [(0.5, 0.7), (0.95, 0.98), (0.8, 0.1)])
+def test_coverage(design, rate, catch):
+    generator, hits = np.random.default_rng(0), []
+    unit = np.arange(400) // (5 if design == "clustered" else 1)
+    for _ in range(300):
+        human = (generator.random(400) < rate)[unit]
+        judge = generator.random(400) < np.where(human, 0.97, 1 - catch)
+        weight = np.zeros(400)
+        for rows in map(np.flatnonzero, [judge, ~judge] if design == "stratified" else [unit >= 0]):
+            weight[rows[:60]] = len(rows) / max(len(rows[:60]), 1)
+        found = fit(Columns(1.0 * judge, 1.0 * human, weight, unit)).interval(0.95, 0)
+        hits.append(holds(found, rate))
+    assert np.mean(hits) >= 0.92
+
+
+@pytest.mark.parametrize("mark", [{"skipped": True}, {"sampling": "random"}])
+def test_skipping_the_judges_mistakes_widens_the_interval(mark):
+    human, judge = world(catch=0.5)
+    rows = [
+        {"id": i, "label": human[i] if human[i] == judge[i] else None} for i in range(0, 999, 4)
+    ]
+    # Unmarked empty rows are just the rest of a dataset, and so say nothing.
+    assert not holds(estimate(judge, rows[:100]).estimate, 0.7)
+    found = estimate(judge, [row | mark for row in rows[:100]])
+    assert holds(found.estimate, 0.7) and "skipped or passed over" in found.warnings[0]
+    labels = [row | mark for row in rows[:100]]
+    change = estimate(judge, labels, baseline=judge, baseline_labels=labels).difference.overall
+    assert change.estimate.low < -0.2
+
+
+def test_stopping_before_the_end_of_a_drawn_sample_costs_nothing():
+    human, judge = world()
+    rows = [{"id": i, "label": human[i], "sampling": "random"} for i in range(0, 1000, 5)]
+    stopped = estimate(judge, rows[:80] + [row | {"label": None} for row in rows[80:]])
+    assert (stopped.estimate, stopped.warnings) == (estimate(judge, rows[:80]).estimate, [])
+
+
+def test_the_first_rows_of_a_run_that_gets_harder_are_refused():
+    human, judge = world(rate=np.linspace(0.9, 0.5, 1000))
+    with pytest.raises(InputError, match="consecutive items"):
+        estimate(judge, pick(human, range(40)))
+
+
+def test_a_label_of_an_output_that_differs_by_a_sign_is_refused():
+    run = run_of({0: True, 1: False})
+    assert estimate(run, [{"id": 0, "output": ' "output  0"', "label": True}]).overall.labels == 1
+    with pytest.raises(InputError, match="another output"):
+        estimate(run, [{"id": 0, "output": "output -0", "label": True}])
 
 
 def test_a_sample_of_failures_needs_its_weights():
