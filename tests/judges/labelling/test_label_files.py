@@ -285,7 +285,7 @@ def test_a_sheet_of_pairs_is_mapped_back_to_a_and_b(pairwise_project):
         (["--rater", " "], "cannot name a rater"),
         (["--size", "0"], "from 1 to 5,000"),
         (["--from", "nowhere.jsonl"], "cannot read it"),
-        (["--from", "golden.jsonl", "--from", "golden.jsonl"], "give --from once"),
+        (["--from", "golden.jsonl"] * 3, "give --from once"),
         (["--disagreements"], "not a panel"),
         (["--metric", "rihgt"], "Did you mean 'right'"),
     ],

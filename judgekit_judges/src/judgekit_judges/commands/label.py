@@ -25,7 +25,7 @@ def page_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--metric", metavar="NAME", help="The judged metric, if there are several.")
 @click.option(
     "--from", "sources", multiple=True, metavar="RUN",
-    help="Label this run's or table's outputs; twice for pairs [default: the config's].",
+    help="Label this run's or table's outputs; twice to compare [default: the config's].",
 )  # fmt: skip
 @click.option("--size", type=int, help="Items in the sample [default: 100, or as drawn before].")
 @click.option("--stratify", is_flag=True, help="Draw more failures and small slices, with weights.")

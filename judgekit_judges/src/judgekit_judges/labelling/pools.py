@@ -76,10 +76,7 @@ def pool_of(metric: JudgedMetric, sources: Sequence[Outputs]) -> Pool:
     if metric.judge.kind.compares:
         return _pairs(config, sources)
     if len(sources) > 1:
-        raise InputError(
-            f"{metric.name!r} judges one output, so give --from once. Pairs need a "
-            'metric with use = "pairwise".'
-        )
+        raise InputError("give --from once, or twice to label a comparison of two runs.")
     if not sources and (system := config.build_system()):
         return _system(config, system)
     source = sources[0] if sources else config.dataset
@@ -140,7 +137,7 @@ def _run(run: Run, metric: JudgedMetric) -> Pool:
 
     def fetch(ids: Sequence[str]) -> list[Example]:
         known = dataset()
-        return [_answered(run.items[positions[id_]], known.get(id_)) for id_ in ids]
+        return [with_answer(run.items[positions[id_]], known.get(id_)) for id_ in ids]
 
     return Pool(strata, fetch, {"with no output": len(run) - len(strata)}, failed)
 
@@ -155,7 +152,7 @@ def _verdict(item: Item, metric: JudgedMetric) -> str | None:
     return kind.name(min(kind.labels, key=lambda label: abs(kind.score(label) - score)))
 
 
-def _answered(item: Item, known: Example | None) -> Example:
+def with_answer(item: Item, known: Example | None) -> Example:
     """A run's item, with the fields that only the dataset has."""
     if known is None or encode(known.input) != encode(item.input):
         known = Example(item.id, item.input, item.expected)
@@ -184,7 +181,7 @@ def _system(config: Config, system: System) -> Pool:
         if all(item.output is None for item in run):
             raise InputError(f"there are no outputs to label: {run.items[0].error}.")
         known = {example.id: example for example in asked}
-        return [_answered(item, known[item.id]) for item in run if item.output is not None]
+        return [with_answer(item, known[item.id]) for item in run if item.output is not None]
 
     fingerprint = traits_of(system).fingerprint
     code = system.code_hash() if isinstance(system, ProjectSystem) else None

@@ -12,6 +12,8 @@ from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, column_key
 from judgekit_judges.calibration.configured import JudgedMetric, configured
 from judgekit_judges.calibration.holdout import parts
 from judgekit_judges.judges.claims import Claims
+from judgekit_judges.kinds.pass_fail import PassFail
+from judgekit_judges.labelling.comparison import draw_comparison, is_comparison
 from judgekit_judges.labelling.drawing import Design, draw
 from judgekit_judges.labelling.ledger import Ledger, Row, is_ledger
 from judgekit_judges.labelling.pools import OWN_FIELDS, Outputs
@@ -19,7 +21,7 @@ from judgekit_judges.labelling.server import serve
 from judgekit_judges.labelling.sheets import export_sheet, import_sheet
 from judgekit_judges.labelling.sitting import Sitting
 from judgekit_judges.rubric import USUAL_FIELDS, Rubric
-from judgekit_stats.toolkit import UNNAMED
+from judgekit_stats.toolkit import COMPARISON_LABELS, UNNAMED
 
 
 def label(
@@ -64,7 +66,7 @@ def open_sitting(
 ) -> Sitting:
     """Draw a sample into the labels file, or resume the one there, and return the Sitting.
 
-    `sources` lists a run or a table with outputs, or two of them for pairs. Without any, the
+    `sources` lists a run or a table with outputs, or two runs to compare. Without any, the
     outputs are those of the config's system, or else of its dataset. When the metric's card is
     undecided and no other sample is asked for, it draws the card's `labels_wanted`.
     """
@@ -73,7 +75,9 @@ def open_sitting(
     if isinstance(sources, str | os.PathLike | Run):
         sources = [sources]
     design = Design(sources, size, stratify, disagreements, wanted)
-    judged = configured(load_config(config, registry), metric)
+    if is_comparison(project := load_config(config, registry), metric, design):
+        return _comparison_sitting(project, metric, rater, design, labels)
+    judged = configured(project, metric)
     rubric, (path, advice) = _rubric(judged), _labels_file(judged, labels)
     own = judged.options.labels
     for_card = labels is None or (own is not None and own.resolve() == path.resolve())
@@ -87,6 +91,33 @@ def open_sitting(
         rubric=rubric,
         kind=judged.judge.kind,
         hidden=_truth_fields(judged, rubric),
+    )
+    sitting.refresh()
+    return sitting
+
+
+def _comparison_sitting(
+    config: Config, metric: str | None, rater: str, design: Design, labels: PathLike | None
+) -> Sitting:
+    if metric and not config.is_judged(metric):
+        rubric, hidden = Rubric(metric, "1", f"A grader has no rubric. Label by: {metric}."), []
+    else:
+        rubric = _rubric(judged := configured(config, metric))
+        metric, hidden = judged.name, _truth_fields(judged, rubric)
+    ledger = Ledger(Path(labels or config.path.parent / COMPARISON_LABELS))
+    queue, rows = draw_comparison(config, metric, design, ledger)
+    note = f"These are {len(queue) // 2:,} pairs. Once all are labelled, run `check` or `gate`"
+    note += f" with --labels {labels}." if labels else " again."
+    rater = _as_spelt_before(rater, rows)
+    sitting = Sitting(
+        ledger,
+        rater,
+        queue,
+        [note],
+        criterion=metric,
+        rubric=rubric,
+        kind=PassFail(),
+        hidden=hidden,
     )
     sitting.refresh()
     return sitting

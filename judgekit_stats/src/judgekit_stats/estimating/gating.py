@@ -21,9 +21,12 @@ from judgekit_stats.gates.floors import Limits
 from judgekit_stats.gates.reasons import Explained, Reason
 from judgekit_stats.gates.result import reasons_of
 from judgekit_stats.gates.threshold import ThresholdGate
+from judgekit_stats.gates.wording import format_p
 
-HEADROOM = 0.9
-"""A larger sample aims at this share of the margin, so that one extension is usually enough."""
+RULED_OUT = 1.5
+"""A pass needs an interval that rules out a drop of this many margins."""
+HEADROOM = 0.85
+"""A larger sample aims at this share of the half-width needed, so that one usually suffices."""
 
 
 @attrs.frozen
@@ -42,7 +45,7 @@ class AnchoredGate:
         added, settled = list[Reason](), set()
         for change in comparison.changes:
             if (anchor := self.anchors.get(change.metric)) and change.slice in anchor.differences:
-                finding = _Finding(change, anchor, self._rules(change), comparison)
+                finding = Finding(change, anchor, self._rules(change), comparison)
                 added += finding.reasons(isinstance(self.inner, ThresholdGate))
                 if finding.is_settled and not finding.confirms_drop:
                     settled.add((change.metric, change.slice))
@@ -61,7 +64,7 @@ class AnchoredGate:
 
 
 @attrs.frozen
-class _Finding:
+class Finding:
     """What people's labels say of one metric, in the whole set or in one slice."""
 
     change: Change
@@ -71,14 +74,17 @@ class _Finding:
 
     @property
     def margin(self) -> float:
+        """The smallest drop that can block."""
         return self.rules.margin(self.change)
 
     @property
     def drop(self) -> float:
+        """How much worse people would have found the candidate."""
         return -self.change.scores.sign * self.anchor.differences[self.change.slice].value
 
     @property
     def is_large(self) -> bool:
+        """Whether the drop reaches the margin."""
         return self.drop > TIE and self.drop >= self.margin - TIE
 
     @property
@@ -88,11 +94,27 @@ class _Finding:
 
     @property
     def is_settled(self) -> bool:
-        """Whether the interval rules out a drop of the margin, or is within one margin of the
-        estimate. An unfinished sample never counts: it may have been stopped at a good moment."""
+        """Whether the interval is narrow enough to decide on.
+
+        An unfinished sample never is, because it may have been stopped at a favourable moment.
+        """
         low, high = self.anchor.differences[self.change.slice].bounds()
         worst = high if self.change.scores.lower_is_better else -low
-        return not self.anchor.pending and worst < self.margin + max(self.drop, 0) + TIE
+        return not self.anchor.pending and worst - self.drop < self._half_width_needed + TIE
+
+    @property
+    def size_wanted(self) -> int:
+        """The size of a larger sample that should settle the comparison."""
+        anchor, half_width = self.anchor, min(self._half_width_needed, self.margin)
+        least = math.ceil(len(anchor.sample.drawn) / HEADROOM)
+        return min(max(anchor.pairs_wanted(HEADROOM * half_width), least), len(anchor.pairs.order))
+
+    @property
+    def _half_width_needed(self) -> float:
+        """One margin; less for a drop just under the margin, and more for a gain."""
+        if self.is_large:
+            return self.margin
+        return min(self.margin - min(self.drop, 0), RULED_OUT * self.margin - self.drop)
 
     @property
     def p(self) -> float:
@@ -104,7 +126,7 @@ class _Finding:
         return NormalDist().cdf(-z)
 
     def reasons(self, ignore_noise: bool) -> Iterator[Reason]:
-        """`ignore_noise` is for the threshold gate, which blocks any drop over its margin."""
+        """Yield the finding. With `ignore_noise`, any drop over the margin blocks."""
         whole, metrics = self.change.slice is None, len(self.comparison.metrics)
         tests = metrics * (1 if whole else len(self.comparison.layout.groups) - 1)
         budget = self.rules.false_blocks * (WHOLE_SET_SHARE if whole else 1 - WHOLE_SET_SHARE)
@@ -113,7 +135,7 @@ class _Finding:
         large, p = self.is_large, self.p
         margin = f"the margin of {self.change.scores.amount(self.margin)}"
         if large and p <= budget / tests:
-            yield self._reason("fail", f"a drop beyond noise (one-sided p = {max(p, 1e-4):.2g})")
+            yield self._reason("fail", f"a drop beyond noise ({format_p(p)})")
         elif ignore_noise and whole and self.is_settled and self.drop > self.margin + TIE:
             yield self._reason("fail", f"a drop over {margin}")
         elif self.confirms_drop and (whole or p <= SLICE_WARN_BUDGET / tests):
@@ -123,20 +145,18 @@ class _Finding:
         elif not self.is_settled:
             yield self._reason("warn", "which does not settle the comparison", self._remedy())
         elif large:
-            yield self._reason(
-                "warn", f"a drop that {self.change.n:,} items cannot tell from noise"
-            )
+            yield self._reason("warn", "a drop that is not significant", self._remedy())
         elif p <= budget / tests:
             yield self._reason("warn", f"a drop that is significant but under {margin}")
         else:
             yield self._reason("pass", f"a drop under {margin}" if self.drop > TIE else "no drop")
 
     def _remedy(self) -> str:
-        anchor = self.anchor
-        more = len(anchor.sample.drawn) / HEADROOM
-        size = max(anchor.pairs_wanted(HEADROOM * self.margin), math.ceil(more))
-        size = min(size, len(anchor.pairs.order))
-        return " ".join(anchor.warnings()) or f"Run `judgekit label` again with --size {size}."
+        if warnings := " ".join(self.anchor.warnings()):
+            return warnings
+        if (size := self.size_wanted) == len(self.anchor.sample.drawn):
+            return "Every differing pair is labelled, so only more items would tell."
+        return f"Run `judgekit label` again with --size {size}."
 
     def _reason(self, status: Status, verdict: str, remedy: str = "") -> Reason:
         change, people = self.change, self.anchor.estimate_in(self.change.slice)

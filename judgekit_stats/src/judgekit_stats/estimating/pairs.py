@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +44,14 @@ class Pairs:
     """The baseline's item and the candidate's, sorted by id."""
     scores: Array
     """The judge's two scores for each pair."""
-    baseline_key: str
-    """A hash of the baseline's outputs."""
+    layout: Layout
+    key: str
+    """A hash of the baseline's outputs, a hyphen, and a hash of the pairs. It seeds the draw, so
+    any changed output gives a new sample: otherwise fixing only the labelled failures would look
+    like fixing them all."""
+    strata: Rows
+    order: Rows
+    """The rows of the pairs whose outputs differ, in the order to label them."""
 
     @classmethod
     def of(cls, old: Scores, new: Scores, metric: str | None) -> "Pairs":
@@ -67,40 +72,20 @@ class Pairs:
         ]
         if not items:
             raise InputError(f"{old.name} and {new.name} share no answered item. Run one dataset.")
-        scores = [[_first_score(item, metric) for item in pair] for pair in items]
-        key = digest(sorted((id_, item.output) for id_, item in before.items()))[:12]
-        return cls(metric, items, np.array(scores, dtype=float), key)
+        scores = np.array([[_first_score(item, metric) for item in p] for p in items], dtype=float)
+        outputs = sorted((id_, item.output) for id_, item in before.items())
+        content = [(now.id, now.expected, _seen(was), _seen(now)) for was, now in items]
+        key = f"{digest(outputs)[:12]}-{digest(content)[:12]}"
+        passes = (scores > 0.5).tolist()
+        strata = np.array([_stratum(*pair, *p) for pair, p in zip(items, passes, strict=True)])
+        layout = _layout([now for _, now in items])
+        lots = np.array([int(digest(key, id_)[:12], 16) for id_ in layout.ids], dtype=float)
+        return cls(metric, items, scores, layout, key, strata, labelling_order(strata, lots))
 
-    @cached_property
-    def key(self) -> str:
-        """Identifies the comparison, and seeds its draw.
-
-        Any changed output gives a new sample. Otherwise fixing only the labelled failures would
-        look like fixing them all.
-        """
-        content = [(new.id, new.expected, _seen(old), _seen(new)) for old, new in self.items]
-        return f"{self.baseline_key}-{digest(content)[:12]}"
-
-    @cached_property
-    def strata(self) -> Rows:
-        """Each pair's stratum."""
-        passes = (self.scores > 0.5).tolist()
-        return np.array([_stratum(*pair, *p) for pair, p in zip(self.items, passes, strict=True)])
-
-    @cached_property
-    def order(self) -> Rows:
-        """The rows of the pairs whose outputs differ, in the order to label them."""
-        lots = [int(digest(self.key, new.id)[:12], 16) for _, new in self.items]
-        return labelling_order(self.strata, np.array(lots, dtype=float))
-
-    @cached_property
-    def layout(self) -> Layout:
-        """The candidate's ids, slices and clusters."""
-        first: dict[str, int] = {}
-        items = [new for _, new in self.items]
-        clusters = [first.setdefault(i.cluster, n) if i.cluster else n for n, i in enumerate(items)]
-        slices = slice_names(item.slice for item in items)
-        return Layout([i.id for i in items], slices, np.ones(len(items), bool), np.array(clusters))
+    @property
+    def baseline_key(self) -> str:
+        """How the key of every comparison with this baseline starts."""
+        return self.key.partition("-")[0]
 
     def label_ids(self, row: int) -> list[str]:
         """Return the ids of a pair's two outputs in a labels file. They do not show the side."""
@@ -147,6 +132,13 @@ def _on_one_task(pairs: Pairs, row: int) -> tuple[Item, Item]:
     """Both outputs are held to today's expected answer."""
     old, new = pairs.items[row]
     return attrs.evolve(old, expected=new.expected, slice=new.slice), new
+
+
+def _layout(items: Sequence[Item]) -> Layout:
+    first: dict[str, int] = {}
+    clusters = [first.setdefault(i.cluster, n) if i.cluster else n for n, i in enumerate(items)]
+    slices = slice_names(item.slice for item in items)
+    return Layout([i.id for i in items], slices, np.ones(len(items), bool), np.array(clusters))
 
 
 def _is_comparable(old: Item, new: Item) -> bool:

@@ -15,9 +15,9 @@ FAIL, NEAR_MISS, PASS = range(3)
 """The classes of an output. A pair's stratum is 3 times the baseline's plus the candidate's."""
 SAME_WORDS, IDENTICAL = 9, 10
 """The strata of pairs that differ only in case or punctuation, and that do not differ at all."""
-RATES = np.array([*[1.0] * 8, 0.45, 0.3, 0.0])
+RATES = np.array([*[1.0] * 8, 0.4, 0.25, 0.0])
 """Each stratum's relative sampling rate. People seldom split a pair that the judge passed twice."""
-PLANNED_VARIANCES = 0.3 * RATES**2
+PLANNED_VARIANCES = 0.22 * RATES**2
 """The variance of people's differences in each stratum that is assumed before there are labels."""
 PSEUDO_ERRORS = 2
 """Imagined further surprises, so that a sample without any does not give an interval of width 0."""

@@ -11,14 +11,17 @@ from judgekit_stats.gates.reasons import Reason
 def significant(change: Change, p: float, too_few: str) -> Reason:
     """A significant drop above the margin. It blocks unless `too_few` names a minimum size."""
     if too_few:
-        return _drop("warn", change, f"but {too_few} needs stronger evidence to block ({_p(p)}).")
-    return _drop("fail", change, f"beyond noise ({_p(p)}).")
+        return _drop(
+            "warn", change, f"but {too_few} needs stronger evidence to block ({format_p(p)})."
+        )
+    return _drop("fail", change, f"beyond noise ({format_p(p)}).")
 
 
 def suspect(change: Change, p: float, among_many: bool, level: float, margin: float) -> Reason:
     """A drop above the margin that is not significant, or is only when taken alone."""
     if among_many:
-        text = f"which is significant alone ({_p(p)}), but not among this many metrics and slices."
+        alone = f"which is significant alone ({format_p(p)})"
+        text = f"{alone}, but not among this many metrics and slices."
     else:
         reach = _reach(change, level, margin)
         text = f"but that is not distinguishable at n = {change.n:,}. {reach}"
@@ -28,7 +31,9 @@ def suspect(change: Change, p: float, among_many: bool, level: float, margin: fl
 def small(change: Change, p: float, margin: float) -> Reason:
     """A significant drop under the margin."""
     size = change.scores.amount(margin)
-    return _drop("warn", change, f"which is significant ({_p(p)}) but under the margin of {size}.")
+    return _drop(
+        "warn", change, f"which is significant ({format_p(p)}) but under the margin of {size}."
+    )
 
 
 def hidden(change: Change) -> Reason:
@@ -87,5 +92,6 @@ def _drop(status: Status, change: Change, verdict: str) -> Reason:
     return Reason(status, change.metric, change.slice, text)
 
 
-def _p(p: float) -> str:
+def format_p(p: float) -> str:
+    """Return a one-sided p-value as text."""
     return "one-sided p < 0.0001" if p < 0.0001 else f"one-sided p = {p:.2g}"

@@ -51,6 +51,8 @@ def anchored(
     `old` is the baseline as it was saved. Without labels, a judged metric gets a warning if the
     change has made the outputs unlike those that its judge was calibrated on.
     """
+    if not result.finished:
+        return result
     anchors, warnings, notes = {}, [], list[str]()
     for name in (name for name in result.comparison.gated().metrics if name in new.metrics):
         command = label_command(old, new, name, config)
