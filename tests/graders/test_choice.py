@@ -16,6 +16,7 @@ def passed(expected, output, choices=ROCKS, **settings):
     "output",
     [
         *("C", "c", "(C).", "$C$", "**C**", r"\boxed{C}", r"\boxed{\text{(C)}}", "2", "Option 3"),
+        "Answer: B. Wait, no. Answer: C",
         *("Answer: C", "answer: c", "**Answer:** C", "C) Basalt", "C. Basalt\nIt is not A."),
         *(
             "The answer is C, as basalt is a lava.",
@@ -64,7 +65,6 @@ def test_reads_an_options_text(output, letter):
         ),
         *("A or C", "The answer is (A) or (C).", "Answer: A, C", "C) Granite", "Granite or basalt"),
         *("A) Granite\nB) A sandstone\nC) Basalt", "F", "Answer: F", "<think>C", "Answer: none"),
-        "Answer: C. Wait, no. Answer: B",
     ],
 )
 def test_no_option_or_several_fail(output):
