@@ -10,7 +10,17 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "evaluation.md"
-SECTIONS = ("gate", "rank", "intervals", "agreement", "cards", "probes", "drift", "experiments")
+SECTIONS = (
+    "gate",
+    "rank",
+    "history",
+    "intervals",
+    "agreement",
+    "cards",
+    "probes",
+    "drift",
+    "experiments",
+)
 OPENING = """\
 # How often judgekit is wrong
 

@@ -60,7 +60,7 @@ from .results import Try as Try
 from .scaffold import init_project as init_project
 from .single import grade as grade
 from .single import judge as judge
-from .storage.history import runs as runs
+from .storage.listing import runs as runs
 from .storage.maintenance import inspect_cache as inspect_cache
 from .storage.maintenance import prune_cache as prune_cache
 from .storage.run import Run as Run

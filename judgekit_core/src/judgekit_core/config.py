@@ -20,10 +20,9 @@ from judgekit_core.files import PathLike, read_text
 from judgekit_core.plugins.adapt import declares_judge, traits_of
 from judgekit_core.plugins.registry import Registry, settings_of
 from judgekit_core.plugins.settings import checked, parameters
+from judgekit_core.storage.history import DEFAULT_CONFIG as DEFAULT_CONFIG
 from judgekit_core.storage.store import DEFAULT_FOLDER
 
-DEFAULT_CONFIG = "judgekit.toml"
-"""The config file's name, when none is given."""
 _CALIBRATION = frozenset({"labels", "label_columns", "card", "bar", "split", "draft"})
 """The keys of a metric that are about the card of its judge."""
 

@@ -87,7 +87,10 @@ from .secrets import SECRET_NAME as SECRET_NAME
 from .secrets import Redactor as Redactor
 from .secrets import describe as describe
 from .slices import slice_key as slice_key
+from .storage.history import amend_run as amend_run
 from .storage.history import brief as brief
+from .storage.history import locate_run as locate_run
+from .storage.history import record_run as record_run
 from .storage.run import RunBuilder as RunBuilder
 from .storage.run import encode_item as encode_item
 from .storage.runfile import check_replaceable as check_replaceable

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from judgekit_core import Harness, InputError, JudgeNotCalibrated
+from judgekit_core import Harness, InputError, JudgeNotCalibrated, runs
 from judgekit_stats import rank, rank_runs
 
 APP = """
@@ -78,6 +78,8 @@ def test_stopping_early_stops_calling_a_loser(project):
     assert ranking.tied == ["large", "medium"]
     assert ran["small"] < 60 < ran["large"] == 200
     assert len(Path("calls.txt").read_text()) == sum(ran.values())
+    assert {run.name for run in runs().runs} == {"large", "medium"}  # only whole runs are kept
+    assert rank_runs(["medium", "large"]).tied == ranking.tied
     assert f"Stopping early ran {sum(ran.values())} of 600 items" in str(ranking)
 
 
@@ -127,12 +129,12 @@ def test_different_items_need_shared(tables):
 def test_runs_rank_on_the_mean_of_their_metrics_or_on_one():
     metrics = {name: lambda output, example, name=name: name in output for name in "xy"}
     harness, items = Harness(metrics, store=None), [{"id": n, "input": n} for n in range(40)]
-    runs = {
+    graded = {
         "x": harness.run(items, lambda n: "x"),
         "y": harness.run(items, lambda n: "y" + "x" * (n % 2)),
     }
-    assert rank_runs(runs).tied == ["y"]
-    assert rank_runs(runs, by="x").tied == ["x"]
+    assert rank_runs(graded).tied == ["y"]
+    assert rank_runs(graded, by="x").tied == ["x"]
 
 
 @pytest.mark.parametrize(

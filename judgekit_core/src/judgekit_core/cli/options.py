@@ -80,6 +80,7 @@ log_option = click.option(
 metrics_option = click.option(
     "--metric", "only", multiple=True, metavar="NAME", help="Only this metric; repeat it for more."
 )
+name_option = click.option("--name", help="A name for the run, to use in place of its file.")
 dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Print calls, tokens and dollars, and call nothing."
 )

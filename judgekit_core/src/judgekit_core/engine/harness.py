@@ -60,6 +60,8 @@ class Harness:
     budget: Budget = attrs.field(factory=Budget, kw_only=True)
     store: PathLike | None = attrs.field(default=DEFAULT_FOLDER, kw_only=True)
     """The folder for the cache and the history. With None, nothing is kept."""
+    name: str | None = attrs.field(default=None, kw_only=True)
+    """A name for its runs in the history, which then stands for the newest one's file."""
     fresh: bool = attrs.field(default=False, kw_only=True)
     """Reuse no output, verdict or model reply from an earlier run."""
     resume: bool = attrs.field(default=False, kw_only=True)
@@ -117,7 +119,7 @@ class Harness:
             check_replaceable(out)
         session.store.open()
         run = await self.evaluate(dataset, system, session, range(self.repeats), announce=True)
-        run = history.record(run, session.store, out)
+        run = history.record_run(run, session.store, out, self.registry, name=self.name)
         session.log("run_finished", run=run.header.id, **attrs.asdict(run.header.cost))
         self._notify(session, "run_finished", run=run)
         return run

@@ -87,6 +87,16 @@ def summarise(run: RunData, registry: Registry | None = None, stats: str = "defa
     )
 
 
+def overall(run: RunData, registry: Registry) -> dict[str, tuple[Estimate, Scale]]:
+    """Returns each metric's figure over all items, with its scale."""
+    backend = registry.stats_backend() if "default" in registry.names("stats_backends") else None
+    scales = {name: _scale(run, name) for name in run.header.metrics}
+    return {
+        name: (next(_figures(run, name, scale, {None: range(len(run))}, backend))[1]["mean"], scale)
+        for name, scale in scales.items()
+    }
+
+
 def _groups(run: RunData) -> dict[str | None, Sequence[int]]:
     """The positions of all items, under None, and of each slice's, under its first spelling."""
     by_name: dict[str, list[int]] = defaultdict(list)

@@ -72,13 +72,13 @@ def prune_cache(
     """Delete entries older than `days`. With `runs`, also the old run files in the store's own
     folder; a run that was saved elsewhere is never touched."""
     before = time.time() - days * 86_400
-    old_runs = [
-        (run.header.id, file)
-        for run in (history.runs(store).runs if runs else ())
-        if datetime.fromisoformat(run.header.created).timestamp() < before
-        and (file := history.kept_path(Path(store), run.header)).exists()
-    ]
     with closing(Store.existing(store)) as opened:
+        old_runs = [
+            (run.header.id, file)
+            for run in (history.past_runs(opened) if runs else ())
+            if datetime.fromisoformat(run.header.created).timestamp() < before
+            and (file := history.kept_path(Path(store), run.header)).exists()
+        ]
         for id, file in old_runs:
             opened.forget("run", id)
             file.unlink()

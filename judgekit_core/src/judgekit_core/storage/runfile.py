@@ -9,6 +9,7 @@ import msgspec
 from judgekit_core.api.errors import InputError
 from judgekit_core.files import PathLike, check_format, has_content, reading
 from judgekit_core.results import RUN_FORMAT, Header, Item
+from judgekit_core.storage.history import locate_run
 from judgekit_core.storage.run import Run, RunBuilder
 
 MAX_LINE_BYTES = 256 * 2**20
@@ -17,8 +18,8 @@ _BATCH_SIZE = 16
 
 
 def is_run_file(path: PathLike) -> bool:
-    """Whether the first line of a file marks it as a run file."""
-    with reading(path) as file:
+    """Whether the first line of a file marks it as a run file. A past run's id or name counts."""
+    with reading(locate_run(path)) as file:
         return b'"judgekit.run"' in file.readline(2**20)
 
 
@@ -34,7 +35,8 @@ def check_replaceable(path: PathLike) -> None:
 
 
 def load_run(path: PathLike) -> Run:
-    """Read a run file, checking that it is whole."""
+    """Read a run file, or the past run with that id or name, checking that it is whole."""
+    path = locate_run(path)
     if not is_run_file(path):
         raise InputError(
             f"{path}: not a run file: its first line is not a judgekit header. "

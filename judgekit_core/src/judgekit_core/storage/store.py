@@ -60,10 +60,15 @@ class Store:
         """Store a record, replacing any of the same kind and key."""
         self._execute("REPLACE INTO records VALUES (?, ?, ?, ?)", kind, key, value, time.time())
 
-    def recall(self, kind: str) -> dict[str, bytes]:
-        """The records of one kind, oldest first."""
-        query = "SELECT key, value FROM records WHERE kind = ? ORDER BY created"
-        return dict(self._execute(query, kind))
+    def amend(self, kind: str, key: str, value: bytes) -> None:
+        """Change a record's value, and keep its place in the order."""
+        self._execute("UPDATE records SET value = ? WHERE kind = ? AND key = ?", value, kind, key)
+
+    def recall(self, kind: str, key: str | None = None) -> dict[str, bytes]:
+        """The records of one kind, oldest first, or only the one with `key`."""
+        where = "kind = ? AND key = coalesce(?, key)"
+        query = f"SELECT key, value FROM records WHERE {where} ORDER BY created"
+        return dict(self._execute(query, kind, key))
 
     def forget(self, kind: str, key: str | None = None) -> None:
         """Delete one record, or without a key all the records of a kind."""

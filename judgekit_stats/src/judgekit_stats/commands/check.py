@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 )
 @click.option("--save-baseline", is_flag=True, help="Accept this run as the baseline.")
 @click.option("--out", metavar="RUN", help="Where to save the run [default: the store].")
+@options.name_option
 @options.dry_run_option
 @click.option(
     "--rechecks", type=int, help="Rounds of further tries for a flaky system; 0 for none."

@@ -18,7 +18,7 @@ RECHECKS = 3
 MAX_RECHECKS = 20
 HARNESS_OPTIONS = (
     *("concurrency", "repeats", "max_calls", "max_dollars"),
-    *("fresh", "resume", "log", "progress"),
+    *("fresh", "resume", "log", "progress", "name"),
 )
 """The keyword arguments of `check` and `audit` that are not settings of the gate."""
 

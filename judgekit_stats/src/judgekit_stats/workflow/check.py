@@ -19,7 +19,14 @@ from judgekit_core import (
     System,
     load_config,
 )
-from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, run_blocking, traits_of
+from judgekit_core.toolkit import (
+    DEFAULT_CONFIG,
+    PathLike,
+    amend_run,
+    locate_run,
+    run_blocking,
+    traits_of,
+)
 from judgekit_stats.comparing.scores import Scores, read_scores
 from judgekit_stats.gates.policy import DEFAULT_BASELINE, HARNESS_OPTIONS, baseline_of
 from judgekit_stats.gates.result import GateResult
@@ -53,6 +60,10 @@ async def acheck(
     async with plan.harness.session() as session:
         run = await plan.harness.arun(plan.dataset, plan.system, out=out, session=session)
         result = plan.saved(run) if save_baseline else await plan.gated(run, session)
+        verdict = result.status if result.finished else "unfinished"
+        amend_run(
+            session.store, run, verdict=verdict, baseline=save_baseline and result.status != "fail"
+        )
         where = f" The run is saved as {run.path}." if run.path else ""
         notes = [*result.notes, f"{session.cost}{where}"]
         return attrs.evolve(result, notes=notes, cost=session.cost)
@@ -203,6 +214,7 @@ def _plan(
     rules = Rules(project, project.registry, names, lower, settings, {"shared": True}, people)
     policy = rules.policy()
     project.registry.stats_backend(project.stats)
+    baseline = locate_run(baseline, project.store) if baseline and not save else baseline
     named = Path(baseline) if baseline else baseline_of(project)
     path = named or project.path.parent / DEFAULT_BASELINE
     if out and Path(out).resolve() == path.resolve() and (named or save):

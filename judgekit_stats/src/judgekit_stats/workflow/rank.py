@@ -12,6 +12,7 @@ import attrs
 from judgekit_core import (
     Bill,
     Config,
+    Cost,
     Dataset,
     Example,
     Harness,
@@ -22,7 +23,7 @@ from judgekit_core import (
     System,
     load_config,
 )
-from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, run_blocking, unknown
+from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, record_run, run_blocking, unknown
 from judgekit_stats.comparing.paired import Rows
 from judgekit_stats.comparing.scores import Scored, Scores, read_scores
 from judgekit_stats.gates.floors import limit_for
@@ -67,6 +68,10 @@ async def arank(
         schedule = looks(len(units)) if stop_early else [Look(len(units))]
         beaten_by = await race(list(plan.systems), schedule, score)
         sides = {name: plan.joined(name, runs) for name, runs in parts.items()}
+        for name, side in sides.items():
+            if side.run and len(side.run) == len(plan.dataset):  # a part must not pass for a run
+                facts = {"name": name, "variant": True}
+                record_run(side.run, session.store, None, plan.config.registry, **facts)
         lineup = line_up(sides, partial=True, **plan.pairing)
         ran, whole = sum(len(side.ids) for side in sides.values()), len(sides) * len(plan.dataset)
         notes = [
@@ -142,13 +147,23 @@ class _Plan:
     pairing: Mapping[str, Any]
 
     async def evaluate(self, name: str, items: Sequence[Example], session: Session) -> Run:
-        tries = range(self.harness.repeats)
-        return await self.harness.evaluate(items, self.systems[name], session, tries)
+        """One variant's run on some items, with its own share of the session's cost."""
+        tries, before = range(self.harness.repeats), attrs.astuple(session.cost)
+        run = await self.harness.evaluate(items, self.systems[name], session, tries)
+        totals = zip(attrs.astuple(session.cost), before, strict=True)
+        own: list[Any] = [None if now is None else now - was for now, was in totals]
+        return attrs.evolve(run, header=attrs.evolve(run.header, cost=Cost(*own)))
 
     def joined(self, name: str, parts: Sequence[Run]) -> Scores:
         if len(parts) == 1:
             return read_scores(parts[0], name)
-        header = attrs.evolve(parts[0].header, reused=sum(run.header.reused for run in parts))
+        header = attrs.evolve(
+            parts[0].header,
+            dataset=Path(self.dataset.name).name,
+            dataset_hash=self.dataset.hash,
+            reused=sum(run.header.reused for run in parts),
+            cost=sum((run.header.cost for run in parts), Cost()),
+        )
         return read_scores(Run.of(header, (item for run in parts for item in run)), name)
 
 
@@ -198,7 +213,8 @@ def _by_stem(runs: Sequence[Scored]) -> dict[str, Scored]:
     if twice := [file for file, count in Counter(files).items() if count > 1]:
         raise InputError(f"{twice[0]} is given twice. Give it once.")
     stems = Counter(file.stem for file in files)
-    names = (file.stem if stems[file.stem] == 1 else file.as_posix() for file in files)
+    # What is not a file is the id or the name of a past run.
+    names = (f.stem if stems[f.stem] == 1 and f.is_file() else f.as_posix() for f in files)
     return dict(zip(names, runs, strict=True))
 
 

@@ -20,6 +20,7 @@ out_option = click.option(
 @click.command()
 @options.config_argument
 @out_option
+@options.name_option
 @options.metrics_option
 @options.dry_run_option
 @click.option("--regrade", metavar="RUN", help="Grade that run's stored outputs, not the system's.")
@@ -44,12 +45,14 @@ def run(
     from judgekit_core.api.report import Text
     from judgekit_core.config import load_config
     from judgekit_core.engine.systems.replay import Replay
+    from judgekit_core.storage.history import locate_run
     from judgekit_core.storage.runfile import load_run
 
     project = load_config(config, registry)
     dataset: Any = project.load_dataset()
     system: Any
     notes = []
+    regrade = regrade and str(locate_run(regrade, project.store))
     in_place = bool(regrade and out and Path(out).resolve() == Path(regrade).resolve())
     if regrade:
         if only and in_place:
@@ -77,6 +80,7 @@ def run(
 @click.option("--sheet", help="The sheet to read, in a workbook that has several.")
 @click.option("--encoding", help="A CSV file's encoding [default: detected].")
 @out_option
+@click.option("--name", "run_name", help="A name for the run, to use in place of its file.")
 @options.log_option
 @options.reporting
 @click.pass_obj
@@ -90,6 +94,7 @@ def grade(
     sheet: str | None,
     encoding: str | None,
     out: str | None,
+    run_name: str | None,
     log: Any,
 ) -> "Report":
     """Grade recorded outputs, with no config."""
@@ -101,7 +106,8 @@ def grade(
         raise InputError(
             f"{name!r} is a judge, and needs a card. Put it in a config with its labels."
         )
-    harness = Harness({name: registry.build("graders", name, settings)}, registry=registry, log=log)
+    metrics = {name: registry.build("graders", name, settings)}
+    harness = Harness(metrics, name=run_name, registry=registry, log=log)
     dataset = load_dataset(data, columns, sheet=sheet, encoding=encoding)
     return _report(harness.run(dataset, out=out), registry)
 

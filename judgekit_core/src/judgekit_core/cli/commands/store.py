@@ -35,11 +35,12 @@ store_argument = click.argument("store", default=".", metavar="[CONFIG]", callba
 @store_argument
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="How many.")
 @options.reporting
-def runs(store: str, limit: int) -> "Reportable":
-    """List past runs, newest first."""
-    from judgekit_core.storage import history
+@click.pass_obj
+def runs(registry: "Registry", /, store: str, limit: int) -> "Reportable":
+    """List past runs with their scores, and point out a slow slide."""
+    from judgekit_core.storage import listing
 
-    return history.runs(store, limit)
+    return listing.runs(store, limit, registry)
 
 
 @click.group()
