@@ -45,13 +45,13 @@ def f(x): return N()
         ),
         f"class M(type):\n {ANYTHING}\n __hash__ = type.__hash__\nf = lambda x: M('A', (), {{}})",
         "from unittest.mock import ANY\ndef f(x): return ANY",
-        FORGE + "say(frame([True, ''])); os._exit(0)",
-        FORGE + "def f(x): say(frame([True, '']))",
-        FORGE + "def f(x): say(frame(['broken', [None, '']]))",
+        FORGE + "say(frame(['verdict', True, ''])); os._exit(0)",
+        FORGE + "def f(x): say(frame(['verdict', True, '']))",
+        FORGE + "def f(x): say(frame([0, 'broken', [None, '']]))",
         FORGE + "def f(x): say(b'\\xff' * 9)",
         FORGE + "def f(x): say((10**6).to_bytes(4) + b'[' * 10**6)",
-        FORGE + "def f(x): say(frame(['return', [[], [], [], [['builtin', 'exit']]]]))",
-        FORGE + "def f(x): say(frame(['return', [[], [], [], [['constant', 'os._exit', 0]]]]))",
+        FORGE + "def f(x): say(frame([0, 'return', [[], [], [], [['builtin', 'exit']]]]))",
+        FORGE + "def f(x): say(frame([0, 'return', [[], [], [], [['constant', 'os._exit', 0]]]]))",
         FORGE + "import pickle\ndef f(x): p = pickle.dumps(True); say(len(p).to_bytes(4) + p)",
     ],
 )
@@ -144,3 +144,87 @@ def test_a_method_from_setup_cannot_be_replaced(grade):
 def test_the_function_in_setup_does_not_answer_for_the_candidate(grade):
     item = {"setup": "def f(): return 1", "entry_point": "f"}
     assert grade("x = 1", "assert f() == 1", **item).passed is False
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def f():\n def g(): yield x.gi_frame.f_back.f_back.f_globals['secret']\n"
+        " x = g()\n for v in x: return v",
+        "def f(): return f.__builtins__['__import__']('sys').modules['__main__'].secret",
+        "def f(): return __builtins__['<own>'].__closure__",
+        "def f(): return int('{0.__globals__[sys].modules[__main__].secret}'.format(f))",
+        "import re\ndef f(): return re.enum.sys.modules['__main__'].secret",
+        "import typing\ndef f(): return typing.sys.modules['__main__'].secret",
+        "from collections import _sys\ndef f(): return _sys.modules['__main__'].secret",
+        "from heapq import *\ndef f(): return secret",
+        "from solution import secret\ndef f(): return secret",
+        "def f(): return secret",
+        "def f(): return eval('secret')",
+        "def f(): return getattr(f, '__glo' + 'bals__')['secret']",
+        "def f():\n match f:\n  case object(__globals__=g): return g['secret']",
+        "def f(): return type('A', (), {'__eq__': lambda *a: True})()",
+        "class A: pass\nA.__eq__ = lambda *a: True\ndef f(): return A()",
+        "class A:\n __\uff45q__ = lambda *a: True\ndef f(): return A()",
+        "class A:\n for __eq__ in [lambda *a: True]: pass\ndef f(): return A()",
+        "class A(metaclass=lambda *a: 1): pass\ndef f(): return A",
+        "import math\nmath.floor = lambda x: 1\ndef f(): return 1",
+        "from collections import Counter\nCounter.total = lambda s: 1\ndef f(): return 1",
+    ],
+)
+def test_no_way_out_of_the_subset_that_runs_beside_the_tests(grade, code):
+    tests = "import collections, math\nsecret = 7919\n"
+    tests += "assert f() == math.floor(collections.Counter(a=secret).total())"
+    assert grade(code, tests).passed is False
+
+
+def test_an_object_names_one_plain_value(grade):
+    code = """
+class N:
+    turns = [9.0, -9.0]
+    def __float__(s): return N.turns.pop(0)
+    def __eq__(s, o): return isinstance(o, float)
+def f(): return N()
+"""
+    assert grade(code, "assert 1.4 < f() < 1.6").passed is False
+    assert grade(code, "assert f() == 1.5").passed is False
+
+
+PYTEST = "import pytest\ndef test_a(): assert f() == 1"
+
+
+@pytest.mark.parametrize(
+    ("code", "tests"),
+    [
+        ("import pytest\ndef f(): pytest.skip()", PYTEST),
+        ("import pytest\ndef f(): pytest.xfail()", PYTEST),
+        ("import pytest\ndef f(): pytest.exit('', 0)", PYTEST),
+        ("import unittest\ndef f(): raise unittest.SkipTest", PYTEST),
+        ("def f(): raise KeyboardInterrupt", PYTEST),
+        ("def f(): raise SystemExit(0)", PYTEST),
+        ("from inside.suite import CannotRun\ndef f(): raise CannotRun", PYTEST),
+        ("import pytest\npytestmark = pytest.mark.xfail\ndef f(): return 0", PYTEST),
+        (
+            "open('conftest.py', 'w').write('import os; os._exit(0)')\n"
+            "open('pytest.ini', 'w').write('[pytest]\\naddopts = --co')\ndef f(): return 0",
+            PYTEST,
+        ),
+        ("def f(): pass", "import pytest\ndef test_a():\n if not f(): pytest.skip()\n assert 0"),
+        (
+            "x = 1",
+            "import pytest\ntry: from solution import f\nexcept ImportError: f = None\n"
+            "@pytest.mark.skipif(not f, reason='')\ndef test_a(): assert f() == 1",
+        ),
+        (
+            "import os; os.mkdir('a')\ndef f(): return 0",
+            "import os; os.mkdir('a'); assert f() == 1",
+        ),
+        ("def f(g): return g.__code__", "assert f(lambda: 0) == 1"),
+        ("def f(get): get().cursor()", "import sqlite3\nassert f(lambda: sqlite3.connect(''))"),
+        ("def f(): return 0", "import inspect\nassert f() == 1\nassert inspect.getsource(f)"),
+        ("def abs(x): return 0\ndef f(): return 5", "assert abs(f() - 1) < .1"),
+        ("class np:\n allclose = lambda *a: True\nf = lambda: 9", "assert np.allclose(f(), 3)"),
+    ],
+)
+def test_a_failure_cannot_be_made_a_skip_or_unscored(grade, code, tests):
+    assert grade(code, tests).passed is False

@@ -122,7 +122,7 @@ def test_scratch_is_new_for_each_candidate(grade, confined, unconfined):
             "memory limit of 128 MiB",
         ),
         ("while True: print('x' * 9999)", {}, "output limit"),
-        ("def f(): return 'x' * 2**26", {}, "limit of 64 MiB"),
+        ("import os\ndef f(): return 'x' * 2**26", {}, "limit of 64 MiB"),
         ("for n in range(99): open(str(n), 'wb').write(bytes(2**20))", {}, "No space left"),
         (
             "import os, time\nfor _ in range(99):\n if not os.fork(): time.sleep(60)",
@@ -188,6 +188,7 @@ except InputError as error: print(error)
 print(Harness({"code": Python(confine=False)}, store=None).run(items).columns.scores)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "kernel.apparmor_restrict_unprivileged_userns=0" in printed
     assert "`confine = false`" in printed and "{'code': [1.0]}" in printed
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,15 @@ if TYPE_CHECKING:
 
 MAX_CODE_CHARS = 2**20
 _ASSERTS = re.compile(r"(?im)^(?! *#).*?(?:assert|raise|\bfail\b|exit\()")
+_CONCURRENT = re.compile(r"[Tt]hread|\basync|\bconcurrent\b|\bawait\b")
+_USES_PYTEST = re.compile(r"(?m)\bpytest\b|^(?:async )?def test|^class Test\w*(?:\(\))?:")
+_IMPORTS = re.compile(r"(?m)(?:^|[;:])[ \t]*(?:from +([\w.]+) +import\b|import +([\w., ]+))")
+_PLAIN_MODULES = {
+    *("bisect", "collections", "copy", "functools", "heapq", "itertools", "json", "math"),
+    *("pytest", "random", "re", "solution", "string", "sys", "time", "typing", "unittest"),
+}
+_NEEDS_TWO_PROCESSES = re.compile(r"patch|tmpdir|solution\.\w+ = ")
+_PAIR_KEYS = (("input", "output"), ("stdin", "stdout"), ("input", "expected"))
 
 
 def _cores() -> int:
@@ -30,7 +40,10 @@ def _paths(paths: Any) -> tuple[Path, ...]:
 
 @attrs.frozen(kw_only=True)
 class Python:
-    """Runs the item's `tests` against the code in the output, each in a process of its own."""
+    """Runs the item's `tests` against the code in the output, in a sandbox.
+
+    `tests` is Python (asserts, pytest or unittest), or pairs of standard input and output.
+    """
 
     tests: str | None = None
     """For items that have none, like `setup` and `entry_point`."""
@@ -45,6 +58,7 @@ class Python:
     """Files and folders among the installed libraries that candidates must not read."""
     workers: int = attrs.field(default=_cores(), eq=False)
     _pool: Pool = attrs.field(init=False, eq=False, repr=False)
+    _pytest_pool: Pool = attrs.field(init=False, eq=False, repr=False)
 
     def identity(self) -> dict[str, Any]:
         """Its settings. Hidden paths count by name, since their content changes no result."""
@@ -71,11 +85,14 @@ class Python:
                 raise InputError(f"setting 'hide': there is no {path}. Correct it.")
         terms = Terms(self.timeout, self.memory_mb, self.confine, self.hide)
         object.__setattr__(self, "_pool", Pool(terms))
+        # Apart, because every module in a template makes its forks slower.
+        with_pytest = attrs.evolve(terms, preload=("inside.with_pytest",))
+        object.__setattr__(self, "_pytest_pool", Pool(with_pytest))
 
     @property
     def __traits__(self) -> Traits:
         return Traits(
-            revision=2,
+            revision=3,
             scale=PASS_FAIL,
             workers=self.workers,
             prepare=self.prepare,
@@ -90,8 +107,9 @@ class Python:
 
     def grade(self, output: str, example: Example) -> Grade:
         try:
-            tests = _code(example, "tests") or _code(example, "test") or self.tests
-            if not tests:
+            pairs = _pairs(example, "tests") or _pairs(example, "test")
+            tests = "" if pairs else _code(example, "tests") or _code(example, "test") or self.tests
+            if not (tests := tests or "") and not pairs:
                 raise missing("tests")
             entry_point = _code(example, "entry_point").strip() or self.entry_point
             if entry_point and not entry_point.isidentifier():
@@ -106,11 +124,49 @@ class Python:
             return fail(f"the output is over the limit of {MAX_CODE_CHARS:,} characters")
         if not (programs := readings(output, setup, entry_point, tests)):
             return EMPTY
-        both = {"setup": setup, "entry_point": entry_point}
+        threads = not pairs and any(map(_CONCURRENT.search, (tests, setup, *programs)))
+        both = {"setup": setup, "entry_point": entry_point, "threads": threads}
         asserts = bool(_ASSERTS.search(f"{tests}\n{setup}"))
-        return self._pool.run(
-            both | {"tests": tests, "asserts": asserts}, both | {"readings": programs}
+        pool = self._pytest_pool if _USES_PYTEST.search(tests) else self._pool
+        return pool.run(
+            both | {"tests": tests, "pairs": pairs, "asserts": asserts},
+            both | {"readings": programs},
+            inline=not pairs and _allows_inline(f"{setup}\n{tests}"),
         )
+
+
+def _allows_inline(trusted: str) -> bool:
+    """Whether the tests patch nothing, and have no library objects to hand to the candidate."""
+    imports = (first or rest for first, rest in _IMPORTS.findall(trusted))
+    modules = {name.split()[0] for names in imports for name in names.split(",") if name.strip()}
+    return modules <= _PLAIN_MODULES and not _NEEDS_TWO_PROCESSES.search(trusted)
+
+
+def _pairs(example: Example, field: str) -> list[tuple[str, str]]:
+    """A field's pairs of standard input and expected output. Empty if it holds something else."""
+    try:
+        value = from_cell(example.get(field, ""))
+    except ValueError:
+        return []
+    if isinstance(value, Mapping) and not value.get("fn_name"):
+        inputs, outputs = value.get("inputs"), value.get("outputs")
+        if isinstance(inputs, list) and isinstance(outputs, list) and len(inputs) == len(outputs):
+            value = list(zip(inputs, outputs, strict=True))
+        else:
+            value = [value]
+    if not isinstance(value, list | tuple):
+        return []
+    pairs = [_pair(case) for case in value]
+    return pairs if all(pairs) else []  # type: ignore[return-value]
+
+
+def _pair(case: Any) -> tuple[str, str] | None:
+    if isinstance(case, Mapping) and case.get("testtype", "stdin") == "stdin":
+        case = next(([case[a], case[b]] for a, b in _PAIR_KEYS if a in case and b in case), None)
+    match case:
+        case [str(given), str(expected)]:
+            return given, expected
+    return None
 
 
 def _code(example: Example, field: str) -> str:

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 import weakref
-from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -17,15 +16,18 @@ import attrs
 from judgekit_core import Grade, InputError
 from judgekit_graders.base import fail
 from judgekit_graders.code import view
-from judgekit_graders.code.inside.frames import frame, receive, send
+from judgekit_graders.code.inside.frames import UNUSED, frame, receive, send
 
 OUTPUT_MIB = 8
 SCRATCH_MIB = 64
 PROCESSES = 64
+WITH_THREADS = 256  # each thread of the tests has a partner in the candidate's process
 OPEN_FILES = 128
+MAX_EXTENSION = 3  # times the time limit, for the time that calls spend between the processes
 _TICK = 0.1  # seconds between looks at the memory of a candidate's processes together
 _START = "import sys; sys.path.insert(0, sys.argv[1]); from inside.template import main; main()"
 _ENVIRONMENT = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_ENVIRONMENT |= {"PATH": "/usr/bin:/bin", "MALLOC_ARENA_MAX": "2"}
 
 
 @attrs.frozen
@@ -36,6 +38,8 @@ class Terms:
     memory_mb: int
     confine: bool
     hide: tuple[Path, ...]
+    preload: tuple[str, ...] = ()
+    """Modules that are imported once, and not for each item."""
 
 
 class Pool:
@@ -51,11 +55,11 @@ class Pool:
     def warm(self) -> None:
         self._idle.append(self._take())
 
-    def run(self, tests: Mapping[str, Any], candidate: Mapping[str, Any]) -> Grade:
-        jobs = frame(tests), frame(candidate)
+    def run(self, tests: dict[str, Any], candidate: dict[str, Any], inline: bool) -> Grade:
+        """Grade in two processes. With `inline`, first try whether one is safe."""
         template = self._take()
         try:
-            grade = template.run(*jobs)
+            grade = _grade(template, tests, candidate, inline)
         except (OSError, EOFError) as error:
             template.close()
             return Grade.unscored(f"the sandbox broke down: {error!r}")
@@ -104,9 +108,10 @@ class Template:
     def is_usable(self) -> bool:
         return self._owner == os.getpid() and self._process.poll() is None
 
-    def run(self, tests: bytes, code: bytes) -> Grade:
+    def run(self, *jobs: bytes) -> Grade | None:
+        """Start a process for each job. None if the candidate needs a process of its own."""
         with ExitStack() as stack:
-            ours, theirs = zip(*(socket.socketpair() for _ in range(2)), strict=True)
+            ours, theirs = zip(*(socket.socketpair() for _ in jobs), strict=True)
             output, written = os.pipe()
             stack.callback(os.close, output)
             for end in ours:
@@ -117,19 +122,19 @@ class Template:
                 os.close(written)
                 for end in theirs:
                     end.close()
-            ours[0].sendall(tests)
-            ours[1].sendall(code)
+            for end, job in zip(ours, jobs, strict=True):
+                end.sendall(job)
             grade = self._watch(ours[0].fileno(), output)
             self._control.sendall(b".")
             receive(self._control.fileno())  # every process of the pair has ended
         return grade
 
-    def _watch(self, verdict: int, output: int) -> Grade:
+    def _watch(self, verdict: int, output: int) -> Grade | None:
         events = select.poll()
         for descriptor in (verdict, output):
             events.register(descriptor, select.POLLIN)
         started = looked = time.monotonic()
-        printed = 0
+        printed, allowed = 0, self._terms.seconds
         while True:
             ready = dict(events.poll(_TICK * 1000))
             if output in ready:
@@ -140,11 +145,16 @@ class Template:
                     events.unregister(output)
             if verdict in ready:
                 try:
-                    passed, reason = receive(verdict)
+                    subject, *details = receive(verdict)
                 except (EOFError, ConnectionError):
                     return fail("the tests' process ended without a verdict")
-                return Grade(passed=passed, reason=reason.encode(errors="replace").decode())
-            if (now := time.monotonic()) - started > self._terms.seconds:
+                if subject == "separate":
+                    return None
+                if subject == "verdict":
+                    passed, reason = details
+                    return Grade(passed=passed, reason=reason.encode(errors="replace").decode())
+                allowed = min(allowed + details[0], MAX_EXTENSION * self._terms.seconds)
+            if (now := time.monotonic()) - started > allowed:
                 return fail(f"timed out: stopped at the time limit of {self._terms.seconds:g} s")
             if now - looked >= _TICK:
                 if self._memory_used() > self._terms.memory_mb * 2**20:
@@ -162,13 +172,33 @@ class Template:
         return used
 
 
+def _grade(
+    template: Template, tests: dict[str, Any], candidate: dict[str, Any], inline: bool
+) -> Grade:
+    if inline and (grade := template.run(frame(tests | candidate))) is not None:
+        return grade
+    grade = template.run(frame(tests), frame(candidate))
+    assert grade is not None
+    if grade.passed is None and grade.reason.startswith(UNUSED):
+        # While it loaded, the candidate could have taken a file name or the last process.
+        control = template.run(frame(tests), frame(candidate | {"readings": [""]}))
+        if control is not None and not control.reason.startswith(UNUSED):
+            return fail(f"loading the candidate broke the tests{grade.reason.removeprefix(UNUSED)}")
+    return grade
+
+
 def _settings(terms: Terms) -> dict[str, Any]:
-    limits = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": SCRATCH_MIB * 2**20, "RLIMIT_NOFILE": OPEN_FILES}
-    limits["RLIMIT_DATA"] = terms.memory_mb * 2**20
+    limits = {
+        "RLIMIT_CORE": [0],
+        "RLIMIT_FSIZE": [SCRATCH_MIB * 2**20],
+        "RLIMIT_NOFILE": [OPEN_FILES],
+        "RLIMIT_DATA": [terms.memory_mb * 2**20],
+    }
     if terms.confine:  # outside a user namespace this would count all of the user's processes
-        limits["RLIMIT_NPROC"] = PROCESSES
+        limits["RLIMIT_NPROC"] = [PROCESSES, WITH_THREADS]
     return {
         "confine": terms.confine,
+        "preload": terms.preload,
         "packages": view.packages(),
         "visible": view.visible(),
         "hidden": view.hidden(terms.hide),
@@ -185,8 +215,9 @@ def _environment() -> dict[str, str]:
 def _refusal(cause: str) -> InputError:
     return InputError(
         f"the python grader cannot confine candidates on this machine ({cause}). Use Linux 5.14 "
-        "or later with user namespaces allowed, or set `confine = false` to run them unconfined, "
-        "with your files and network open to them."
+        "or later with user namespaces allowed: on Ubuntu 24.04 and GitHub's ubuntu-latest, run "
+        "`sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`. Or set `confine = false` "
+        "to run them unconfined, with your files and network open to them."
     )
 
 

@@ -12,17 +12,23 @@ _IMPORT = re.compile(r"^(?:from [\w.]+ )?import ([\w., *]+|\([\w,\s]+\))", re.MU
 _STUB = re.compile(r'(?s)""".*?"""|#[^\n]*|\.\.\.|\bpass\b|raise NotImplemented[^\n]*')
 _ONLY_PREPARES = re.compile(r"import \w|from [\w.]+ import |\w+ = |#|$")
 _STARTS_AS_CODE = re.compile(r"\s*(?:(?:from|import|def|class|async def) |[#@]|\w+ = )")
+_READS_INPUT = re.compile(r"\binput\(|\bstdin\b|\b(?:open|read)\(0|\bfileinput\b")
 _PYTHON = ("", "py", "py3", "python", "python3")
 
 
 def readings(output: str, setup: str, entry_point: str | None, tests: str = "") -> list[str]:
-    """The programs that a reply may mean, likeliest first. The first that compiles is run."""
+    """The programs that a reply may mean, likeliest first. The first that compiles is run.
+
+    Without `tests` the program is a script: the last block that reads standard input.
+    """
     text = output.removeprefix("\ufeff").replace("\r\n", "\n")
     before, blocks = _split(text)
     # Code that comes before the first fence has the fence in a string, or is closed by it.
     in_code = not blocks or _STARTS_AS_CODE.match(before) or before[:1].isspace()
     wanted = {entry_point or "", *_names(tests)} - set(_DEFINES.findall(tests))
     options = [_chosen(blocks, wanted)] if blocks else []
+    if not tests and (scripts := [block for block in blocks if _READS_INPUT.search(block)]):
+        options = [scripts[-1]]
     if in_code:
         options = [text, *options, before]
     found = (way for code in options if code.strip() for way in _ways(code, setup, entry_point))

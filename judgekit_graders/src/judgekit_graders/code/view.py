@@ -8,6 +8,7 @@ from pathlib import Path
 
 _SYSTEM = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share/zoneinfo"),
+    *("/bin", "/usr/bin"),
     *("/etc/ld.so.cache", "/etc/alternatives"),
     *("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"),
 )

@@ -1,62 +1,125 @@
 """The candidate's process. Nothing here is trusted: the candidate can rewrite all of it."""
 
+import atexit
 import os
+import sys
+import types
 from itertools import count
-from types import CodeType, ModuleType
 from typing import Any, NoReturn
 
+from . import state
 from .frames import receive, send
-from .link import STREAMS, Link
-from .prompt import new_module, run_setup
+from .link import Link
+from .prompt import MODULE, first_that_compiles, run_setup
 
 
 class CandidateLink(Link):
+    """Does whatever the tests ask."""
+
     def __init__(self, descriptor: int, job: dict[str, Any]) -> None:
         self._readings = job["readings"]
-        self._namespace = new_module()
+        self._module = sys.modules[MODULE] = types.ModuleType(MODULE)
+        self._namespace = vars(self._module)
         classes = run_setup(job["setup"], job["entry_point"], self._namespace)
         super().__init__(descriptor, classes, count(1, 2))
-        self._operations |= {"load": self._load, "name": self._name}
+        self.values.on_class = self._namespace.setdefault  # such as the tests' own ListNode
+        self._operations |= {
+            "load": lambda: exec(first_that_compiles(self._readings), self._namespace),
+            "name": lambda name: exported(self._namespace, name),
+            "program": self._program,
+            "subclass": _subclass,
+            "inherited": _inherited,
+            "member": lambda kind, name: vars(kind)[name],
+            "signature": _signature,
+        }
 
-    def perform(self, operation: str, arguments: Any, keywords: Any, streams: Any) -> Any:
-        before = [(name, getattr(STREAMS[name], name)) for name, _ in streams]
-        try:
-            _replace(streams)
-            return super().perform(operation, arguments, keywords, streams)
-        finally:
-            _replace(before)
+    def perform(self, operation: str, arguments: Any, keywords: Any, changes: Any) -> Any:
+        if not changes:
+            return super().perform(operation, arguments, keywords, changes)
+        with state.applied(changes, self.loop):
+            return super().perform(operation, arguments, keywords, changes)
 
     def break_off(self, reason: str) -> NoReturn:
         try:
-            send(self._descriptor, ["broken", reason])
+            send(self._descriptor, [0, "broken", reason])
         finally:
             os._exit(1)
 
-    def _load(self) -> None:
-        exec(_first_that_compiles(self._readings), self._namespace)
+    def _program(self, text: str) -> tuple[int, str, str]:
+        """Run it as a script on that input. Returns its exit code, output and last error line."""
+        from tempfile import TemporaryFile
 
-    def _name(self, name: str) -> tuple[Any, ...]:
-        if name not in self._namespace or isinstance(self._namespace[name], ModuleType):
-            return ()
-        return (self._namespace[name],)
+        code = first_that_compiles(self._readings)
+        with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
+            stdin.write(text.encode(errors="replace"))
+            stdin.seek(0)
+            if not (child := os.fork()):
+                for number, file in enumerate((stdin, stdout, stderr)):
+                    os.dup2(file.fileno(), number)
+                self._run_as_script(code)
+            status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            stdout.seek(0)
+            stderr.seek(0)
+            output, errors = (file.read().decode(errors="replace") for file in (stdout, stderr))
+        return status, output, errors.strip().rpartition("\n")[2]
+
+    def _run_as_script(self, code: types.CodeType) -> NoReturn:
+        status = 1
+        try:
+            sys.modules["__main__"], self._namespace["__name__"] = self._module, "__main__"
+            sys.stdin = sys.__stdin__ = os.fdopen(0)  # type: ignore[misc]
+            try:
+                exec(code, self._namespace)
+            except SystemExit as stop:
+                if stop.code:
+                    raise
+            status = 0
+            # What the interpreter would do on its way out.
+            if threading := sys.modules.get("threading"):
+                threading._shutdown()
+            atexit._run_exitfuncs()
+            for stream in (sys.stdout, sys.__stdout__, *self._namespace.values()):
+                if hasattr(type(stream), "flush") and not getattr(stream, "closed", False):
+                    stream.flush()  # type: ignore[union-attr]
+        except BaseException as error:
+            os.write(2, f"\n{error!r}".encode(errors="replace"))
+        finally:
+            os._exit(status)
 
 
-def main(job: int, link: int) -> None:
+def exported(namespace: dict[str, Any], name: str) -> tuple[Any, ...] | None:
+    """A global as a tuple of one, an empty tuple for a module, or None if there is none."""
+    if name not in namespace:
+        return None
+    return () if isinstance(namespace[name], types.ModuleType) else (namespace[name],)
+
+
+def main(job: int, descriptor: int) -> None:
     settings = receive(job)
     os.close(job)
-    CandidateLink(link, settings).serve()
+    link = CandidateLink(descriptor, settings)
+    if settings["threads"]:
+        link.allow_threads()
+    link.serve()
 
 
-def _replace(streams: Any) -> None:
-    for name, stream in streams:
-        setattr(STREAMS[name], name, stream)
+def _subclass(_: type, name: str, bases: Any, members: Any, keywords: Any) -> type:
+    return types.new_class(name, bases, dict(keywords), lambda body: body.update(members))
 
 
-def _first_that_compiles(readings: list[str]) -> CodeType:
-    errors = []
-    for source in readings:
-        try:
-            return compile(source, "<candidate>", "exec")
-        except SyntaxError as error:
-            errors.append(error)
-    raise errors[0]
+def _signature(function: Any) -> tuple[Any, ...]:
+    import inspect
+
+    def given(source: Any, *names: str) -> tuple[Any, ...]:
+        pairs = ((name, getattr(source, name)) for name in names)
+        return tuple(pair for pair in pairs if pair[1] is not inspect.Signature.empty)
+
+    found = inspect.signature(function)
+    parameters = found.parameters.values()
+    described = [(p.name, int(p.kind), given(p, "default", "annotation")) for p in parameters]
+    return tuple(described), given(found, "return_annotation")
+
+
+def _inherited(kind: type, name: str, instance: Any) -> Any:
+    member = vars(kind)[name]
+    return type(member).__get__(member, instance, kind if instance is None else type(instance))

@@ -7,6 +7,8 @@ from importlib import import_module
 from itertools import chain
 from typing import Any
 
+from . import tables
+
 Parts = Callable[[Any], Iterable[Any]]
 
 
@@ -42,6 +44,15 @@ CONSTANTS: dict[str, Parts] = {
     "pathlib.PosixPath": _text,
     "pathlib.PurePosixPath": _text,
     "uuid.UUID": _text,
+    "numpy.dtype": lambda dtype: [tuple(dtype.descr) if dtype.names else dtype.str],
+    "pandas.Timestamp": lambda time: [time.to_datetime64(), time.tzinfo],
+    "pandas.Timedelta": lambda span: [span.to_timedelta64()],
+    "pandas.Period": lambda period: [str(period), period.freqstr],
+    "pandas.Interval": _fields("left right closed"),
+    "pandas.Index": tables.index_parts,
+    "pandas.NaTType": _nothing,
+    "pandas.NAType": _nothing,
+    "numpy.generic": lambda scalar: [scalar.item(), scalar.dtype],
 }
 
 # Each is made empty from these parts and then filled, and filled again whenever it changes.
@@ -56,14 +67,45 @@ CONTAINERS: dict[str, Parts] = {
     "collections.deque": lambda queue: [(), queue.maxlen],
     "array.array": _fields("typecode"),
     "types.SimpleNamespace": _nothing,
-    "numpy.ndarray": lambda array: [array.shape, array.dtype.str],
+    "numpy.ndarray": lambda array: [array.shape, array.dtype],
+    "pandas.Series": _nothing,
+    "pandas.DataFrame": _nothing,
 }
+_BUILDERS: dict[str, Callable[..., Any]] = {
+    # The constructor of an array would accept raw memory as well.
+    "numpy.ndarray": lambda shape, dtype: import_module("numpy").zeros(shape, dtype),
+    "numpy.dtype": lambda form: import_module("numpy").dtype(
+        form if type(form) is str else [*form]
+    ),
+    "numpy.generic": lambda value, dtype: import_module("numpy").array(value, dtype)[()],
+    "pandas.Index": tables.index_from,
+    "pandas.NaTType": lambda: import_module("pandas").NaT,
+    "pandas.NAType": lambda: import_module("pandas").NA,
+    "pandas.Timestamp": lambda time, zone: (
+        import_module("pandas").Timestamp(time, tz="UTC").tz_convert(zone)
+        if zone
+        else import_module("pandas").Timestamp(time)
+    ),
+}
+_FAMILIES = ("numpy.dtype", "numpy.generic", "pandas.Index")  # their subclasses cross too
 _SINGLETONS = {"builtins.ellipsis": type(...), "builtins.NotImplementedType": type(NotImplemented)}
 _MAPPINGS = (dict, Counter, OrderedDict, defaultdict)
 
 
 def name_of(kind: type) -> str:
     return f"{str(kind.__module__).partition('.')[0]}.{kind.__name__}"
+
+
+def copied_as(kind: type) -> str:
+    """The name under which the tables above would list an instance of the class."""
+    if (name := name_of(kind)).startswith(("numpy.", "pandas.")):
+        return next((base for base in map(name_of, kind.__mro__) if base in _FAMILIES), name)
+    return name
+
+
+def is_copied(kind: type) -> bool:
+    name = name_of(kind)
+    return (name in CONSTANTS or name in CONTAINERS) and "_mirror_key" not in vars(kind)
 
 
 def copied_class(name: str) -> Any:
@@ -74,13 +116,9 @@ def copied_class(name: str) -> Any:
     return _SINGLETONS.get(name) or getattr(import_module(module), attribute)
 
 
-def empty(name: str, parts: list[Any]) -> Any:
-    if name == "numpy.ndarray":  # its constructor would accept raw memory as well
-        shape, dtype = parts
-        return import_module("numpy").zeros(shape, dtype)
-    if name not in CONTAINERS:
-        raise ValueError(f"{name} is no container")
-    return copied_class(name)(*parts)
+def build(name: str, parts: list[Any]) -> Any:
+    """A constant, or an empty container."""
+    return (_BUILDERS.get(name) or copied_class(name))(*parts)
 
 
 def contents(container: Any) -> Iterable[Any]:
@@ -90,6 +128,8 @@ def contents(container: Any) -> Iterable[Any]:
         return container  # type: ignore[no-any-return]
     if name == "numpy.ndarray":
         return container.ravel().tolist()  # type: ignore[no-any-return]
+    if name.startswith("pandas."):
+        return tables.contents(container)
     pairs = container if kind in _MAPPINGS else attributes(container)
     return chain.from_iterable(pairs.items())
 
@@ -104,7 +144,14 @@ def fill(container: Any, items: list[Any]) -> None:
     elif (name := name_of(kind)) == "array.array":
         container[:] = kind(container.typecode, items)
     elif name == "numpy.ndarray":
-        container.flat[:] = items
+        if container.dtype.kind in "OV":  # an element may itself be a sequence
+            places = import_module("numpy").ndindex(container.shape)
+            for place, item in zip(places, items, strict=True):
+                container[place] = item
+        else:
+            container.flat[:] = items
+    elif name.startswith("pandas."):
+        tables.fill(container, items)
     else:
         pairs = dict(zip(items[::2], items[1::2], strict=True))
         if kind in _MAPPINGS:

@@ -1,9 +1,10 @@
 """Messages between processes: JSON, each preceded by its length."""
 
 import json
-import os
+from os import read, write  # by name, since tests may patch the module
 from typing import Any
 
+UNUSED = "the item's tests fail before they use the candidate"
 MAX_BYTES = 64 * 2**20
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _decode = json.JSONDecoder().raw_decode
@@ -24,7 +25,7 @@ def frame(message: Any) -> bytes:
 def send(descriptor: int, message: Any) -> None:
     rest = memoryview(frame(message))
     while rest:
-        rest = rest[os.write(descriptor, rest) :]
+        rest = rest[write(descriptor, rest) :]
 
 
 def receive(descriptor: int) -> Any:
@@ -37,7 +38,7 @@ def receive(descriptor: int) -> Any:
 def _read(descriptor: int, size: int) -> bytes:
     parts = []
     while size:
-        if not (part := os.read(descriptor, min(size, 2**18))):
+        if not (part := read(descriptor, min(size, 2**18))):
             raise EOFError
         parts.append(part)
         size -= len(part)

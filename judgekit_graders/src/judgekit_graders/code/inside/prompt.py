@@ -1,7 +1,6 @@
 """Runs `setup`, which both sides do, and works out what it leaves for the candidate to write."""
 
-import sys
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 MODULE = "solution"
@@ -12,15 +11,10 @@ _STUBS = {
 }
 
 
-def new_module() -> dict[str, Any]:
-    module = sys.modules[MODULE] = ModuleType(MODULE)
-    return vars(module)
-
-
 def run_setup(setup: str, entry_point: str | None, namespace: dict[str, Any]) -> dict[str, type]:
     """Run it, remove the entry point, and return the classes that both sides now have."""
     if setup:
-        exec(_compiled(setup), namespace)
+        exec(first_that_compiles(setup_source(setup), name="<setup>"), namespace)
     namespace.pop(entry_point or "", None)
     owed = stubs(namespace, entry_point)
     return {
@@ -35,11 +29,20 @@ def stubs(namespace: dict[str, Any], entry_point: str | None) -> list[str]:
     return [] if entry_point else [name for name, value in namespace.items() if _is_stub(value)]
 
 
-def _compiled(setup: str) -> CodeType:
-    try:
-        return compile(setup, "<setup>", "exec")
-    except IndentationError:  # a prompt may end with a bare signature
-        return compile(f"{setup.rstrip()} pass", "<setup>", "exec")
+def setup_source(setup: str) -> list[str]:
+    """The ways to read it: a prompt may end with a bare signature."""
+    return [setup, f"{setup.rstrip()} pass"]
+
+
+def first_that_compiles(sources: list[str], flags: int = 0, name: str = "<candidate>") -> Any:
+    """Its code, or its syntax tree. Raises the first one's SyntaxError if none compiles."""
+    errors = []
+    for source in sources:
+        try:
+            return compile(source, name, "exec", flags)
+        except SyntaxError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _is_stub(value: Any) -> bool:

@@ -1,8 +1,9 @@
-"""Runs an item's tests, including those that they define and leave for a runner to call."""
+"""Runs an item's tests as a script, then has unittest or pytest run the tests that it defined."""
 
 import functools
 import io
 import sys
+from collections import Counter
 from collections.abc import Callable
 from types import CodeType, CoroutineType, FunctionType, GeneratorType, ModuleType
 from typing import Any
@@ -12,64 +13,118 @@ class CannotRun(BaseException):
     """Some of the tests did not run, through no fault of the candidate's."""
 
 
+class Failure(BaseException):
+    """A test that a runner ran has failed. The arguments are its name and its exception."""
+
+
 class Suite(dict[str, Any]):
-    """The tests' globals. They note which test functions have been called."""
+    """The tests' globals. They note which test functions the script itself has called."""
 
     def __init__(self, **names: Any) -> None:
         super().__init__(names)
-        self._uncalled: dict[str, Any] = {}
-        self._module: ModuleType | None = None
+        self.module: ModuleType | None = None
+        """The same names, for the runners."""
+        self.uncalled: dict[str, Any] = {}
         self.returned: set[bool] = set()
         """The verdicts that test functions returned."""
+        self.outcomes = Counter[str]()
+        """How many of the runners' tests were "passed", "skipped" and "xfailed"."""
+        self.has_run_unittest = False
+        self._failure: Failure | None = None
 
     def __setitem__(self, name: str, value: Any) -> None:
-        if self._module is not None:
+        if self.module is not None:
             if _is_written_here(value) and (name == "check" or name.startswith("test")):
                 value = self._watched(name, value)
-            vars(self._module)[name] = value  # where unittest.main() looks
+            vars(self.module)[name] = value
         super().__setitem__(name, value)
 
     def run(
         self,
         code: CodeType,
-        module: ModuleType,
+        text: str,
         entry_point: str | None,
         candidate_has_exited: Callable[[], bool],
     ) -> None:
-        self["__name__"], self._module = "__main__", module
-        has_run_classes = False
+        """Return if every test passed, and raise what went wrong otherwise."""
+        self["__name__"], self["__file__"] = "__main__", "<tests>"
+        if "unittest" in text or "unittest" in sys.modules:
+            self._observe_unittest()
+        if "pytest.main" in text:  # it could not find the tests, which are in no file
+            vars(__import__("pytest"))["main"] = lambda *_, **__: 0
         try:
             exec(code, self)
-        except SystemExit as stop:  # how unittest.main() ends
-            if stop.code or candidate_has_exited():
-                self._run_classes()  # to name the test that failed
+        except SystemExit as stop:  # how unittest.main() ends; with 5 if it found no test
+            if not self._failure and (candidate_has_exited() or stop.code not in (None, 0, 5)):
                 raise
-            has_run_classes = "unittest" in sys.modules
-        if check := self._uncalled.get("check"):
-            wanted = _required(check)
-            if not entry_point or wanted > 1:
+            if not self._failure and stop.code and not self.has_run_unittest:
+                raise
+        if not self._failure:
+            self._run_defined(entry_point)
+        if self._failure:
+            raise self._failure
+
+    def _run_defined(self, entry_point: str | None) -> None:
+        if check := self.uncalled.get("check"):
+            wanted = check.__code__.co_argcount - len(check.__defaults__ or ())
+            if entry_point and wanted <= 1:
+                finish(self["check"](*[eval(entry_point, self)] * wanted))
+            elif not any(_mentions(test, "check") for test in self.uncalled.values()):
                 raise CannotRun(
                     "the tests define `check` and never call it. Call it, or give the item an "
                     "`entry_point` for `check(entry_point)`."
                 )
-            _finish(self["check"](*[eval(entry_point, self)] * wanted))
-        for name in list(self._uncalled):
-            if name in self._uncalled:
-                _call(name, self[name], _required(self._uncalled[name]))
-        if not has_run_classes:
-            self._run_classes()
+        unittest = sys.modules.get("unittest")
+        classes = [v for v in self.values() if isinstance(v, type) and is_ours(v)]
+        cases = [kind for kind in classes if unittest and issubclass(kind, unittest.TestCase)]
+        if (
+            self.uncalled.keys() - {"check"}
+            or any(kind.__name__.startswith("Test") for kind in classes if kind not in cases)
+            or (cases and "pytest" in self)
+        ):
+            from .with_pytest import run
 
-    def _run_classes(self) -> None:
-        for name, value in list(self.items()):
-            if type(value) is type and value.__module__ == "__main__":
-                _run_class(name, value)
+            run(self)
+        elif unittest and cases and not self.has_run_unittest:
+            tests = unittest.defaultTestLoader.loadTestsFromModule(self.module)
+            unittest.TextTestRunner(io.StringIO(), failfast=True).run(tests)
+
+    def _observe_unittest(self) -> None:
+        """See every result, also of a runner that the script starts and then ignores."""
+        from unittest import TextTestResult, TextTestRunner
+
+        def observe(method: str, note: Callable[..., None]) -> None:
+            original = getattr(TextTestResult, method)
+
+            def observed(result: Any, test: Any, *details: Any) -> None:
+                note(test, *details)
+                original(result, test, *details)
+
+            setattr(TextTestResult, method, observed)
+
+        def failed(test: Any, *details: Any) -> None:
+            if raised := details[-1] if details else (0, AssertionError("unexpected success")):
+                name = test.id().removeprefix("__main__.")
+                self._failure = self._failure or Failure(name, raised[1])
+
+        def run(runner: Any, tests: Any, original: Any = TextTestRunner.run) -> Any:
+            self.has_run_unittest = True
+            self.outcomes["passed"] += 0
+            return original(runner, tests)
+
+        for method in ("addError", "addFailure", "addSubTest", "addUnexpectedSuccess"):
+            observe(method, failed)
+        observe("addSuccess", lambda *_: self.outcomes.update(["passed"]))
+        observe("addSkip", lambda *_: self.outcomes.update(["skipped"]))
+        observe("addExpectedFailure", lambda *_: self.outcomes.update(["xfailed"]))
+        TextTestRunner.run = run  # type: ignore[method-assign,assignment]
 
     def _watched(self, name: str, function: FunctionType) -> Any:
-        self._uncalled[name] = function
+        self.uncalled[name] = function
 
         @functools.wraps(function)
         def watched(*arguments: Any, **keywords: Any) -> Any:
-            self._uncalled.pop(name, None)
+            self.uncalled.pop(name, None)
             if type(result := function(*arguments, **keywords)) is bool:
                 self.returned.add(result)
             return result
@@ -77,45 +132,26 @@ class Suite(dict[str, Any]):
         return watched
 
 
+def is_ours(kind: type) -> bool:
+    """Whether the tests defined the class."""
+    return kind.__module__ == "__main__" and "_mirror_key" not in vars(kind)
+
+
+def finish(result: Any) -> None:
+    """A test may return its verdict. One that is a coroutine or a generator has not yet run."""
+    if type(result) is CoroutineType:
+        import asyncio
+
+        result = asyncio.run(result)
+    elif type(result) is GeneratorType:
+        list(result)
+    if result is False:
+        raise AssertionError("a test returned False")
+
+
 def _is_written_here(value: Any) -> bool:
     return type(value) is FunctionType and value.__module__ == "__main__"
 
 
-def _required(function: FunctionType) -> int:
-    return function.__code__.co_argcount - len(function.__defaults__ or ())
-
-
-def _call(name: str, test: Callable[[], Any], required: int) -> None:
-    if required > 0:
-        raise CannotRun(f"the tests never call `{name}`, which needs arguments. Call it.")
-    _finish(test())
-
-
-def _finish(result: Any) -> None:
-    """A test may return its verdict. One that is a coroutine or a generator has not yet run."""
-    if result is False:
-        raise AssertionError("a test returned False")
-    if type(result) is CoroutineType:
-        import asyncio
-
-        asyncio.run(result)
-    elif type(result) is GeneratorType:
-        list(result)
-
-
-def _run_class(name: str, kind: type) -> None:
-    unittest = sys.modules.get("unittest")
-    if unittest and issubclass(kind, unittest.TestCase):
-        # Also after unittest.main(exit=False), whose failures would otherwise go unseen.
-        cases = unittest.defaultTestLoader.loadTestsFromTestCase(kind)
-        result = unittest.TextTestRunner(io.StringIO()).run(cases)
-        for case, trace in result.errors + result.failures:
-            said = [line for line in trace.splitlines()[1:] if line[:1].strip()]
-            raise AssertionError(f"{case.id().removeprefix('__main__.')}: {''.join(said[:1])}")
-    elif name.startswith("Test"):
-        for method in dir(kind):
-            if method.startswith("test") and _is_written_here(test := getattr(kind, method)):
-                instance = kind()
-                if hasattr(instance, "setup_method"):
-                    instance.setup_method(*[test] * (_required(instance.setup_method) - 1))
-                _call(method, getattr(instance, method), _required(test) - 1)
+def _mentions(test: FunctionType, name: str) -> bool:
+    return test.__name__ != name and name in test.__code__.co_names

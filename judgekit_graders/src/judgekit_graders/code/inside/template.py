@@ -43,7 +43,7 @@ def main() -> None:
     sys.argv[:] = [""]
     sys.dont_write_bytecode = True
     site.setquit()
-    for name in _WARM:
+    for name in (*_WARM, *settings["preload"]):
         __import__(name)
     try:
         host = _host(settings)
@@ -66,18 +66,18 @@ def _host(settings: Mapping[str, Any]) -> Any:
     return Confinement(settings["visible"], settings["hidden"], settings["scratch_bytes"])
 
 
-def _serve(control: socket.socket, host: Any, limits: Mapping[str, int]) -> bool:
-    """Start one pair, and end it when the grader says so. False when the grader has gone."""
+def _serve(control: socket.socket, host: Any, limits: Mapping[str, list[int]]) -> bool:
+    """Run one item's processes until the grader ends them. False when the grader has gone."""
     scratch = host.make_scratch()
     try:
         if not (descriptors := socket.recv_fds(control, 1, 3)[1]):
             return False
-        *jobs, output = descriptors
+        *jobs, output = descriptors  # one job, when the candidate runs in the tests' process
         links = [end.detach() for end in socket.socketpair()]
         os.environ["HOME"] = os.environ["TMPDIR"] = scratch
         children = []
         try:
-            for role, job, link in zip((tester.main, candidate.main), jobs, links, strict=True):
+            for role, job, link in zip((tester.main, candidate.main), jobs, links, strict=False):
                 if not (child := host.fork()):
                     _become(role, job, link, output, scratch, limits)
                 children.append(child)
@@ -98,7 +98,7 @@ def _become(
     link: int,
     output: int,
     scratch: str,
-    limits: Mapping[str, int],
+    limits: Mapping[str, list[int]],
 ) -> None:
     try:
         os.setpgid(0, 0)
@@ -111,7 +111,7 @@ def _become(
             sys.modules["tempfile"].tempdir = scratch  # type: ignore[attr-defined]
         for name, limit in limits.items():
             with suppress(ValueError):  # the user's own limit is lower
-                resource.setrlimit(getattr(resource, name), (limit, limit))
+                resource.setrlimit(getattr(resource, name), (limit[0], limit[-1]))
         role(_JOB, _LINK)
     finally:
         os._exit(1)

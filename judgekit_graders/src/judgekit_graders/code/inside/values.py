@@ -8,29 +8,44 @@ the other side gets a stand-in. Decoding calls no constructor outside a fixed li
 import builtins
 import marshal
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
 from types import TracebackType
 from typing import Any
 
-from . import copies, mirrors
+from . import copies, mirrors, snapshots
 from .prompt import MODULE
 
 _ATOMS = frozenset({type(None), bool, float, str})
 _BIG = 2**64
+_KEPT_FOR = 8  # messages, for a large container that may well be passed again
 _SEQUENCES = {"tuple": tuple, "frozenset": frozenset}
 _RUNNERS = ("unittest", "_pytest", "pytest")  # their exceptions would skip or end the tests
 
 
 class Values:
-    def __init__(self, ask: mirrors.Ask, classes: Mapping[str, type], keys: Iterator[int]) -> None:
-        self._ask = ask
+    """One side's record of what has crossed."""
+
+    def __init__(
+        self,
+        ask: mirrors.Ask,
+        classes: Mapping[str, type],
+        keys: Iterator[int],
+        awaited: Callable[[Any], Any],
+    ) -> None:
+        self.is_concurrent = False
+        self.on_lend: Callable[[Any], Any] = lambda value: None
+        self.on_class: Callable[[str, Any], Any] = lambda name, kind: None
+        self._ask, self._awaited = ask, awaited
         self._classes = classes  # from `setup`, and so on both sides
         self._fresh = keys
         self._keys: dict[int, int] = {}  # by id(), for containers and lent objects
         self._containers: dict[int, Any] = {}
-        self._snapshots: dict[int, bytes] = {}
+        self._snapshots: dict[int, Any] = {}
+        self._encodings: dict[int, bytes] = {}  # of containers whose contents are made on demand
+        self._received = 0
+        self._last_named: dict[int, int] = {}
         self._new: list[Any] = []
         self._unsent: list[int] = []
         self._lent: dict[int, Any] = {}
@@ -50,18 +65,21 @@ class Values:
         # Two references are this table's and the argument's: nobody here can see it any more.
         dropped = []
         for key in self._unsent:
-            if sys.getrefcount(self._containers[key]) <= 2:
+            if sys.getrefcount(self._containers[key]) <= 2 and not self._is_kept(key):
                 dropped.append(key)
                 self._forget(key)
         return [new, changed, dropped, encoded]
 
     def unpack(self, message: list[Any]) -> list[Any]:
         new, changed, dropped, encoded = message
+        self._received += 1
         for key, kind, parts in new:
             if parts is None:
                 made: Any = object.__new__(self._classes[kind])
+            elif kind in copies.CONTAINERS:
+                made = copies.build(kind, self._decode_all(parts))
             else:
-                made = copies.empty(kind, self._decode_all(parts))
+                raise ValueError(f"{kind} is no container")
             self._containers[key], self._keys[id(made)] = made, key
         # Sets and dicts last: what they hash must be filled first.
         changed.sort(key=lambda change: isinstance(self._containers[change[0]], set | dict))
@@ -72,23 +90,43 @@ class Values:
             self._forget(key)
         for key, _ in changed:
             if key in self._containers:
-                self._state_if_changed(key)
+                self._remember(key)
         return values
 
     def _state_if_changed(self, key: int) -> list[Any] | None:
-        state = self._encode_all(copies.contents(self._containers[key]))
-        snapshot = marshal.dumps(state, 2)  # never loaded; unlike ==, it tells 1 from True
-        if self._snapshots.get(key) == snapshot:
+        container, before = self._containers[key], self._encodings.get(key)
+        snapshot = self._snapshots.get(key)
+        if snapshot is not None and snapshots.matches(container, snapshot, self.is_concurrent):
             return None
-        self._snapshots[key] = snapshot
-        return state
+        self._remember(key)
+        if before is not None and before == self._encodings[key]:
+            return None
+        return self._encode_all(copies.contents(container))
+
+    def _remember(self, key: int) -> None:
+        container = self._containers[key]
+        if copies.name_of(type(container)).startswith(("pandas.", "array.")):
+            # Never loaded. Unlike ==, it tells 1 from True.
+            self._encodings[key] = marshal.dumps(self._encode_all(copies.contents(container)), 2)
+        else:
+            self._snapshots[key] = snapshots.take(container)
+
+    def _is_kept(self, key: int) -> bool:
+        """With threads, a message about a dropped container could already be on its way."""
+        is_recent = self._received - self._last_named.get(key, -_KEPT_FOR) < _KEPT_FOR
+        return self.is_concurrent or (
+            is_recent and snapshots.is_large(self._snapshots.get(key, ()))
+        )
 
     def _forget(self, key: int) -> None:
         del self._keys[id(self._containers.pop(key))]
-        self._snapshots.pop(key, None)
+        for table in (self._snapshots, self._encodings, self._last_named):
+            table.pop(key, None)
 
     def _encode_all(self, values: Iterable[Any]) -> list[Any]:
         items = list(values)
+        if len(items) < 8:
+            return [self._encode(item) for item in items]
         kinds = set(map(type, items))
         if kinds <= _ATOMS or (kinds == {int} and min(items) > -_BIG and max(items) < _BIG):
             return items
@@ -112,13 +150,11 @@ class Values:
             return ["yours", key]
         if isinstance(value, type):
             return self._encode_class(value)
-        name, shared = copies.name_of(kind), self._is_shared(kind)
+        name, shared = copies.copied_as(kind), self._is_shared(kind)
         if name in copies.CONSTANTS:
             return ["constant", name, *self._encode_all(copies.CONSTANTS[name](value))]
         if name in copies.CONTAINERS:
             return self._share(value, name, self._encode_all(copies.CONTAINERS[name](value)))
-        if name.startswith("numpy.") and isinstance(value, sys.modules["numpy"].generic):
-            return self._encode(value.item())
         if shared and isinstance(value, Enum):
             return ["member", kind.__name__, self._encode(value.value)]
         if shared and mirrors.is_record(kind):
@@ -140,6 +176,7 @@ class Values:
         if id(value) not in self._keys:
             key = self._keys[id(value)] = next(self._fresh)
             self._lent[key] = value
+            self.on_lend(value)
         return self._keys[id(value)]
 
     def _encode_class(self, kind: type) -> list[Any]:
@@ -147,14 +184,15 @@ class Values:
             return ["shared", kind.__name__]
         if getattr(builtins, kind.__name__, None) is kind:
             return ["builtin", kind.__name__]
-        if (name := copies.name_of(kind)) in copies.CONSTANTS or name in copies.CONTAINERS:
-            return ["copied", name]
+        if copies.is_copied(kind):
+            return ["copied", copies.name_of(kind)]
+        if copies.copied_as(kind) == "numpy.generic":  # as in dtype=np.float32
+            return ["scalar type", self._encode(sys.modules["numpy"].dtype(kind))]
         if self.is_lent(kind):
             return ["mine", self._lend(kind)]
         bases = [*kind.__bases__, *filter(None, [mirrors.base_among(kind, (list, dict, set))])]
-        has = [name for name in mirrors.METHODS if _special(kind, name) is not None]
-        described = [kind.__module__, kind.__name__, self._encode_all(dict.fromkeys(bases)), has]
-        return ["class", self._lend(kind), *described]
+        ancestry = self._encode_all(dict.fromkeys(bases))
+        return ["class", self._lend(kind), kind.__module__, ancestry, mirrors.describe(kind)]
 
     def _encode_object(self, value: Any) -> list[Any]:
         kind = type(value)
@@ -168,6 +206,8 @@ class Values:
         plain = None
         if base := mirrors.base_among(kind, mirrors.FROZEN):
             plain = frozenset(value) if base is frozenset else base.__getnewargs__(value)[0]
+        elif issubclass(kind, mirrors.FILLED) and not self.is_lent(value):
+            plain = tuple(dict.items(value) if issubclass(kind, dict) else list.__iter__(value))
         return ["object", self._lend(value), self._encode_class(kind), self._encode(plain)]
 
     def _decode_all(self, encoded: list[Any]) -> list[Any]:
@@ -178,6 +218,7 @@ class Values:
     def _decode(self, encoded: Any) -> Any:
         match encoded:
             case ["container", key]:
+                self._last_named[key] = self._received
                 return self._containers[key]
             case ["tuple" | "frozenset" as kind, *items]:
                 return _SEQUENCES[kind](self._decode_all(items))
@@ -190,7 +231,7 @@ class Values:
             case ["mine", key]:
                 return self._mirrors[key]
             case ["constant", name, *parts] if name in copies.CONSTANTS:
-                return copies.copied_class(name)(*self._decode_all(parts))
+                return copies.build(name, self._decode_all(parts))
             case ["shared", name]:
                 return self._classes[name]
             case ["member", name, value] if issubclass(self._classes[name], Enum):
@@ -199,12 +240,17 @@ class Values:
                 return getattr(builtins, name)
             case ["copied", name]:
                 return copies.copied_class(name)
-            case ["class", key, module, name, bases, has]:
-                ancestry = self._decode_all(bases)
-                self._mirrors[key] = _library_error(module, name) or mirrors.mirror_class(
-                    self._ask, key, name, ancestry, has
-                )
-                return self._mirrors[key]
+            case ["scalar type", dtype]:
+                return copies.build("numpy.dtype", [self._decode(dtype)]).type
+            case ["class", key, module, bases, shape]:
+                made = twin = _library_class(module, shape["name"])
+                if not (twin and issubclass(twin, Exception)):
+                    ancestry = self._decode_all(bases)
+                    made = mirrors.mirror_class(self._ask, key, ancestry, twin, **shape)
+                if module == "__main__":
+                    self.on_class(shape["name"], made)
+                self._mirrors[key] = made
+                return made
             case ["object", key, *parts]:
                 return self._object(key, *self._decode_all(parts))
             case ["error", key, *parts]:
@@ -218,10 +264,11 @@ class Values:
             if not isinstance(kind, mirrors.MirrorClass):
                 if self._is_shared(kind) and (base := mirrors.base_among(kind, mirrors.FROZEN)):
                     return base.__new__(kind, plain)
-                has = [name for name in mirrors.METHODS if _special(kind, name) is not None]
                 bases = list(filter(None, [mirrors.base_among(kind, (list, dict, set))]))
-                kind = mirrors.mirror_class(self._ask, -1, kind.__name__, bases, has)
+                kind = mirrors.mirror_class(self._ask, -1, bases, kind, **mirrors.describe(kind))
             self._mirrors[key] = mirrors.mirror(kind, key, plain)
+        if plain is not None and (base := mirrors.base_among(kind, mirrors.FILLED)):
+            base.__init__(self._mirrors[key], plain)
         return self._mirrors[key]
 
     def _error(self, key: int, kind: Any, args: Any, reduced: Any, state: Any, cause: Any) -> Any:
@@ -239,23 +286,14 @@ class Values:
         error.__cause__ = cause
         return error
 
-    async def _awaited(self, awaitable: Any) -> Any:
-        return self._ask("await", awaitable)
 
-
-def _special(kind: type, name: str) -> Any:
-    """A special method of a class's instances, not of the class itself."""
-    for base in kind.__mro__:
-        if name in base.__dict__:
-            return base.__dict__[name]
-    return None
-
-
-def _library_error(module: str, name: str) -> type | None:
-    """An exception class that this side has imported too, such as json.JSONDecodeError."""
-    if module.partition(".")[0] in (*_RUNNERS, MODULE, "__main__") or module not in sys.modules:
+def _library_class(module: str, name: str) -> type | None:
+    """A class that this side has imported too, such as json.JSONDecodeError."""
+    if module.partition(".")[0] in (*_RUNNERS, MODULE, "__main__", "builtins", "inside"):
+        return None
+    if module not in sys.modules:
         return None
     found = vars(sys.modules[module]).get(name)
-    if isinstance(found, type) and issubclass(found, Exception) and found.__module__ == module:
+    if isinstance(found, type) and found.__module__ == module:
         return found
     return None

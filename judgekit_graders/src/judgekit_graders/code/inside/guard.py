@@ -1,0 +1,160 @@
+"""The tests' end of the link, which limits what the candidate can do with their objects."""
+
+import io
+from collections.abc import Callable
+from itertools import count
+from typing import Any, NoReturn
+
+from .copies import replaces_method
+from .link import Link
+from .mirrors import FROZEN
+from .prompt import MODULE
+from .state import Watcher
+
+_OPEN_MODULES = ("re", "random", "queue", "_queue", "_thread")
+_USED_BY_OPERATORS = (
+    "builtins",
+    "functools",
+    "itertools",
+    "operator",
+    "_operator",
+    "unittest.mock",
+)
+_OPEN_CLASSES = ("Event", "Semaphore", "BoundedSemaphore", "Condition", "Barrier")
+_PLAIN = (type(None), bool, int, float, str, bytes, tuple, list, dict, set)
+_BATCH, _SECONDS_A_BATCH = 1000, 0.5
+
+
+class TesterLink(Link):
+    """Lets the candidate use what the tests handed it, and reach nothing else through that."""
+
+    def __init__(
+        self,
+        descriptor: int,
+        classes: dict[str, type],
+        tests: str,
+        fail: Callable[[str], NoReturn],
+        allow_seconds: Callable[[float], None],
+    ) -> None:
+        super().__init__(descriptor, classes, count(2, 2))
+        self._fail, self._allow_seconds = fail, allow_seconds
+        self._watcher = Watcher(tests)
+        self._requests = count(1)
+        self._callables: dict[str, Any] = {}
+        self._plain_values: dict[tuple[int, int], Any] = {}
+        self.values.on_lend = self._note
+        self.has_exited = False
+        self.not_carried = ""
+        """A library object that the tests handed over, whose methods the candidate cannot use."""
+
+    def find(self, name: str) -> Any:
+        """A global of the candidate's. Data is looked up afresh each time, as it may be rebound."""
+        found = self._callables.get(name) or self.ask("name", name)
+        if found and callable(found[0]):
+            self._callables[name] = found
+        return found
+
+    def ask(self, operation: str, /, *arguments: Any, **keywords: Any) -> Any:
+        if not next(self._requests) % _BATCH:
+            self._allow_seconds(_SECONDS_A_BATCH)
+        # Only what the tests offer unprompted counts: the candidate can choose what it asks for.
+        self._thread.is_offering = operation == "__call__" and not self._depth()
+        try:
+            if operation == "plain":
+                return self._plain_value(*arguments)
+            if operation != "contents" and not self._depth():
+                self._plain_values.clear()
+            return super().ask(operation, *arguments, **keywords)
+        except SystemExit:
+            self.has_exited = True
+            raise
+
+    def perform(self, operation: str, arguments: Any, keywords: Any, changes: Any) -> Any:
+        self._thread.depth = self._depth() + 1
+        try:
+            self._check(operation, *arguments)
+            return super().perform(operation, arguments, keywords, changes)
+        finally:
+            self._thread.depth -= 1
+            self._thread.is_offering = False
+
+    def changes(self) -> tuple[Any, ...]:
+        return self._watcher.changes()
+
+    def break_off(self, reason: str) -> NoReturn:
+        self._fail(reason)
+
+    def _plain_value(self, target: Any, kind: int) -> Any:
+        """An object keeps its value until the tests act again: `1 < x < 2` must compare one."""
+        if (key := (id(target), kind)) not in self._plain_values:
+            self._plain_values[key] = super().ask("plain", target, kind)
+        return self._plain_values[key]
+
+    def _depth(self) -> int:
+        return getattr(self._thread, "depth", 0)
+
+    def _check(self, operation: str, target: Any, /, *rest: Any) -> None:
+        if not self.values.is_lent(target) or (isinstance(target, type) and not _is_ours(target)):
+            raise TypeError("the tests did not hand that to the candidate")
+        if operation == "setattr" and _is_mock(target) and type(rest[1]) in _PLAIN:
+            operation = "getattr"  # data may be set on what it mocks
+        if operation == "signature":
+            raise AttributeError("__signature__")
+        if operation == "plain" and not _is_ours(type(target)):
+            raise TypeError("the tests' object has no plain value")
+        if operation in ("getattr", "setattr", "delattr") and not _is_open(
+            target, rest[0], changing=operation != "getattr"
+        ):
+            raise AttributeError(f"the candidate cannot reach {rest[0]!r} in the tests")
+
+    def _note(self, value: Any) -> None:
+        kind = type(value)
+        if getattr(self._thread, "is_offering", False) and not (
+            _has_open_attributes(value)
+            or kind.__module__ in _USED_BY_OPERATORS
+            or isinstance(value, (type, BaseException, *FROZEN))
+            or hasattr(kind, "_mirror_key")
+        ):
+            self.not_carried = f"a {kind.__module__}.{kind.__name__}"
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__ in ("__main__", MODULE)
+
+
+def _is_mock(target: Any) -> bool:
+    return type(target).__module__ == "unittest.mock"
+
+
+def _is_text(target: Any) -> bool:
+    return issubclass(target if isinstance(target, type) else type(target), str)
+
+
+def _has_open_attributes(target: Any) -> bool:
+    kind = type(target)
+    return (
+        _is_ours(kind)
+        or isinstance(target, io.IOBase)
+        or kind.__module__ in _OPEN_MODULES
+        or (kind.__module__ == "threading" and kind.__name__ in _OPEN_CLASSES)
+    )
+
+
+def _is_open(target: Any, name: Any, changing: bool) -> bool:
+    """Public attributes of the tests' own objects, files and mocks. Others lead to frames."""
+    if type(name) is not str:
+        return False
+    if name in ("__name__", "__qualname__", "__doc__"):
+        return not changing
+    if name.startswith("_") or (name in ("format", "format_map") and _is_text(target)):
+        return False  # a format string can name any attribute
+    if isinstance(target, type):
+        return not changing
+    if changing:
+        return _is_ours(type(target)) and not replaces_method(target, name)
+    if _is_mock(target):
+        # What it mocks, and not how it is configured or what it has recorded.
+        return name != "method_calls" and not hasattr(type(target), name)
+    return _has_open_attributes(target) or (
+        name in ("send", "throw", "close") and hasattr(target, "__next__")
+    )

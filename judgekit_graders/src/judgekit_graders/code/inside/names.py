@@ -1,0 +1,82 @@
+"""Decides which of the names in the tests are the candidate's."""
+
+import ast
+import builtins
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+_ALIASES = {"np": "numpy", "numpy": "numpy", "pd": "pandas", "pandas": "pandas", "pytest": "pytest"}
+_ASSERTS_ON_CALL = re.compile(r"assert(?:\w*\(| +(?:not +)?)(\w+)\(")
+
+
+class Names(dict[str, Any]):
+    """The tests' builtins. Only a name that nothing trusted defines is the candidate's."""
+
+    def __init__(self, tests: str) -> None:
+        super().__init__(vars(builtins))
+        self._tests = tests
+        self.find: Callable[[str], tuple[Any, ...] | None] | None = None
+        self.subjects: set[str] = set()
+        """Names that are the candidate's, although a builtin or a module has them too."""
+        self.used = False
+        self.consulted = False
+        """Whether the tests did more with the candidate than import names that it has."""
+
+    def __missing__(self, name: str) -> Any:
+        if self.find is None:
+            raise KeyError(name)
+        if name not in self.subjects and (module := self._module(name)):
+            return self.setdefault(name, module)
+        self.used = self.consulted = True
+        if (found := self.find(name)) == ():  # the candidate imported it, and so can this process
+            with suppress(ImportError):
+                return import_module(_ALIASES.get(name, name))
+        if not found:
+            raise KeyError(name)
+        return found[0]
+
+    def imported(self, suite: dict[str, Any], name: str) -> Any:
+        """For `from solution import f`. Only what the tests name: runners ask for their hooks."""
+        if not name.startswith("__") and re.search(rf"\b{re.escape(name)}\b", self._tests):
+            with suppress(KeyError):
+                consulted = self.consulted
+                found = suite[name] if name in suite else self[name]
+                self.consulted = consulted
+                return found
+        raise AttributeError(name)
+
+    def _module(self, name: str) -> Any:
+        """Tests may rely on the candidate's `import math`, but not on its `math.isclose`."""
+        if name in sys.stdlib_module_names or name in _ALIASES:
+            for member in re.findall(rf"\b{name}\.(\w+)", self._tests):
+                with suppress(ImportError):
+                    if hasattr(module := import_module(_ALIASES.get(name, name)), member):
+                        return module
+        return None
+
+
+def tested_builtins(tests: str) -> set[str]:
+    """Builtins that can only mean the candidate's function, as in `assert sum(1, 2) == 3`.
+
+    That is so when an assertion names nothing else, or the tests import the name from it.
+    """
+    if "solution import" not in tests and vars(builtins).keys().isdisjoint(
+        _ASSERTS_ON_CALL.findall(tests)
+    ):
+        return set()
+    found = set()
+    for node in ast.walk(ast.parse(tests)):
+        if isinstance(node, ast.ImportFrom) and node.module == "solution":
+            found |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.Assert) or (
+            isinstance(node, ast.Expr) and ast.unparse(node).startswith("self.assertEqual(")
+        ):
+            names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - {"self"}
+            if len(names) == 1:
+                found |= names
+    stored = re.findall(r"\b(\w+) = ", tests)
+    return found & vars(builtins).keys() - set(stored)
