@@ -74,8 +74,10 @@ class Labelled:
         """The adjudicated label, or else the one that more than half of the raters gave."""
         if ADJUDICATED in self.by_rater:
             return self.by_rater[ADJUDICATED]
-        for label, votes in Counter(self.by_rater.values()).most_common(1):
-            if 2 * votes > len(self.by_rater):
+        if len(labels := list(self.by_rater.values())) == 1:
+            return labels[0]
+        for label in dict.fromkeys(labels):
+            if 2 * labels.count(label) > len(labels):
                 return label
         return None
 
@@ -283,14 +285,16 @@ def _weight_and_sampling(row: Mapping[str, Any]) -> tuple[float | None, str | No
 
 
 def _finish(drafts: Mapping[tuple[str, str | None], _Draft]) -> Iterator[Labelled]:
-    # An id may recur under several criteria, which a dataset forbids, so positions stand in.
+    # An id may recur under several criteria, which a dataset forbids, so positions stand in then.
+    recur = len({id_ for id_, _ in drafts}) < len(drafts)
     examples = load_dataset(
-        {name: value for name, value in draft.row.items() if name not in _OWN} | {"id": position}
+        {name: value for name, value in draft.row.items() if name not in _OWN}
+        | {"id": position if recur else draft.id}
         for position, draft in enumerate(drafts.values())
     )
     for ((id_, criterion), draft), example in zip(drafts.items(), examples, strict=True):
         yield Labelled(
-            attrs.evolve(example, id=id_),
+            example if example.id == id_ else attrs.evolve(example, id=id_),
             {rater: label for rater, label in draft.labels.items() if label is not None},
             draft.line,
             criterion,

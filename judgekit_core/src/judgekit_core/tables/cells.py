@@ -151,14 +151,15 @@ def _formatted_number(word: str) -> float:
 
 
 def _written_time(text: str) -> datetime:
-    if re.fullmatch(r"\d{9,19}(\.\d+)?", text):
+    if "-" not in text and re.fullmatch(r"\d{9,19}(\.\d+)?", text):
         seconds = float(text)
         while seconds >= _MOST_SECONDS:
             seconds /= 1000
         return datetime.fromtimestamp(seconds, UTC)
-    with contextlib.suppress(ValueError):
+    try:
         return datetime.fromisoformat(text)
-    return _typed_time(text)
+    except ValueError:
+        return _typed_time(text)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,7 +1,8 @@
 """What text tables and workbooks share: finding the header, and naming the cells under it."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+import string
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from judgekit_core.tables.cells import column_key, decimal_mark_checker
@@ -11,7 +12,6 @@ from judgekit_core.tables.names import Names, Numbered
 
 TITLE_ROWS = 50
 """How far down a header may stand."""
-_MAY_BE_LISTS = ("expected", "context")
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum|average|mean):?[\W\d]*", re.IGNORECASE)
 _NUMBER = re.compile(r"\W{0,3}\d[\d., ]{0,30}\W{0,3}")
 _FORMULA_ERRORS = frozenset(
@@ -52,31 +52,34 @@ def named_rows(grid: Iterable[tuple[int, list[Any]]], names: Names) -> Numbered:
     keys = _header_keys(line, header, names)
     names.check_mapped()
     known = names.expected | {column_key(name) for name in header}
+    # Most rows show by their first character that they are neither blank nor a header.
+    data_starts = {
+        c
+        for c in string.ascii_letters + string.digits
+        if not any(name.startswith(c.lower()) for name in known)
+    }
     usual, check_decimal_mark = 0, decimal_mark_checker()
     last: tuple[int, list[Any]] = (line, [])
     for numbered in rows:
         line, cells = numbered
         first = str(cells[0]) if cells else ""
-        if (not first or first.isspace()) and not "".join(map(str, cells)).strip():
-            continue
-        if column_key(first[:_LONGEST_NAME]) in known and _is_header(cells, header, known):
-            keys, usual = _header_keys(line, cells, names), 0  # files joined end to end
-            continue
+        if first[:1] not in data_starts:
+            if (not first or first.isspace()) and not "".join(map(str, cells)).strip():
+                continue
+            if column_key(first[:_LONGEST_NAME]) in known and _is_header(cells, header, known):
+                keys, usual = _header_keys(line, cells, names), 0  # files joined end to end
+                continue
         usual = usual or len(cells)
         if len(cells) != len(keys):
             _check_width(line, cells, keys, usual)
         row = dict(zip(keys, cells))  # noqa: B905 - the keyword is slow, and widths are checked
-        if "" in row or "" in cells:
+        if "" in row or not all(cells):
             row = {key: cell for key, cell in row.items() if key and cell != ""}
         try:
-            for key in _MAY_BE_LISTS:
-                if type(cell := row.get(key)) is str and "[" in cell:
-                    row[key] = parse_list(cell)
-            if type(expected := row.get("expected")) is str:
-                if expected in _FORMULA_ERRORS:  # no answer can be held to it
-                    del row["expected"]
-                elif ("." in expected or "," in expected) and _NUMBER.fullmatch(expected):
-                    check_decimal_mark(expected)
+            if type(context := row.get("context")) is str and "[" in context:
+                row["context"] = parse_list(context)
+            if type(expected := row.get("expected")) is str and not expected.isalnum():
+                _read_expected(row, expected, check_decimal_mark)
         except ValueError as error:
             raise Fault(line, str(error)) from None
         if row:
@@ -84,6 +87,15 @@ def named_rows(grid: Iterable[tuple[int, list[Any]]], names: Names) -> Numbered:
             yield line, row
     if _TOTAL.fullmatch(" ".join(map(str, last[1]))):
         raise Fault(last[0], "this row looks like a total. Delete it, or move it up if it is data.")
+
+
+def _read_expected(row: dict[str, Any], cell: str, check_mark: Callable[[str], None]) -> None:
+    if "[" in cell:
+        row["expected"] = parse_list(cell)
+    elif cell in _FORMULA_ERRORS:  # no answer can be compared with it
+        del row["expected"]
+    elif ("." in cell or "," in cell) and _NUMBER.fullmatch(cell):
+        check_mark(cell)
 
 
 def _header_keys(line: int, header: Sequence[Any], names: Names) -> Sequence[str]:

@@ -18,8 +18,6 @@ Group = tuple[int | None, str | None, bool | None]
 TIME_COLUMNS = ("time", "timestamp", "created_at", "date")
 _WEEK_SECONDS = 7 * 86400
 _FIRST_MONDAY = 4 * 86400
-# Cells repeat, and parsing each one again would be most of the work on a large log.
-_cached = lru_cache(maxsize=4096, typed=True)
 
 
 @attrs.frozen
@@ -33,6 +31,12 @@ class Entry:
     passed: bool | None
 
 
+@attrs.define
+class _Count:
+    group: Group
+    rows: int = 0
+
+
 class Log:
     """A table with `id`, a time and a verdict, and optionally `slice`."""
 
@@ -44,46 +48,49 @@ class Log:
         self, in_period: Callable[[datetime], bool], wanted: Callable[[str], bool]
     ) -> tuple[Counter[Group], dict[str, Entry]]:
         """The number of rows in each group, and the entries whose ids are `wanted`."""
-        counts: dict[Group, int] = {}
+        # Cells repeat, and parsing each one again would be most of the work on a large log.
+        seen: dict[tuple[int | None, Any, Any], _Count] = {}
         entries: dict[str, Entry] = {}
         spellings: dict[str, str] = {}
         time_column = verdict_column = ""
 
-        @_cached
+        @lru_cache(4096)
         def week_of(cell: Any) -> int | None:
             if (time := parse_time(cell)) is None:
                 raise ValueError(f"`{time_column}` is empty. Give the time of the verdict.")
             week = int((time.timestamp() - _FIRST_MONDAY) // _WEEK_SECONDS)
             return week if in_period(time) else None
 
-        @_cached
-        def slice_of(cell: Any) -> str | None:
-            if cell is None or not str(cell).strip():
-                return None
-            return spellings.setdefault(slice_key(name := parse_id(cell)), name)
+        def group_of(week: int | None, slice_cell: Any, verdict_cell: Any) -> Group:
+            name = None
+            if slice_cell is not None and str(slice_cell).strip():
+                name = spellings.setdefault(slice_key(name := parse_id(slice_cell)), name)
+            return week, name, parse_label(verdict_cell)
 
-        verdict_of = _cached(parse_label)
         for line, row in self.rows:
             if not verdict_column:  # in JSON Lines, an unscored row may have no such key
                 time_column = self._time_column()
                 verdict_column = self._first_of(self.verdict_columns)
-            get = row.get
             try:
-                id_, week = parse_id(get("id")), week_of(get(time_column))
-                group = week, slice_of(get("slice")), verdict_of(get(verdict_column))
+                if type(id_ := row.get("id")) is not str or not id_.isalnum():
+                    id_ = parse_id(id_)
+                cells = week_of(row.get(time_column)), row.get("slice"), row.get(verdict_column)
+                count = seen.get(cells) or seen.setdefault(cells, _Count(group_of(*cells)))
             except (ValueError, TypeError) as error:
                 raise self._bad_row(line, error) from None
-            counts[group] = counts.get(group, 0) + 1
+            count.rows += 1
+            if not wanted(id_):
+                continue
             # A row that was delivered twice is kept once.
-            if (
-                wanted(id_)
-                and (first := entries.setdefault(id_, Entry(line, row, *group))).row != row
-            ):
+            if (first := entries.setdefault(id_, Entry(line, row, *count.group))).row != row:
                 message = f"the id {id_!r} is also on line {first.line}. Give each verdict its own."
                 raise self.rows.error(line, message)
         if not verdict_column:
             raise self.missing("verdict")
-        return Counter(counts), entries
+        counts: Counter[Group] = Counter()
+        for count in seen.values():
+            counts[count.group] += count.rows
+        return counts, entries
 
     def latest(self, entries: list[Entry]) -> datetime | None:
         """The time of the newest of these entries, which are all in the period of interest."""

@@ -265,9 +265,10 @@ class BoundJudge:
             if tied and (label := self.kind.consensus(tied)) is not None:
                 item = attrs.evolve(item, by_rater={**item.by_rater, ADJUDICATED: label})
             try:
-                items.append(attrs.evolve(item, example=self.kind.parsed(item.example)))
+                example = self.kind.parsed(item.example)
             except Unscored as problem:
                 raise labels.error(item, f"{problem}. Correct the row, or remove it.") from None
+            items.append(item if example is item.example else attrs.evolve(item, example=example))
         return attrs.evolve(labels, items=items)
 
 
