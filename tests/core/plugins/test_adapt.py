@@ -29,7 +29,9 @@ class Plain:
 def test_plain_attributes_declare_traits():
     traits = traits_of(Plain())
     assert (traits.workers, traits.references, traits.fingerprint()) == (4, ("tests",), "v1")
-    assert identify(Plain()) == {"use": "plain", "version": "3", "settings": {"mode": "strict"}}
+    identity = dict(identify(Plain()))
+    assert identity.pop("fingerprint")
+    assert identity == {"use": "plain", "version": "3", "settings": {"mode": "strict"}}
 
 
 def test_beside_declared_traits_no_setting_is_a_trait():

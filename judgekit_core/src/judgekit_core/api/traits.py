@@ -39,10 +39,10 @@ class Traits:
     prepare: Callable[..., Any] | None = None
     """Runs once before any item, may take `session`, and returns the component to use."""
 
-    # Systems and judges
+    # Systems, judges and graders
     fingerprint: Callable[[], Any] | None = None
     """Returns a JSON value that changes whenever the results might. A component's own results are
-    reused only when it has one that is not None."""
+    reused only when it has one that is not None. A judge's or grader's is part of its identity."""
     runs_in_dry_run: bool = False
     """Calling it costs nothing, or it spends only through the session."""
 

@@ -14,6 +14,7 @@ from typing import Any
 import attrs
 import importlib_metadata
 
+from judgekit_core.api.protocols import System
 from judgekit_core.codec import digest, plain
 from judgekit_core.files import reading
 from judgekit_core.plugins.adapt import settings_names, traits_of
@@ -31,7 +32,8 @@ def identify(component: object) -> Identity:
 
     The version is its `revision` trait, or else its plugin's version and a hash of its source.
     The settings are what its `identity` trait returns, or else its fields. A path counts by the
-    content of its file or folder, and credentials are left out.
+    content of its file or folder, and credentials are left out. A judge's or grader's `fingerprint`
+    counts too.
     """
     return _identify(component, 0)
 
@@ -74,11 +76,15 @@ def _identify(component: Any, depth: int) -> Identity:
     if traits.wraps is not None:
         return _identify(traits.wraps, depth)
     definition: Any = component if inspect.isroutine(component) else type(component)
-    return {
+    identity = {
         "use": re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])", "_", definition.__name__).lower(),
         "version": str(traits.revision or _version(definition)),
         "settings": _settings(traits.identity() if traits.identity else _state(component), depth),
     }
+    # A system is expected to change. A judge or grader that does needs a new card or a regrade.
+    if traits.fingerprint and not isinstance(component, System):
+        identity["fingerprint"] = digest(traits.fingerprint())[:16]
+    return identity
 
 
 def _state(component: Any) -> Mapping[Any, Any]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -168,6 +169,11 @@ class JudgedMetric:
             return self._card_without_labels()
         # A refusal with unscored items is not final: they may be answered this time.
         settled = card and (card.usable or not card.overall.unscored)
+        if not (self.judge.traits.revision or self.judge.traits.fingerprint):
+            # It may read a prompt or data that its identity misses: measure it in every session.
+            measured = await session.resource(JudgedMetric, lambda: nullcontext(set[str]()))
+            settled = settled and self.judge.key in measured
+            measured.add(self.judge.key)
         if card and settled and (card.labels_hash, card.bar) == (self.sample().hash, self.bar()):
             return card
         return await self.calibrate(session)
