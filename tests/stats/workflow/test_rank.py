@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from judgekit_core import Harness, InputError, JudgeNotCalibrated, runs
+from judgekit_core import Answer, Harness, InputError, JudgeNotCalibrated, Usage, runs
 from judgekit_stats import rank, rank_runs
 
 APP = """
@@ -100,6 +100,25 @@ def test_a_draft_judge_is_shown_and_never_ranked_on(project):
     ranking = rank()
     assert (ranking.tied, ranking.lineup.objective.name) == (["large"], "correct")
     assert "judged comes from a draft judge" in str(ranking)
+
+
+def test_a_floor_on_a_draft_does_not_lose_the_ranking(project):
+    project("medium", "large", more=DRAFT + "[gate]\nmin = { judged = 0.5 }")
+    assert "The gate cannot check a change from large to medium" in rank().notes[0]
+
+
+def test_free_variants_are_compared_by_tokens_and_the_cheapest_is_gated():
+    items = [{"id": n, "input": n, "expected": "a", "slice": str(n < 20)} for n in range(200)]
+    harness = Harness({"right": lambda output, example: output == "a"}, store=None)
+
+    def run(wrong, tokens):
+        return harness.run(
+            items, lambda n: Answer("ab"[n in wrong], usage=Usage(tokens, 1), cost=0)
+        )
+
+    ranking = rank_runs({"long": run(range(50, 60), 900), "short": run(range(14), 100)})
+    assert (ranking.best, ranking.cheapest) == ("long", "short")
+    assert "the gate blocks a change from long to short: right in slice True" in ranking.notes[0]
 
 
 def test_the_dry_run_and_the_budget_cover_every_variant(project, judgekit_cli):

@@ -1,6 +1,6 @@
 """The result of `rank`, and its report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -140,12 +140,10 @@ class Ranking(Reportable):
             found[name] = dict(zip(UNITS, means, strict=True))
         return found
 
-    def _price(self, names: Sequence[str]) -> str | None:
-        """`cost`, or else `tokens`, if it is known for all of `names`."""
-        known = (
-            k for k in ("cost", "tokens") if all(self._per_answer[n][k] is not None for n in names)
-        )
-        return next(known, None)
+    def _price(self, names: Sequence[str], keys: Iterable[str] = ("cost", "tokens")) -> str | None:
+        """The first of `keys` that is known for all of `names`, and is not 0 for all."""
+        found = {key: [self._per_answer[name][key] for name in names] for key in keys}
+        return next((key for key, each in found.items() if None not in each and any(each)), None)
 
     def _by_price(self, names: Sequence[str]) -> list[str]:
         price = self._price(names)
@@ -243,8 +241,7 @@ class Ranking(Reportable):
         objective = self.lineup.objective
         scores = [(row["variant"], row["score"]) for row in rows]
         percent = is_rate(objective.scale)
-        # Variants whose price is unknown would be missing from the plot.
-        if x := next((key for key in UNITS if all(row[key] is not None for row in rows)), None):
+        if x := self._price(self.order, UNITS):
             points = [(row["variant"], row[x], row["score"]) for row in rows]
             label = f"{x} per answer" + (f" ({UNITS[x]})" if UNITS[x] else "")
             title = f"Quality against {x}"

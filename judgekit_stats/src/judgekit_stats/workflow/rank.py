@@ -17,6 +17,7 @@ from judgekit_core import (
     Example,
     Harness,
     InputError,
+    JudgeNotCalibrated,
     Registry,
     Run,
     Session,
@@ -222,6 +223,10 @@ def _blocked(result: Ranking, policy: Policy) -> Iterator[str]:
     """A tie over all items can hide a broken slice or metric, which the gate looks for."""
     best, cheapest = result.best, result.cheapest
     if best and cheapest and best != cheapest:
-        verdict = policy.apply(result.lineup.compare(best, cheapest))
+        try:
+            verdict = policy.apply(result.lineup.compare(best, cheapest))
+        except JudgeNotCalibrated as refusal:  # the ranking is paid for, and still holds
+            yield f"The gate cannot check a change from {best} to {cheapest}: {refusal}"
+            return
         if verdict.status == "fail":
             yield f"But the gate blocks a change from {best} to {cheapest}: {verdict.reasons[0]}"
