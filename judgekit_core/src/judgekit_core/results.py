@@ -49,6 +49,10 @@ class Header:
     cost: Cost = attrs.Factory(Cost)
     reused: int = 0
     """How many outputs came from the cache, without calling the system."""
+    skipped: int = 0
+    """How many items were not run, because a check stopped early. They are there, unscored."""
+    check: Mapping[str, Any] | None = None
+    """What `check` added to the items' scores: its rechecks, and its sample if it stopped early."""
 
 
 @attrs.frozen

@@ -39,6 +39,7 @@ from .engine.http import public_headers as public_headers
 from .engine.http import retry_after as retry_after
 from .engine.judging import NOT_CALLED as NOT_CALLED
 from .engine.progress import progress_bar as progress_bar
+from .engine.stages import Stages as Stages
 from .engine.systems.project import ProjectSystem as ProjectSystem
 from .engine.systems.replay import Replay as Replay
 from .engine.systems.templates import PLACEHOLDER as PLACEHOLDER

@@ -134,7 +134,7 @@ def test_with_no_baseline_the_configs_backend_gives_the_intervals(project, judge
 
 def test_a_warning_says_how_to_get_rechecks(project):
     project()
-    check(save_baseline=True)
+    check(save_baseline=True, repeats=1)
     project(broken=7, shift=1)
     assert "--save-baseline --repeats 8" in str(check())
 

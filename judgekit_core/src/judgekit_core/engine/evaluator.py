@@ -87,6 +87,11 @@ class Evaluator:
         """How many outputs so far came from the cache."""
         return self._generator.reused if self._generator else 0
 
+    def references(self, example: Example) -> dict[str, str] | None:
+        """The example's `Item.references`."""
+        found = sorted(self._references & example.fields.keys())
+        return {name: _hash(example.fields[name]) for name in found} or None
+
     async def stream(self, examples: Iterable[Example], take: Callable[[Batch], None]) -> None:
         """Grade the examples, `concurrency` at a time, and hand them to `take` in order."""
         await self._sessions[0].stream(self._batch, batched(examples, self._batch_size), take)
@@ -118,8 +123,8 @@ class Evaluator:
             example.expected,
             example.cluster,
         )
-        if example.fields and (found := self._references & example.fields.keys()):
-            line.references = {name: _hash(example.fields[name]) for name in sorted(found)}
+        if example.fields:
+            line.references = self.references(example)
         if (
             self._generator
             or output is None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import attrs
@@ -16,8 +17,8 @@ from judgekit_core.engine.bill import Bill
 from judgekit_core.engine.calls.meter import Budget
 from judgekit_core.engine.evaluator import Batch, Evaluator, Job
 from judgekit_core.engine.progress import progress_bar
-from judgekit_core.engine.review import reviewed
 from judgekit_core.engine.session import Session
+from judgekit_core.engine.stages import Stages
 from judgekit_core.engine.threads import run_blocking
 from judgekit_core.files import PathLike
 from judgekit_core.plugins.adapt import Adapter, adapt_grader, traits_of
@@ -119,6 +120,10 @@ class Harness:
             check_replaceable(out)
         session.store.open()
         run = await self.evaluate(dataset, system, session, range(self.repeats), announce=True)
+        return self.record(run, session, out)
+
+    def record(self, run: Run, session: Session, out: PathLike | None = None) -> Run:
+        """Save a finished run to `out`, or else in the store, and announce it to plugins."""
         run = history.record_run(run, session.store, out, self.registry, name=self.name)
         session.log("run_finished", run=run.header.id, **attrs.asdict(run.header.cost))
         self._notify(session, "run_finished", run=run)
@@ -144,6 +149,19 @@ class Harness:
         announce: bool = False,
     ) -> Run:
         """Grade the tries with the given repeat indexes, and save nothing."""
+        stages = await self.stages(dataset, system, session, repeats, announce=announce)
+        return await stages.whole()
+
+    async def stages(
+        self,
+        dataset: Data,
+        system: SystemLike,
+        session: Session,
+        repeats: Iterable[int],
+        *,
+        announce: bool = False,
+    ) -> Stages:
+        """`evaluate` for a caller that runs the items a part at a time, and may stop early."""
         if not self.metrics:
             raise InputError("there are no metrics. Give at least one grader.")
         data = load_dataset(dataset)
@@ -153,12 +171,18 @@ class Harness:
                 "map your own to it, or give a system."
             )
         job, header = await self._prepared(data, system, session, list(repeats))
-        builder = RunBuilder(job.graders)
-        watched = announce and (self.log or self.registry.plugins.hook.item_graded.get_hookimpls())
         if announce:
             session.log("run_started", run=header.id, items=len(data), metrics=list(job.graders))
             self._notify(session, "run_started", header=header)
+        return Stages(
+            job, header, data, session, partial(self._graded, job, header, session, announce)
+        )
 
+    async def _graded(
+        self, job: Job, header: Header, session: Session, announce: bool, data: Dataset
+    ) -> Run:
+        builder = RunBuilder(job.graders)
+        watched = announce and (self.log or self.registry.plugins.hook.item_graded.get_hookimpls())
         with progress_bar(len(data), self.progress) as advance:
 
             def take(batch: Batch) -> None:
@@ -176,8 +200,7 @@ class Harness:
                 evaluator = await self._evaluator(job, session)
                 await evaluator.stream(data, take)
                 reused = evaluator.reused
-        run = builder.build(attrs.evolve(header, cost=session.cost, reused=reused))
-        return await reviewed(run, data, job, session)
+        return builder.build(attrs.evolve(header, cost=session.cost, reused=reused))
 
     async def _prepared(
         self, data: Dataset, system: SystemLike, session: Session, repeats: list[int]

@@ -12,14 +12,15 @@ import numpy as np
 
 from judgekit_core import Config, Estimate, Gate, InputError, Registry, Scale, load_config, load_run
 from judgekit_core.toolkit import PathLike, unknown
-from judgekit_stats.auditing.findings import MOST_ITEMS, TARGET_POWER, Audit, Flaky, Power
+from judgekit_stats.auditing.findings import MOST_ITEMS, TARGET_POWER, Audit, Flaky, Power, Stopping
 from judgekit_stats.auditing.reruns import Drop, Reruns
 from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.matching import same_items, same_metrics
 from judgekit_stats.comparing.pairing import aligned, compare, marked
-from judgekit_stats.comparing.scores import Scored, Scores, read_scores
+from judgekit_stats.comparing.scores import Scored, Scores, read_scores, refuse_partial
 from judgekit_stats.exact import check_share, wilson
 from judgekit_stats.gates.floors import Limits
+from judgekit_stats.gates.outlook import is_foreseeable
 from judgekit_stats.gates.policy import (
     HARNESS_OPTIONS,
     MAX_RECHECKS,
@@ -27,6 +28,7 @@ from judgekit_stats.gates.policy import (
     Policy,
     baseline_of,
     read_policy,
+    stored_rounds,
 )
 
 DROPS = (0.02, 0.05, 0.1, 0.15, 0.2)
@@ -76,7 +78,10 @@ def audit(
         overrides["repeats"] = overrides["repeats"] or TRIES * repeats
         harness = project.harness(metrics, **overrides)
         given = [harness.run(project.load_dataset(), project.build_system())]
-    sides = [read_scores(run, f"run {n}", columns) for n, run in enumerate(given, 1)]
+    sides = [
+        refuse_partial(read_scores(run, f"run {n}", columns), "audited")
+        for n, run in enumerate(given, 1)
+    ]
     pool = marked(_pooled(sides, metrics, 2 * repeats), lower_is_better, scales)
     layout = compare(pool, pool, slices=slices, clusters=clusters).layout
     world = Reruns(pool, layout, policy, repeats, _rounds(policy, project))
@@ -89,12 +94,13 @@ def audit(
 
 def _measured(world: Reruns, drop: Drop, reruns: int, seed: int) -> Audit:
     random, pool, policy = np.random.default_rng(seed), world.pool, world.policy
-    results = (world.check(random) for _ in range(reruns))
+    results = (world.check(random)[0] for _ in range(reruns))
     counts = Counter(result.status if result.finished else "unfinished" for result in results)
 
+    times = max(min(reruns, 100), reruns // 50)
+
     def blocked(among: Reruns, planted: Drop) -> Estimate:
-        times = max(min(reruns, 100), reruns // 50)
-        results = (among.check(random, planted) for _ in range(times))
+        results = (among.check(random, planted)[0] for _ in range(times))
         # A block for unscored items would have come without the drop, and so caught nothing.
         return wilson(sum(r.status == "fail" and r.finished for r in results), times)
 
@@ -120,11 +126,28 @@ def _measured(world: Reruns, drop: Drop, reruns: int, seed: int) -> Audit:
         drop=drop.size,
         items_needed=_fewest(catches) if drop.size <= room else None,
         flakiest=flakiest,
+        stopping=_stopping(world, drop if drop.size <= room else None, times, seed),
         items=len(world.layout.ids),
         tries=pool.repeats,
         rechecks=min(RECHECKS if policy.rechecks is None else policy.rechecks, world.rounds),
         notes=list(_notes(policy, bool(flakiest), counts["unfinished"] / reruns)),
     )
+
+
+def _stopping(world: Reruns, drop: Drop | None, times: int, seed: int) -> Stopping | None:
+    """Checks that stop early, against full ones on the same first tries."""
+    if not is_foreseeable(world.policy.gate):
+        return None
+
+    def checks(planted: Drop | None, early: bool) -> tuple[int, int]:
+        randoms = (np.random.default_rng([seed, number]) for number in range(times))
+        found = [world.check(random, planted, early) for random in randoms]
+        blocks = sum(r.status == "fail" and (r.finished or not planted) for r, _ in found)
+        return blocks, sum(calls for _, calls in found)
+
+    (_, all_calls), (blocks, calls) = (checks(None, early) for early in (False, True))
+    power = [wilson(checks(drop, early)[0], times) if drop else None for early in (True, False)]
+    return Stopping(all_calls / calls, wilson(blocks, times), *power)
 
 
 def _is_config(source: Any) -> bool:
@@ -159,7 +182,7 @@ def _rounds(policy: Policy, project: Config | None) -> int:
     """The most rounds of rechecks that `check` could make with this project's baseline."""
     if project and project.baseline_system:
         return MAX_RECHECKS
-    rounds = 2 * policy.rechecks + 1 if policy.rechecks else 0
+    rounds = stored_rounds(policy.rechecks or 0) - 1
     if project and (baseline := baseline_of(project)) and baseline.exists():
         return max(load_run(baseline).header.repeats // project.repeats - 1, 0) or rounds
     return rounds

@@ -34,6 +34,19 @@ class Flaky:
     scores: Sequence[float]
 
 
+@attrs.frozen
+class Stopping:
+    """What `check --stop-early` does on this data."""
+
+    saving: float
+    """How many times fewer tries the candidate makes when nothing changed, rechecks included."""
+    false_blocks: Estimate
+    power: Estimate | None
+    """How often the audit's drop is blocked. None when the scores have no room for it."""
+    full_power: Estimate | None
+    """The same for a full check, on the same simulated runs."""
+
+
 @attrs.frozen(kw_only=True)
 class Audit(Reportable):
     """A gate's error rates on one system's repeated runs."""
@@ -52,6 +65,8 @@ class Audit(Reportable):
     items_needed: int | None
     """To block `drop`, when items break for good, four times in five. None when no size does."""
     flakiest: Sequence[Flaky]
+    stopping: Stopping | None
+    """None for a gate that cannot stop early."""
     items: int
     tries: int
     rechecks: int
@@ -79,6 +94,15 @@ class Audit(Reportable):
             f"With nothing changed, the gate blocks {self.false_blocks.percent()} of reruns and "
             f"warns on {self.warnings.percent()}.\n{needed}"
         )
+        if (early := self.stopping) and early.saving < 1.05:
+            summary += "\n`check --stop-early` would save next to nothing on these items."
+        elif early:
+            summary += f"\n`check --stop-early` would make {early.saving:.1f} times fewer calls."
+            if early.power and early.full_power:
+                summary += (
+                    f" It blocks {drop} {early.power.value:.0%} of the time, against "
+                    f"{early.full_power.value:.0%} for a full check."
+                )
         return Report("Audit", None, summary, list(self._blocks()), attrs.asdict(self))
 
     def _size(self, drop: float) -> str:

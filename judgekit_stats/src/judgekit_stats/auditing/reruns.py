@@ -1,6 +1,6 @@
 """Simulated reruns of one system, dealt from the tries that it really made."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import attrs
 import numpy as np
@@ -8,10 +8,11 @@ import numpy as np
 from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.composites import with_composites
 from judgekit_stats.comparing.paired import Layout, Paired, Rows
-from judgekit_stats.comparing.scores import Array, Scores, scale_of
+from judgekit_stats.comparing.scores import Array, Scores, Tries, scale_of
 from judgekit_stats.gates.policy import Policy
-from judgekit_stats.gates.rechecks import CANDIDATE, Request, Tries, answered, recheck
+from judgekit_stats.gates.rechecks import CANDIDATE, Request, answered, recheck
 from judgekit_stats.gates.result import GateResult
+from judgekit_stats.gates.stopping import stop_early
 
 
 @attrs.frozen
@@ -37,8 +38,11 @@ class Reruns:
     rounds: int = 0
     """The most rounds of rechecks that the baseline can supply."""
 
-    def check(self, random: np.random.Generator, drop: Drop | None = None) -> GateResult:
-        """Return the verdict after dealing each item's tries at random to the two sides."""
+    def check(
+        self, random: np.random.Generator, drop: Drop | None = None, early: bool = False
+    ) -> tuple[GateResult, int]:
+        """Return the verdict after dealing each item's tries at random to the two sides, and how
+        many tries the candidate made. With `early`, the check stops once it is settled."""
         everything, total = self.layout.groups[None], self.pool.repeats
         order = random.random((len(everything), total)).argsort(axis=1)
         luck = random.random((len(everything), 1)) if drop and drop.for_good else None
@@ -56,6 +60,9 @@ class Reruns:
         def again(request: Request) -> Tries:
             # No try is dealt twice while there are enough: that would hide disagreement.
             side, rows, tries = request
+            calls.append((side == CANDIDATE) * len(rows) * len(tries))
+            if not tries.start:
+                return {name: table[rows] for name, table in candidate.items()}
             unused = order[:, 2 * tries.start + side : min(2 * tries.stop, total // 2 * 2) : 2]
             reused = random.integers(total, size=(len(order), len(tries) - unused.shape[1]))
             return dealt(side, rows, np.hstack([unused, reused]))
@@ -63,8 +70,15 @@ class Reruns:
         baseline, candidate = (
             dealt(side, everything, order[:, side : 2 * self.repeats : 2]) for side in (0, 1)
         )
-        comparison = self._comparison(baseline, candidate)
-        return answered(recheck(comparison, self.policy, baseline, self.rounds), again)
+        paired, calls = partial(self._comparison, baseline), [0]
+        if early:
+            blank = {name: np.full_like(table, np.nan) for name, table in candidate.items()}
+            seed = int(random.integers(2**32))
+            procedure = stop_early(paired, blank, self.policy, baseline, self.rounds, seed)
+        else:
+            calls = [len(everything) * self.repeats]
+            procedure = recheck(paired(candidate), self.policy, baseline, self.rounds)
+        return answered(procedure, again), sum(calls)
 
     def real(self, baseline: int, candidate: int) -> GateResult:
         """Return the verdict on two of the runs as they were made, with no rechecks."""

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 @click.option(
     "--rechecks", type=int, help="Rounds of further tries for a flaky system; 0 for none."
 )
+@click.option(
+    "--stop-early/--no-stop-early", default=None, help="Stop once the verdict is settled."
+)
 @options.metrics_option
 @click.option("--fresh", is_flag=True, help="Reuse no output and no verdict.")
 @click.option("--resume", is_flag=True, help="Reuse the outputs of an interrupted run.")

@@ -81,6 +81,7 @@ scale_options = options.options(
 pairing_options = options.options(
     reading_options,
     scale_options,
+    click.option("--higher-is-better", is_flag=True, help="Declare that of a table's scores."),
     click.option("--no-config", is_flag=True, help="Ignore a judgekit.toml that is nearby."),
     click.option("--shared", is_flag=True, help="Compare the items that both sides have."),
     click.option("--stats", metavar="NAME", help="The stats backend for the intervals."),
@@ -101,7 +102,10 @@ def _arguments(registry: "Registry", named: dict[str, Any]) -> dict[str, Any]:
     config, ignore = named.pop("config"), named.pop("no_config")
     if config and ignore:
         raise click.UsageError("give --config or --no-config, not both.")
+    if (higher := named.pop("higher_is_better")) and named["lower_is_better"]:
+        raise click.UsageError("give --lower-is-better or --higher-is-better, not both.")
     settings = gate_settings(named) | {"scales": declared_scales(named)}
+    settings |= {"lower_is_better": False} if higher else {}
     settings |= {"config": config or not ignore, "metrics": named.pop("only")}
     return named | settings | {"registry": registry}
 

@@ -21,6 +21,10 @@ from judgekit_stats.comparing.paired import TIE, Layout, Paired, Rows
 from judgekit_stats.comparing.scores import Array
 from judgekit_stats.exact import difference_of, sign_test
 
+STOPPED = 1.3
+"""Widens an interval after stopping early, which happens when the figure is at its most extreme.
+This is the ratio of Pocock's boundary for ten looks to that for one."""
+
 
 def summary(values: Array, percentile: float | None) -> float:
     """Return the mean of `values`, or the given percentile of them."""
@@ -105,6 +109,16 @@ class Change:
     @cached_property
     def difference(self) -> Estimate:
         """`candidate` minus `baseline`, with its interval."""
+        found, rows = self._difference, self.layout.groups[self.slice]
+        complete = len(rows) == len(self.layout.full.groups[self.slice])
+        if complete or found.value is None or found.low is None or found.high is None:
+            return found
+        most = math.inf if self.scores.is_quantity else self.scores.span
+        low, high = (found.value + STOPPED * (end - found.value) for end in (found.low, found.high))
+        return attrs.evolve(found, low=max(low, -most), high=min(high, most))
+
+    @property
+    def _difference(self) -> Estimate:
         scale, clusters = self.scores.scale, self.layout.clusters
         if scale.percentile is not None:
             units = self.rows if clusters is None else clusters[self.rows]
@@ -138,6 +152,11 @@ class Change:
             losses = np.bincount(units, losses).astype(float)
             losses[np.abs(losses) <= TIE * self.scores.span] = 0
         return losses
+
+    @property
+    def removed_noise(self) -> float:
+        """How much rechecks took off the sum of the items' squared losses."""
+        return max(float(self.scores.removed_noise[self.rows].sum()), 0)
 
     @cached_property
     def p_value(self) -> float | None:
@@ -202,6 +221,8 @@ class Compared:
     """The backend's registered name, by which a run with no baseline is reported."""
     simulated: bool = False
     """True in a simulation, where a gate need not explain a pass."""
+    picks: Rows | None = None
+    """Which of the baseline's stored rounds each item is compared with. None for the first."""
 
     @cached_property
     def changes(self) -> list[Change]:

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import numpy as np
 
 from judgekit_core import Estimate, InputError, Report, Reportable
 from judgekit_core.toolkit import unknown
 from judgekit_stats.comparing.changes import Change, Compared
 from judgekit_stats.comparing.display import describe
-from judgekit_stats.comparing.paired import Rechecks
+from judgekit_stats.comparing.paired import Rechecks, Rows
+from judgekit_stats.comparing.scores import Tries, in_rounds
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -46,6 +48,16 @@ class Comparison(Compared, Reportable):
             for name, scores in self.metrics.items()
         }
         return attrs.evolve(self, metrics=metrics)
+
+    def picked(self, stored: Tries, picks: Rows) -> "Comparison":
+        """Return the comparison of each item with the `stored` round that `picks` gives."""
+        metrics, count = dict(self.metrics), 0
+        for name, table in stored.items():
+            rounds = in_rounds(table, metrics[name].tries)
+            baseline, count = rounds[np.arange(len(rounds)), picks], rounds.shape[1]
+            metrics[name] = attrs.evolve(metrics[name], baseline=baseline)
+        note = f"Each item is compared with a random one of the baseline's {count} stored runs."
+        return attrs.evolve(self, metrics=metrics, picks=picks, notes=[*self.notes, note])
 
     def gated(self) -> "Comparison":
         """Return the comparison without its draft metrics, which are only advisory."""

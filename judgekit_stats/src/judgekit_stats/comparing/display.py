@@ -17,7 +17,7 @@ Tones = Mapping[tuple[str, str | None], Status]
 def describe(comparison: Compared, tones: Tones | None = None) -> Report:
     """Return the report on a comparison. `tones` colours its rows, by metric and slice."""
     registry, run = comparison.registry or Registry.discover(), comparison.candidate
-    notes = [Text(note) for note in comparison.notes]
+    notes = [Text(note) for note in [*_stopped(comparison), *comparison.notes]]
     if run and not comparison.has_baseline:
         alone = run.report(registry, comparison.stats_name)
         return Report("Run", None, "", [*notes, *alone.blocks], alone.data)
@@ -43,6 +43,8 @@ def describe(comparison: Compared, tones: Tones | None = None) -> Report:
     lines = [headline(change) for change in comparison.changes if change.slice is None]
     items = int(comparison.layout.shared.sum())
     data = {"items": items, "reused": reused, "metrics": metrics, "notes": comparison.notes}
+    ran, total = int(comparison.layout.ran.sum()), len(comparison.layout.ids)
+    data |= {"items_run": ran, "items_total": total, "stopped_early": ran < total}
     return Report("Comparison", None, "\n".join([*lines, *zeros(comparison)]), blocks, data)
 
 
@@ -67,6 +69,14 @@ def zeros(comparison: Compared) -> Iterator[str]:
                 f"{name}: the candidate scores exactly 0, which is likely a set-up fault (a wrong "
                 "key, path or output format) and not its quality. Read its outputs first."
             )
+
+
+def _stopped(comparison: Compared) -> Iterator[str]:
+    if part := comparison.layout.part:
+        sample, further = int(part.sample.sum()), int((part.ran & ~part.sample).sum())
+        text = f"The overall figures are from a random {sample:,} of the {len(part.ran):,} items"
+        text += f", and {further:,} more count in their slices" if further else ""
+        yield f"{text}. The intervals are widened to allow for stopping early."
 
 
 def _figures(changes: list[Change], tones: Tones) -> Iterator[Block]:

@@ -83,8 +83,11 @@ def item_pairs(comparison: Compared) -> Iterator[Pair]:
         scored = {name: value if value == value else None for name, value in values.items()}
         return Item(layout.ids[row], layout.slices[row], scores=scored)
 
+    ran = layout.ran
     items = comparison.candidate or (bare(1, row) for row in range(len(layout.ids)))
     for row, item in enumerate(items):
+        if not ran[row]:
+            continue
         was = None
         if layout.shared[row]:
             was = old.items[position[item.id]] if old else bare(0, row)

@@ -25,6 +25,16 @@ JITTER_SHARE, JITTER_SECONDS = 0.2, 0.02
 """A timing can move by the larger of these with the load on the machine or the provider alone."""
 
 
+class Part(NamedTuple):
+    """The items of the layout `full` that had run when a check stopped early."""
+
+    full: "Layout"
+    sample: Flags
+    """A random sample of them all, on which the whole set's figures rest."""
+    ran: Flags
+    """The sample, and further items of the slices that needed more."""
+
+
 @attrs.frozen(eq=False)
 class Layout:
     """The candidate's items and how they are grouped."""
@@ -32,19 +42,46 @@ class Layout:
     ids: Sequence[str]
     slices: Sequence[str | None]
     shared: Flags
-    """Whether the baseline has the item too."""
+    """Whether the baseline has the item too, and the candidate ran it."""
     clusters: Rows | None = None
     """The first row of each item's cluster. None when there are no clusters."""
+    part: Part | None = None
+    """None when every item ran."""
 
     @cached_property
     def groups(self) -> dict[str | None, Rows]:
         """The rows of the whole set, under None, and then of each slice."""
+        if self.part:
+            groups = {name: rows[self.ran[rows]] for name, rows in self.full.groups.items()}
+            return groups | {None: np.flatnonzero(self.part.sample)}
         members: dict[str, list[int]] = defaultdict(list)
         for row, name in enumerate(self.slices):
             if name is not None:
                 members[name].append(row)
         named = {name: np.array(members[name]) for name in sorted(members)}
         return {None: np.arange(len(self.ids)), **named}  # type: ignore[dict-item]
+
+    @cached_property
+    def units(self) -> dict[str | None, tuple[int, int]]:
+        """For each group, its number of independent units, and the items in the largest."""
+        if self.clusters is None:
+            return {name: (len(rows), 1) for name, rows in self.groups.items()}
+        sizes = (np.unique(self.clusters[g], return_counts=True)[1] for g in self.groups.values())
+        return {name: (len(s), int(s.max())) for name, s in zip(self.groups, sizes, strict=True)}
+
+    @property
+    def full(self) -> "Layout":
+        """The layout with the items that did not run as well."""
+        return self.part.full if self.part else self
+
+    @property
+    def ran(self) -> Flags:
+        """Whether the candidate ran the item."""
+        return self.part.ran if self.part else np.ones_like(self.shared)
+
+    def partly(self, sample: Flags, ran: Flags) -> "Layout":
+        """Return the layout of a check that has run only some items. See `Part`."""
+        return attrs.evolve(self, shared=self.shared & ran, part=Part(self, sample, ran))
 
 
 class Rechecks(NamedTuple):
@@ -55,6 +92,8 @@ class Rechecks(NamedTuple):
     """By side (the baseline first), item and round. NaN where a try is unscored or was not made."""
     stored: int = 0
     """How many stored rounds the baseline's tries come from, which other checks also use."""
+    most: int = 0
+    """How many rounds an undecided check could go on to."""
 
 
 @attrs.frozen(eq=False)
@@ -68,6 +107,8 @@ class Paired:
     further: Rechecks | None = None
     scale: Scale = attrs.field()
     """As declared, or else inferred from the scores."""
+    direction_assumed: bool = False
+    """Whether nothing says that higher is better, and the scores could be latencies or costs."""
 
     @scale.default
     def _inferred(self) -> Scale:
@@ -140,7 +181,7 @@ class Paired:
         """Every scored (baseline, candidate) pair of each rechecked row, the first included."""
         if self._rechecked is None:
             return {}
-        rows, pairs, _ = self._rechecked
+        rows, pairs, *_ = self._rechecked
         return {
             row: [pair for pair in tried if not math.isnan(sum(pair))]
             for row, tried in zip(rows.tolist(), pairs.transpose(1, 2, 0).tolist(), strict=True)
@@ -156,7 +197,7 @@ class Paired:
         """
         if self._rechecked is None:
             return self.first
-        scores, (rows, pairs, _) = self.first.copy(), self._rechecked
+        scores, (rows, pairs, *_) = self.first.copy(), self._rechecked
         differ = self._differ(pairs)
         scores[:, rows] = np.where(differ, pairs, 0).sum(axis=2) / differ.sum(axis=1)
         return scores
@@ -184,7 +225,7 @@ class Paired:
         """Return `losses`, kept only for items that moved one way in all of `rounds` or more."""
         steady = np.zeros_like(self.losses)
         if self._rechecked is not None:
-            rows, pairs, _ = self._rechecked
+            rows, pairs, *_ = self._rechecked
             moves = np.sign(pairs[0] - pairs[1])
             scored = (~np.isnan(moves)).sum(axis=1)
             kept = rows[(np.abs(np.nansum(moves, axis=1)) == scored) & (scored >= rounds)]

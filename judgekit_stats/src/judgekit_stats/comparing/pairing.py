@@ -13,6 +13,7 @@ from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.composites import Composites, with_composites
 from judgekit_stats.comparing.matching import same_items, same_metrics, some
 from judgekit_stats.comparing.paired import Layout, Paired, Rechecks, Rows
+from judgekit_stats.comparing.recorded import restored
 from judgekit_stats.comparing.scores import (
     Array,
     Scored,
@@ -21,6 +22,7 @@ from judgekit_stats.comparing.scores import (
     group,
     number,
     read_scores,
+    refuse_partial,
     scale_of,
     slice_names,
 )
@@ -51,7 +53,8 @@ def compare(
     candidate) scores; with several metrics, it maps each metric to such a mapping. `shared`
     compares the items that both sides have, where otherwise they must have the same ones.
     `scales` declares what the scores are, for every metric or by name (`score` in a table).
-    With no baseline, the result serves to apply floors.
+    `lower_is_better` names metrics, or is True or False for all of them. A run that `check` saved
+    brings its own rechecks. With no baseline, the result serves to apply floors.
     """
     for name, given in {"slices": slices, "clusters": clusters, "rechecks": rechecks}.items():
         if not isinstance(given, Mapping | None):
@@ -60,6 +63,8 @@ def compare(
     lower_is_better = [lower_is_better] if isinstance(lower_is_better, str) else lower_is_better
     new = read_scores(candidate, "the candidate", columns)
     old = new if baseline is None else read_scores(baseline, "the baseline", columns)
+    if baseline is not None:
+        refuse_partial(old, "a baseline")
     old, new = (
         with_composites(marked(side, lower_is_better, scales), composites)
         for side in same_metrics(old, new, metrics)
@@ -72,7 +77,9 @@ def compare(
         _check_scales(old, new)
     # The same number of tries on either side, or noise alone would be lopsided.
     tries = min(old.repeats, new.repeats)
-    paired = {name: _paired(name, old, new, positions, tries) for name in new.metrics}
+    stored = {name: aligned(table, positions) for name, table in old.tries.items()}
+    undirected = not (old.run or new.run) and lower_is_better is not False
+    paired = {name: _paired(name, old, new, stored[name], undirected) for name in new.metrics}
     if new.repeats > tries:
         notes.append(f"Only the first {tries} of the candidate's {new.repeats} tries are compared.")
     layout = Layout(
@@ -89,15 +96,17 @@ def compare(
     comparison = Comparison(
         layout, paired, stats or Default(), was, new.run, notes, registry, named
     )
+    if new.run and new.run.header.check:
+        comparison = restored(comparison, stored, new.run.header.check)
     if not rechecks:
         return comparison
     comparison = comparison.rechecked(_further(rechecks, new))
-    return attrs.evolve(comparison, notes=[*notes, *_lopsided(comparison)])
+    return attrs.evolve(comparison, notes=[*comparison.notes, *_lopsided(comparison)])
 
 
-def _paired(name: str, old: Scores, new: Scores, positions: Rows, tries: int) -> Paired:
-    was, now = old.metrics[name], new.metrics[name]
-    sides = aligned(old.tries[name], positions)[:, :tries], new.tries[name][:, :tries]
+def _paired(name: str, old: Scores, new: Scores, stored: Array, undirected: bool) -> Paired:
+    was, now, tries = old.metrics[name], new.metrics[name], min(old.repeats, new.repeats)
+    sides = stored[:, :tries], new.tries[name][:, :tries]
     lower = now.lower_is_better or was.lower_is_better
     scale = now.scale or was.scale or scale_of(sides, lower)
     if was.scale and (was.scale.unit, was.scale.bounds) != (scale.unit, scale.bounds):
@@ -106,7 +115,10 @@ def _paired(name: str, old: Scores, new: Scores, positions: Rows, tries: int) ->
             "on one scale, or save a new baseline."
         )
     trust = min(now.trust, was.trust, key=LEAST_TRUSTED_FIRST.index)
-    paired = Paired(*sides, lower, trust, scale=scale)
+    # Fractions that never reach 1 may be seconds or dollars as well as shares.
+    is_fraction = not now.scale and scale.kind == "share" and not any((s == 1).any() for s in sides)
+    assumed = undirected and not lower and (scale.kind == "quantity" or is_fraction)
+    paired = Paired(*sides, lower, trust, scale=scale, direction_assumed=assumed)
     low, high = sorted(paired.extremes)
     for side, table in zip((old, new), sides, strict=True):
         if len(outside := table[(table < low) | (table > high)]):

@@ -23,6 +23,8 @@ from judgekit_core.toolkit import (
 
 Array = NDArray[np.float64]
 """Scores, with NaN for unscored."""
+Tries = Mapping[str, Array]
+"""For each metric, a row for each item and a column for each try."""
 T = TypeVar("T")
 
 PLAIN = "score"
@@ -37,8 +39,7 @@ class Scores:
     ids: Sequence[str]
     slices: Sequence[str | None]
     clusters: Sequence[str | None]
-    tries: Mapping[str, Array]
-    """For each metric, a row an item and a column a try."""
+    tries: Tries
     metrics: Mapping[str, Metric]
     run: Run | None = None
 
@@ -94,6 +95,21 @@ def number(value: Any, name: str, id: str) -> float:
     except ValueError as error:
         raise InputError(f"{name}, item {id!r}: {error}") from None
     return math.nan if score is None else score
+
+
+def in_rounds(table: Array, width: int) -> Array:
+    """Return tries by item, round and try within the round, without an incomplete last round."""
+    return table[:, : table.shape[1] // width * width].reshape(len(table), -1, width)
+
+
+def refuse_partial(scores: Scores, use: str) -> Scores:
+    """Return `scores`, or raise InputError if they are a run that stopped early."""
+    if scores.run and (skipped := scores.run.header.skipped):
+        raise InputError(
+            f"{scores.name} stopped early, with {skipped:,} of {len(scores.ids):,} items not run, "
+            f"so it cannot be {use}. Make a full run, as `judgekit check --save-baseline` does."
+        )
+    return scores
 
 
 def scale_of(tables: Iterable[Array], lower_is_better: bool) -> Scale:

@@ -55,14 +55,15 @@ class DefaultGate(Limits):
         """Return the verdict on `comparison`, with a reason for each metric and flagged slice."""
         reasons = list(self.breaches(comparison))
         wholes = [change for change in comparison.changes if change.slice is None]
-        sizes = {change.metric: change.n for change in wholes}
+        rows = {change.metric: change.rows for change in wholes}
         sliced = len(comparison.layout.groups) > 1
         gains = {c.metric: c.losses.min() for c in wholes if sliced and is_skewed(c.losses)}
         tests = {
             change: self._test(change, gains.get(change.metric))
             for change in comparison.changes
             # A slice that holds every item is the whole set again.
-            if change.n and (change.slice is None or change.n < sizes[change.metric])
+            if change.n
+            and (change.slice is None or not np.array_equal(change.rows, rows[change.metric]))
         }
         # Within one standard deviation, p is at least 3/32 (Dvořák and Klein, 2022).
         p = {c: test.p for c, test in tests.items() if c.drop > 0 and z_score(c.losses) > 1}
@@ -74,9 +75,9 @@ class DefaultGate(Limits):
                 continue
             value, whole, margin = p.get(change, 1.0), change.slice is None, self.margin(change)
             # Roughly this test's part of the budget, for saying what it could have caught.
-            level = self._whole_set_level / (len(sizes) if whole else 2 * len(tests))
+            level = self._whole_set_level / (len(rows) if whole else 2 * len(tests))
             if change in significant:
-                few = self._too_few(change, value, sizes[change.metric])
+                few = self._too_few(change, value, len(rows[change.metric]))
                 reasons.append(wording.significant(change, value, few))
             elif self._reaches_margin(change) and (change in suspect or _is_plain(change, margin)):
                 among_many = value <= self._whole_set_level
@@ -143,6 +144,15 @@ class DefaultGate(Limits):
         return "" if items >= self.min_items else f"a set of under {self.min_items} items"
 
 
+def luck(stored: int) -> float:
+    """Return the share of the noise that rechecks removed which counts again, given stored rounds.
+
+    A stored baseline's luck is the same in every check, and would bring a few teams most of the
+    false blocks. Only a part is counted back, so rechecks still cost no power.
+    """
+    return min(LUCK / stored, 0.25) if stored else 0.0
+
+
 def _allowance(change: Change) -> float:
     """How much to take off the total loss, for variance that flipping signs does not show."""
     further, percentile = change.scores.further, change.scores.scale.percentile
@@ -151,10 +161,7 @@ def _allowance(change: Change) -> float:
         # other's loss. When one side is much steadier, that doubles the variance.
         extra = float(change.losses @ change.losses)
     elif further and further.stored:
-        # A stored baseline's luck is the same in every check, and would bring a few teams most of
-        # the false blocks. This is a part of what rechecks removed, so they still cost no power.
-        removed = max(float(change.scores.removed_noise[change.rows].sum()), 0)
-        extra = removed * min(LUCK / further.stored, 0.25)
+        extra = change.removed_noise * luck(further.stored)
     else:
         return 0.0
     variance = float(change.losses @ change.losses)

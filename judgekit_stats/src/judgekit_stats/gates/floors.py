@@ -76,24 +76,35 @@ class Limits:
         self.check_names(comparison.metrics)
         self._check_directions(comparison.metrics)
         groups = comparison.layout.groups
-        spelt = {slice_key(name): name for name in groups if name} if self.mandatory else {}
-        mandatory = {spelt.get(slice_key(n), n): limit for n, limit in self.mandatory.items()}
+        mandatory = self.mandatory_in(groups)
         for name in mandatory:
             if name not in groups:
                 found = ", ".join(filter(None, groups))[:200] or "none"
                 text = f"The mandatory slice {name} has no items (slices found: {found})."
                 yield Reason("fail", "", name, text)
         for metric, scores in comparison.metrics.items():
-            lower = scores.lower_is_better
-            limits = {None: limit_for(self.max if lower else self.min, metric)} | {
-                name: limit_for(limit, metric)
-                for name, limit in mandatory.items()
-                if name in groups and (isinstance(limit, Mapping) or not lower)
-            }
-            for where, given in limits.items():
-                bounds = scores.scale.bounds or (-math.inf, 1)
-                if (limit := _in_range("a limit", metric, scores, given, bounds)) is not None:
+            for where, limit in self.limits(metric, scores, mandatory).items():
+                if len(groups.get(where, ())):
                     yield from _breach(metric, where, scores, groups[where], limit)
+
+    def mandatory_in(self, slices: Collection[str | None]) -> dict[str, Limit]:
+        """Return `mandatory`, with its slices spelt as they are in `slices`."""
+        spelt = {slice_key(name): name for name in slices if name} if self.mandatory else {}
+        return {spelt.get(slice_key(name), name): own for name, own in self.mandatory.items()}
+
+    def limits(
+        self, metric: str, scores: Paired, mandatory: Mapping[str, Limit]
+    ) -> dict[str | None, float]:
+        """Return a metric's floors or ceilings by slice, with None for the whole set."""
+        lower, bounds = scores.lower_is_better, scores.scale.bounds or (-math.inf, 1)
+        given = {None: self.max if lower else self.min} | {
+            name: own for name, own in mandatory.items() if isinstance(own, Mapping) or not lower
+        }
+        found = {
+            where: _in_range("a limit", metric, scores, limit_for(limit, metric), bounds)
+            for where, limit in given.items()
+        }
+        return {where: limit for where, limit in found.items() if limit is not None}
 
     def _check_directions(self, metrics: Mapping[str, Paired]) -> None:
         """A limit that could never apply is a mistake, and must not pass silently."""

@@ -11,7 +11,8 @@ from judgekit_core.toolkit import is_run_file, reading
 from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.composites import Composites, parts_of
 from judgekit_stats.gates.floors import Limit, Limits
-from judgekit_stats.gates.result import MAX_UNSCORED, GateResult, build_gate, check_unscored, gate
+from judgekit_stats.gates.result import GateResult, build_gate, gate
+from judgekit_stats.gates.unscored import MAX_UNSCORED, check_unscored
 
 DEFAULT_BASELINE = "baseline.jsonl"
 RECHECKS = 3
@@ -32,6 +33,7 @@ class Policy:
     composites: Composites = attrs.Factory(dict)
     rechecks: int | None = None
     """The number of recheck rounds that the user set, or None for the default."""
+    stop_early: bool = False
 
     def apply(self, comparison: Comparison) -> GateResult:
         """Return the verdict on `comparison`."""
@@ -71,6 +73,8 @@ def read_policy(
             type(rechecks) is not int or not 0 <= rechecks <= MAX_RECHECKS
         ):
             raise InputError(f"rechecks is {rechecks!r}. Choose from 0 to {MAX_RECHECKS}.")
+        if not isinstance(stop_early := table.pop("stop_early", False), bool):
+            raise InputError(f"stop_early is {stop_early!r}. Write true or false.")
         decider = build_gate(table.pop("use", None), table, config.registry if config else registry)
         if config:
             check_unscored(unscored, known)
@@ -80,7 +84,12 @@ def read_policy(
                 decider = scope.narrowed_gate(decider)
     except InputError as error:
         raise InputError(f"{config.path}, [gate]: {error}" if config else str(error)) from None
-    return Policy(decider, unscored, kept, rechecks)
+    return Policy(decider, unscored, kept, rechecks, stop_early)
+
+
+def stored_rounds(rechecks: int) -> int:
+    """Return the rounds that a baseline stores, so that a check can double its rechecks once."""
+    return 2 * (1 + rechecks) if rechecks else 1
 
 
 def baseline_of(config: Config) -> Path | None:

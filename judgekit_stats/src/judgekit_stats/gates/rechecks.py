@@ -4,16 +4,16 @@ It makes no calls itself. `check` answers its requests by running the systems, a
 evaluation answer them from simulated scores, so all three run the same code.
 """
 
+import functools
 import zlib
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator
 from typing import NamedTuple
 
-import attrs
 import numpy as np
 
 from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.paired import TIE, Rechecks, Rows
-from judgekit_stats.comparing.scores import Array
+from judgekit_stats.comparing.scores import Array, Tries, in_rounds
 from judgekit_stats.gates.default import DefaultGate
 from judgekit_stats.gates.policy import RECHECKS, Policy
 from judgekit_stats.gates.result import GateResult
@@ -27,9 +27,6 @@ CERTAIN = 0.001
 """A block at this p-value, corrected for the number of tests, needs no further rounds."""
 OPEN, OPEN_IN_SLICE = (0.5, 0.7), (0.75, 1.3)
 """The share of the margin, and the z score, from which a drop could still come to block."""
-
-Tries = Mapping[str, Array]
-"""For each metric, a row for each item and a column for each try."""
 
 
 class Request(NamedTuple):
@@ -49,41 +46,82 @@ def recheck(comparison: Comparison, policy: Policy, stored: Tries, live: int) ->
     `stored` holds all the baseline's stored tries, in the comparison's rows. `live` is how many
     further rounds the baseline can be run for: 0 when there are only stored tries.
     """
-    wanted = RECHECKS if policy.rechecks is None else policy.rechecks
-    names = [name for name, scores in comparison.metrics.items() if not scores.is_quantity]
-    gated = [name for name in comparison.gated().metrics if name in names]
-    if not (wanted and gated):
-        return policy.apply(comparison)
-    width = comparison.metrics[gated[0]].tries
-    spare = stored[gated[0]].shape[1] // width - 1
-    if not (spare or live) or any(too_many(comparison.gated(), policy.max_unscored)):
-        return policy.apply(comparison)
-    if spare and _is_independent(comparison, stored, gated):
-        comparison, stored = _shuffled(comparison, stored, names)
-    disputed = [comparison.metrics[name].disagreements for name in gated]
-    if not len(rows := np.unique(np.concatenate(disputed))):
-        return policy.apply(comparison)
+    return Rechecker(comparison, policy, stored, live).settled(comparison)
 
-    most = min(4 * wanted + 3, max(wanted, MOST_ROUNDS), spare + live)
-    sides: list[dict[str, Array]] = [
-        {name: stored[name][rows, width : width * (1 + spare)] for name in names},
-        {name: np.empty((len(rows), 0)) for name in names},
-    ]
-    rounds = min(wanted, most)
-    while True:
-        for side, tables in enumerate(sides):
-            if tries := range(width + tables[names[0]].shape[1], width * (1 + rounds)):
-                made = yield Request(side, rows, tries)
-                sides[side] = {name: np.hstack([tables[name], made[name]]) for name in names}
-        further = {}
-        for name in names:
-            pairs = np.array([tables[name][:, : width * rounds] for tables in sides])
-            means = pairs.reshape(2, -1, rounds, width).sum(axis=3) / width
-            further[name] = Rechecks(rows, means, 1 + spare if spare else 0)
-        result = policy.apply(comparison.rechecked(further))
-        if rounds == most or not _is_undecided(result, policy):
-            return result
-        rounds = min(2 * rounds + 1, most)
+
+class Rechecker:
+    """Asks for further tries of the items on which the sides disagree, and keeps them."""
+
+    def __init__(self, comparison: Comparison, policy: Policy, stored: Tries, live: int) -> None:
+        self._policy, wanted = policy, RECHECKS if policy.rechecks is None else policy.rechecks
+        self._stored = {m: stored[m] for m, s in comparison.metrics.items() if not s.is_quantity}
+        self._gated = [name for name in comparison.gated().metrics if name in self._stored]
+        self._width = next(iter(comparison.metrics.values())).tries
+        self._spare = next(iter(stored.values())).shape[1] // self._width - 1
+        most = min(4 * wanted + 3, max(wanted, MOST_ROUNDS), self._spare + live)
+        self._most = most if wanted and self._gated else 0
+        self._first = min(wanted, self._most)
+        self._picks: Rows | None = None
+        self._means: dict[str, Array] = {}
+        """Each metric's mean in each further round, by side, item and round."""
+        self._made = np.zeros((2, len(comparison.layout.ids)), dtype=np.intp)
+        """How many of those rounds each side has for each item."""
+
+    def first_rounds(self, comparison: Comparison) -> Generator[Request, Tries, Comparison]:
+        """Yield requests for the rounds that every check makes, and return their comparison."""
+        return (yield from self._rechecked(comparison, self._first))
+
+    def settled(self, comparison: Comparison) -> Procedure:
+        """Yield requests for rounds until the verdict is decided, and return that verdict."""
+        rounds = self._first
+        while True:
+            result = self._policy.apply((yield from self._rechecked(comparison, rounds)))
+            if rounds == self._most or not _is_undecided(result, self._policy):
+                return result
+            rounds = min(2 * rounds + 1, self._most)
+
+    def _rechecked(
+        self, comparison: Comparison, rounds: int
+    ) -> Generator[Request, Tries, Comparison]:
+        if not rounds or any(too_many(comparison.gated(), self._policy.max_unscored)):
+            return comparison
+        if not self._means:
+            self._start(comparison)
+        if self._picks is not None:
+            comparison = comparison.picked(self._stored, self._picks)
+        disputed = [comparison.metrics[name].disagreements for name in self._gated]
+        if not len(rows := functools.reduce(np.union1d, disputed)):
+            return comparison
+        for side, made in enumerate(self._made):
+            while (done := int(made[rows].min())) < rounds:
+                some, width = rows[made[rows] == done], self._width
+                tries = yield Request(side, some, range(width * (1 + done), width * (1 + rounds)))
+                for name, means in self._means.items():
+                    means[side, some, done:rounds] = self._by_round(tries[name])
+                made[some] = rounds
+        stored = 1 + self._spare if self._spare else 0
+        further = {
+            name: Rechecks(rows, means[:, rows, :rounds], stored, self._most)
+            for name, means in self._means.items()
+        }
+        return comparison.rechecked(further)
+
+    def _start(self, comparison: Comparison) -> None:
+        """Take the baseline's spare rounds from its stored ones."""
+        self._means = {name: np.empty((*self._made.shape, self._most)) for name in self._stored}
+        if not (spare := min(self._spare, self._most)):
+            return
+        stored = {name: self._by_round(table) for name, table in self._stored.items()}
+        if _is_independent(comparison, {name: stored[name] for name in self._gated}):
+            order = _shuffled(comparison, stored)
+            stored = {name: np.take_along_axis(table, order, 1) for name, table in stored.items()}
+            self._picks = order[:, 0]
+        for name, table in stored.items():
+            self._means[name][BASELINE, :, :spare] = table[:, 1 : 1 + spare]
+        self._made[BASELINE] = spare
+
+    def _by_round(self, tries: Array) -> Array:
+        return tries if self._width == 1 else in_rounds(tries, self._width).mean(axis=2)
 
 
 def answered(procedure: Procedure, answer: Callable[[Request], Tries]) -> GateResult:
@@ -103,6 +141,8 @@ def _is_undecided(result: GateResult, policy: Policy) -> bool:
     Stopping for futility can only remove false blocks, and stopping at CERTAIN adds at most that
     many. So the budget of the last round holds for the whole procedure.
     """
+    if not any(scores.further for scores in result.comparison.metrics.values()):
+        return False
     changes = [change for change in result.comparison.gated().changes if change.n]
     margins = policy.gate if isinstance(policy.gate, DefaultGate) else DefaultGate()
     undecided = False
@@ -117,38 +157,25 @@ def _is_undecided(result: GateResult, policy: Policy) -> bool:
     return undecided
 
 
-def _rounds(table: Array, width: int) -> Array:
-    """The tries by item, round and try within the round, without an incomplete last round."""
-    return table[:, : table.shape[1] // width * width].reshape(len(table), -1, width)
-
-
-def _is_independent(comparison: Comparison, stored: Tries, names: list[str]) -> bool:
-    """False when the candidate follows the baseline's first tries far more closely than its
+def _is_independent(comparison: Comparison, stored: Tries) -> bool:
+    """False when the candidate follows the baseline's first round far more closely than its
     others. They then share cached calls, and that pairing is free of noise."""
     first = others = 0.0
-    for name in names:
-        scores = comparison.metrics[name]
-        rounds = _rounds(stored[name], scores.tries).sum(axis=2) / scores.tries
-        flaky = np.ptp(rounds, axis=1) > 0
+    for name, rounds in stored.items():
+        scores, flaky = comparison.metrics[name], np.ptp(rounds, axis=1) > 0
         gaps = np.nansum(np.abs(rounds[flaky] - scores.first[1, flaky, None]), axis=0)
         first, others = first + gaps[0] / scores.span, others + gaps[1:].mean() / scores.span
     return first > others / 2
 
 
-def _shuffled(comparison: Comparison, stored: Tries, names: list[str]) -> tuple[Comparison, Tries]:
-    """Put each item's stored rounds in a random order, so that the luck of the baseline's first
-    try does not recur in every check. The same candidate scores always give the same order."""
-    scores, clusters = comparison.metrics[names[0]], comparison.layout.clusters
-    width, seed = scores.tries, zlib.crc32(np.nan_to_num(scores.candidate).tobytes())
-    keys = np.random.default_rng(seed).random(_rounds(stored[names[0]], width).shape[:2])
-    if clusters is not None:
+def _shuffled(comparison: Comparison, stored: Tries) -> Rows:
+    """A random order of each item's stored rounds, so that the luck of the baseline's first try
+    does not recur in every check. The same candidate scores always give the same order."""
+    name = next(iter(stored))
+    seed = zlib.crc32(np.nan_to_num(comparison.metrics[name].candidate).tobytes())
+    keys = np.random.default_rng(seed).random(stored[name].shape)
+    if (clusters := comparison.layout.clusters) is not None:
         keys = keys[clusters]
     # An item keeps its first try if any is unscored, so that no gap appears or disappears.
-    keys[np.any([np.isnan(stored[name]).any(axis=1) for name in names], axis=0), 0] = -1
-    order = np.arange(len(keys))[:, None], keys.argsort(axis=1)
-    tables = {name: _rounds(stored[name], width)[order].reshape(len(keys), -1) for name in names}
-    metrics = dict(comparison.metrics)
-    for name, table in tables.items():
-        metrics[name] = attrs.evolve(metrics[name], baseline=table[:, :width])
-    note = f"Each item is compared with a random one of the baseline's {keys.shape[1]} stored runs."
-    return attrs.evolve(comparison, metrics=metrics, notes=[*comparison.notes, note]), tables
+    keys[np.any([np.isnan(rounds).any(axis=1) for rounds in stored.values()], axis=0), 0] = -1
+    return keys.argsort(axis=1)

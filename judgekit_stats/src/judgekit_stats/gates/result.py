@@ -23,10 +23,10 @@ from judgekit_stats.comparing.display import Tones, describe, headline, zeros
 from judgekit_stats.comparing.paired import Paired
 from judgekit_stats.gates import unscored
 from judgekit_stats.gates.default import DefaultGate
-from judgekit_stats.gates.floors import Limit, Limits
+from judgekit_stats.gates.floors import Limit, Limits, limit_for
+from judgekit_stats.gates.outlook import outlook
 from judgekit_stats.gates.reasons import Explained, Reason
-from judgekit_stats.gates.unscored import MAX_UNSCORED as MAX_UNSCORED
-from judgekit_stats.gates.unscored import check_unscored as check_unscored
+from judgekit_stats.gates.unscored import MAX_UNSCORED, check_unscored
 
 SHOWN_REASONS = 12
 FLOORS = ("min", "max", "mandatory")
@@ -48,6 +48,8 @@ class GateResult(Reportable):
     """What `check` paid, calibration and rechecks included."""
     tones: Tones = attrs.field(factory=dict, kw_only=True)
     """The status of each (metric, slice) that a reason is about."""
+    settled: bool = attrs.field(default=True, kw_only=True)
+    """False when the candidate stopped early, and the items that ran do not decide this policy."""
     people: Mapping[str, Report] = attrs.field(factory=dict, kw_only=True)
     """By metric, the report on the difference that people's labels gave."""
 
@@ -103,7 +105,8 @@ def gate(
         # Nothing is called fine, or better, on the items that happened to be scored.
         reasons = [reason for reason in reasons if reason.status != "pass"]
     elif all(reason.status != "fail" for reason in reasons):
-        reasons = [*_hidden_by_gaps(decider, gated), *reasons]
+        doubts = [*_hidden_by_gaps(decider, gated), *_if_lower(decider, gated)]
+        reasons = [*_no_output(gated), *doubts, *reasons]
     found = Explained.of([*gaps, *unscored.unscored_slices(gated, max_unscored), *reasons])
     faults = list(zeros(gated))
     advice = [
@@ -111,13 +114,31 @@ def gate(
         for change in (comparison.changes if gated is not comparison else ())
         if change.slice is None and change.n and change.metric not in gated.metrics
     ]
-    return GateResult(
+    result = GateResult(
         "warn" if faults and found.status == "pass" else found.status,
         [*found.reasons[: len(gaps)], *faults, *filter(None, found.reasons[len(gaps) :]), *advice],
         comparison,
         finished=not gaps,
         tones={(r.metric, r.slice): r.status for r in reversed(found.records)},  # the worst last
+        notes=list(_assumptions(gated)),
     )
+    if not comparison.layout.part:
+        return result
+    return _stopped(result, outlook(gated, decider, max_unscored).settles(result.status == "fail"))
+
+
+def _stopped(result: GateResult, settled: bool) -> GateResult:
+    """The verdict on a run that stopped early, which stands only if the rest would confirm it."""
+    ran = result.comparison.layout.ran
+    count = f"{int(ran.sum()):,} of {len(ran):,} items ran"
+    if settled:
+        note = f"Stopped early: {count}, and the rest are unlikely to change the verdict."
+        return attrs.evolve(result, notes=[note, *result.notes])
+    text = (
+        f"The candidate stopped early: {count}, too few to decide with this baseline and these "
+        "settings. Run `judgekit check` with them."
+    )
+    return GateResult("fail", [text], result.comparison, finished=False, settled=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -201,3 +222,37 @@ def _hidden_by_gaps(decider: Gate[Comparison], comparison: Comparison) -> Iterat
             "the candidate, they would block this change. Fix the cause and run again."
         )
         yield Reason("warn", "", None, text)
+
+
+def _no_output(comparison: Comparison) -> Iterator[Reason]:
+    """A system that fails on every item is broken, however few the items."""
+    run = comparison.candidate
+    every = run and len(run.columns.errors) == comparison.layout.ran.sum()
+    if run and every and all(one.output is None for item in run for one in item.tries or [item]):
+        yield Reason("fail", "", None, "No item got an output.")
+
+
+def _assumptions(comparison: Comparison) -> Iterator[str]:
+    for name, scores in comparison.metrics.items():
+        if scores.direction_assumed:
+            yield (
+                f"{name} has no declared direction, so higher is taken as better. Give "
+                f"--lower-is-better {name} or --higher-is-better (in Python, `lower_is_better`)."
+            )
+
+
+def _if_lower(decider: Gate[Comparison], comparison: Comparison) -> Iterator[Reason]:
+    """A warning for each rise that would not pass if the scores were latencies or costs."""
+    limits = decider if isinstance(decider, Limits) else Limits()
+    for name, scores in comparison.metrics.items():
+        if not scores.direction_assumed or limit_for(limits.min, name) is not None:
+            continue  # a floor shows which way is better
+        lower = Paired(scores.baseline, scores.candidate, True, further=scores.further)
+        if scores.is_quantity:
+            lower = attrs.evolve(lower, scale=scores.scale)
+        other = DefaultGate(max_drop=limit_for(limits.max_drop, name))
+        found = other.decide(attrs.evolve(comparison, metrics={name: lower}, simulated=True))
+        if found.status != "pass":
+            outcome = "is blocked" if found.status == "fail" else "does not pass"
+            text = f"If lower is better, as for a latency or a cost, this change {outcome}: "
+            yield Reason("warn", name, None, text + found.reasons[0])

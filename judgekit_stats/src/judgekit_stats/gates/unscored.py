@@ -29,15 +29,15 @@ def check_unscored(limit: Any, metrics: Collection[str]) -> None:
 
 def too_many(comparison: Comparison, limit: Limit) -> Iterator[Reason]:
     """Yield a failing reason for each metric with more than `limit` of its items unscored."""
-    shared = comparison.layout.shared
     for name, scores in comparison.metrics.items():
         if not scores.has_gaps:
             continue
+        shared, ran = comparison.layout.shared, comparison.layout.ran
         was, now = np.isnan(scores.first)
-        was &= shared
+        was, now = was & shared, now & ran
         most = MAX_UNSCORED if (given := limit_for(limit, name)) is None else given
         # Among the items that are compared, and among all of the candidate's, for its floors.
-        for missing, total in (((was | now) & shared, shared.sum()), (now, len(now))):
+        for missing, total in (((was | now) & shared, shared.sum()), (now, ran.sum())):
             if (count := int(missing.sum())) > most * total + TIE:
                 side, remedy = "candidate", "Fix the cause and run again"
                 if was.sum() > now.sum():

@@ -11,7 +11,7 @@ from judgekit_core import Cost, InputError, Item, Run, Try
 from judgekit_core.toolkit import check_replaceable
 from judgekit_stats.comparing.paired import Paired
 from judgekit_stats.comparing.pairing import compare
-from judgekit_stats.comparing.scores import Scores, read_scores
+from judgekit_stats.comparing.scores import Scores, read_scores, refuse_partial
 from judgekit_stats.gates.policy import conflict_line
 from judgekit_stats.gates.result import gate
 from judgekit_stats.workflow.regrade import changed_metrics
@@ -37,7 +37,7 @@ def load_baseline(path: Path) -> Scores:
             "trust with `judgekit check --save-baseline`."
         )
     try:
-        return read_scores(path, "the baseline")
+        return refuse_partial(read_scores(path, "the baseline"), "a baseline")
     except InputError:
         refuse_conflict(path)
         raise

@@ -78,6 +78,11 @@ def with_changes(
     return CheckResult(**fields)
 
 
+def noted(result: GateResult, *notes: str) -> GateResult:
+    """Return `result` with these further notes."""
+    return attrs.evolve(result, notes=[*result.notes, *notes])
+
+
 def warned(result: GateResult, warnings: Sequence[str]) -> GateResult:
     """Return `result` with these further reasons, and with WARN in place of PASS."""
     if not warnings:
@@ -171,7 +176,8 @@ def _means(scores: Scores, metric: str, ids: Sequence[str]) -> Array:
 
 def _outputs_differ(old: Scores, new: Scores) -> bool:
     outputs = {item.id: item.output for item in old.run or ()}
-    return any(outputs.get(item.id, item.output) != item.output for item in new.run or ())
+    ran = (item for item in new.run or () if item.output is not None or item.error)
+    return any(outputs.get(item.id, item.output) != item.output for item in ran)
 
 
 def _list(ids: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,19 +23,29 @@ from judgekit_core import (
 from judgekit_core.toolkit import (
     DEFAULT_CONFIG,
     PathLike,
+    Stages,
     amend_run,
+    check_replaceable,
     locate_run,
     run_blocking,
     traits_of,
 )
 from judgekit_stats.comparing.scores import Scores, read_scores
-from judgekit_stats.gates.policy import DEFAULT_BASELINE, HARNESS_OPTIONS, baseline_of
+from judgekit_stats.gates.outlook import is_foreseeable
+from judgekit_stats.gates.policy import (
+    DEFAULT_BASELINE,
+    HARNESS_OPTIONS,
+    baseline_of,
+    stored_rounds,
+)
+from judgekit_stats.gates.rechecks import CANDIDATE
 from judgekit_stats.gates.result import GateResult
 from judgekit_stats.workflow import baseline as baselines
 from judgekit_stats.workflow.anchoring import find_labels
-from judgekit_stats.workflow.changes import Changes, item_changes, warned, with_changes
-from judgekit_stats.workflow.rechecks import Rerun, baseline_repeats, gate_with_rechecks
+from judgekit_stats.workflow.changes import Changes, item_changes, noted, warned, with_changes
+from judgekit_stats.workflow.rechecks import Trial
 from judgekit_stats.workflow.regrade import changed_metrics, regrade
+from judgekit_stats.workflow.stored_tries import Saver
 from judgekit_stats.workflow.verdict import Rules, Sides
 
 
@@ -54,12 +65,15 @@ async def acheck(
 
     `save_baseline` makes this run the baseline, and `out` is where to save the run. The other
     options are `baseline`, `labels`, `metrics` and `registry`; the harness's `concurrency`,
-    `repeats`, `fresh`, `resume`, `max_calls` and `max_dollars`; and any key of `[gate]`.
+    `repeats`, `fresh`, `resume`, `max_calls` and `max_dollars`; and any key of `[gate]`, such as
+    `stop_early`.
     """
     plan = _plan(config, save_baseline, out, **options)
     async with plan.harness.session() as session:
-        run = await plan.harness.arun(plan.dataset, plan.system, out=out, session=session)
-        result = plan.saved(run) if save_baseline else await plan.gated(run, session)
+        session.store.open()
+        tries = range(plan.harness.repeats)
+        stages = await plan.harness.stages(plan.dataset, plan.system, session, tries, announce=True)
+        run, result = await (plan.saved if save_baseline else plan.gated)(stages)
         verdict = result.status if result.finished else "unfinished"
         amend_run(
             session.store, run, verdict=verdict, baseline=save_baseline and result.status != "fail"
@@ -102,6 +116,9 @@ class _Plan:
     baseline_system: System | None
     baseline_path: Path
     stored: Scores | None
+    out: PathLike | None
+    probes: bool
+    """Whether saving a baseline finds out for itself how many tries to store."""
 
     async def sides(self, new: Scores, session: Session) -> Sides | None:
         """The candidate with its baseline, which is regraded or run as needed. None without one."""
@@ -115,35 +132,65 @@ class _Plan:
         old = read_scores(run, "the baseline system")
         return Sides(self.rules, old, old, new, Changes())
 
-    async def gated(self, run: Run, session: Session) -> GateResult:
+    async def gated(self, stages: Stages) -> tuple[Run, GateResult]:
+        """The candidate's saved run, and the verdict on it."""
+        session, policy, notes = stages.session, self.rules.policy(), []
+        if policy.stop_early:
+            sides = await self.sides(read_scores(stages.run(), "the candidate"), session)
+            if sides and not (obstacle := _obstacle(sides)):
+                return await self._stopped(stages, sides)
+            notes = [f"Every item ran, because {obstacle if sides else 'there is no baseline'}."]
+        run = self.harness.record(await stages.whole(), session, self.out)
         new = read_scores(run, "the candidate")
         if not (sides := await self.sides(new, session)):
             note = (
                 "There is no baseline yet, so only floors apply. Save this run as one with "
                 "`judgekit check --save-baseline`."
             )
-            return _noted(self.rules.floors(new), note)
+            return run, noted(self.rules.floors(new), *notes, note)
+        trial = self._trial(sides, session)
+        result = await trial.rechecked()
+        if (kept := trial.kept(result, run)) is not run and run.path:
+            kept.save(run.path)
+        return kept, noted(sides.finish(_on(result, kept)), *notes)
 
-        def rerun(system: System | None) -> Rerun:
-            async def again(ids: Sequence[str], tries: range) -> Scores:
-                chosen = set(ids)
-                items = [example for example in self.dataset if example.id in chosen]
-                return read_scores(await self.harness.evaluate(items, system, session, tries), "")
+    async def _stopped(self, stages: Stages, sides: Sides) -> tuple[Run, GateResult]:
+        trial = self._trial(sides, stages.session)
+        result = await trial.stopped(stages)
+        run = self.harness.record(trial.kept(result, stages.run()), stages.session, self.out)
+        if not run.header.skipped:
+            result = noted(result, f"All {len(run):,} items ran: the verdict needed them.")
+        sides = attrs.evolve(sides, new=read_scores(run, "the candidate"))
+        return run, sides.finish(_on(result, run))
 
-            return again
+    def _trial(self, sides: Sides, session: Session) -> Trial:
+        rerun, live = partial(self._rerun, session), self.baseline_system is not None
+        return Trial(sides.comparable, sides.old, sides.new, rerun, live)
 
-        rules = sides.comparable
-        result = await gate_with_rechecks(
-            rules.compare(sides.old, new),
-            sides.old,
-            rules.policy(),
-            rerun(self.system),
-            rerun(self.baseline_system) if self.baseline_system else None,
-        )
-        return sides.finish(result)
+    async def _rerun(self, session: Session, side: int, ids: Sequence[str], tries: range) -> Run:
+        chosen, system = set(ids), (self.baseline_system, self.system)[side]
+        items = [example for example in self.dataset if example.id in chosen]
+        return await self.harness.evaluate(items, system, session, tries)
 
-    def saved(self, run: Run) -> GateResult:
-        new, old, path = read_scores(run, "the candidate"), self.stored, self.baseline_path
+    async def saved(self, stages: Stages) -> tuple[Run, GateResult]:
+        """The candidate's saved run, and the outcome of making it the baseline."""
+        session = stages.session
+        run = self.harness.record(await stages.whole(), session, self.out)
+        new, notes = read_scores(run, "the candidate"), []
+        if self.rules.policy().stop_early:
+            notes.append("Every item ran, because a baseline needs them all.")
+        if (result := self._fit_to_save(new)).status != "fail" and self.probes:
+            rerun = partial(self._rerun, session, CANDIDATE)
+            saver = Saver(rerun, self.harness.budget, lambda: session.cost)
+            extended, note = await saver.extended(new, self.stored)
+            if extended is not run:
+                result = self._fit_to_save(new := read_scores(extended, "the candidate"))
+            notes += filter(None, [note])
+        return run, noted(self._save(new, result), *notes)
+
+    def _fit_to_save(self, new: Scores) -> GateResult:
+        run = new.run
+        assert run
         result = self.rules.floors(new)
         if outages := run.columns.outages:
             reason = (
@@ -151,15 +198,16 @@ class _Plan:
                 "Run this again when the system is reachable."
             )
             reasons = [reason, *result.reasons]
-            result = attrs.evolve(result, status="fail", reasons=reasons, finished=False)
-        elif all(item.output is None for item in run):
-            reasons = ["No item got an output.", *result.reasons]
-            result = attrs.evolve(result, status="fail", reasons=reasons)
+            return attrs.evolve(result, status="fail", reasons=reasons, finished=False)
+        return result
+
+    def _save(self, new: Scores, result: GateResult) -> GateResult:
+        old, path = self.stored, self.baseline_path
         if result.status == "fail":
-            return _noted(result, f"The baseline is not saved: {path} is left as it was.")
+            return noted(result, f"The baseline is not saved: {path} is left as it was.")
         drops = self._accepted_drops(old, new) if old else []
         if not baselines.save_baseline(new, old, path, exact=bool(drops)):
-            return _noted(result, f"The baseline {path} already has these results, so it is kept.")
+            return noted(result, f"The baseline {path} already has these results, so it is kept.")
         note = f"Saved the baseline as {path}. Commit it."
         if self.config.baseline is None:
             folder, full = self.config.path.parent.resolve(), path.resolve()
@@ -169,9 +217,9 @@ class _Plan:
                 f'baseline = "{name}".'
             )
         if old is None:
-            return _noted(result, note)
+            return noted(result, note)
         result = warned(result, drops)
-        result = _noted(result, note, *baselines.replacements(old, new))
+        result = noted(result, note, *baselines.replacements(old, new))
         return with_changes(result, item_changes(old, new), old, old, new)
 
     def _accepted_drops(self, old: Scores, new: Scores) -> list[str]:
@@ -185,8 +233,21 @@ class _Plan:
         return []
 
 
-def _noted(result: GateResult, *notes: str) -> GateResult:
-    return attrs.evolve(result, notes=[*result.notes, *notes])
+def _obstacle(sides: Sides) -> str:
+    """What keeps a check from stopping early, or nothing."""
+    if not is_foreseeable(sides.rules.policy().gate):
+        return "only the built-in gates can stop early"
+    if sides.rules.labels:
+        return "people's labels of a comparison are drawn from all of its items"
+    if not sides.old.run:
+        return "the baseline is a table, not a run"
+    if sides.comparable is not sides.rules:
+        return "the baseline has no scores on a new metric"
+    return ""
+
+
+def _on(result: GateResult, run: Run) -> GateResult:
+    return attrs.evolve(result, comparison=attrs.evolve(result.comparison, candidate=run))
 
 
 def _plan(
@@ -219,13 +280,20 @@ def _plan(
     path = named or project.path.parent / DEFAULT_BASELINE
     if out and Path(out).resolve() == path.resolve() and (named or save):
         raise InputError(f"--out would replace the baseline {path}. Use --save-baseline alone.")
+    if out:
+        check_replaceable(out)
+    # With neither a baseline system nor --repeats, rechecks rest on the tries that are stored.
+    stores = save and not project.baseline_system and not overrides["repeats"]
     if not save:
         stored = baselines.load_baseline(named) if named else None
     elif {*names} != {*project.scored_metrics()}:
         raise InputError("a baseline needs every metric. Leave out --metric when you save one.")
     else:
         stored = baselines.baseline_to_replace(path)
-        if not project.baseline_system and not overrides["repeats"]:
-            harness = attrs.evolve(harness, repeats=baseline_repeats(policy, project.repeats))
+    if stores and policy.rechecks:
+        harness = attrs.evolve(harness, repeats=project.repeats * stored_rounds(policy.rechecks))
     systems = project.build_system(), project.build_system("baseline_system")
-    return _Plan(project, rules, harness, project.load_dataset(), *systems, path, stored)
+    probes = stores and policy.rechecks is None and systems[0] is not None
+    return _Plan(
+        project, rules, harness, project.load_dataset(), *systems, path, stored, out, probes
+    )

@@ -6,17 +6,15 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
-import attrs
-
 from judgekit_core import CannotFinish, Config, InputError, Registry, Run, load_config
 from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, Source, run_blocking
 from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.pairing import compare
-from judgekit_stats.comparing.scores import Scored, Scores, read_scores
+from judgekit_stats.comparing.scores import Scored, Scores, read_scores, refuse_partial
 from judgekit_stats.gates.result import GateResult
 from judgekit_stats.workflow.anchoring import find_labels
 from judgekit_stats.workflow.baseline import refuse_conflict
-from judgekit_stats.workflow.changes import Changes, item_changes
+from judgekit_stats.workflow.changes import Changes, item_changes, noted
 from judgekit_stats.workflow.regrade import changed_metrics, regrade
 from judgekit_stats.workflow.verdict import Rules, Sides
 
@@ -36,7 +34,7 @@ def gate_runs(baseline: Scored, candidate: Scored, **options: Any) -> GateResult
     note = f"Applied the [gate] settings of {config.path}."
     if absent := [name for name in config.scored_metrics() if name not in sides.rules.metrics]:
         note += f" Its metrics {', '.join(absent)} are not among those compared."
-    return attrs.evolve(result, notes=[*result.notes, note])
+    return noted(result, note)
 
 
 def compare_runs(baseline: Scored, candidate: Scored, **options: Any) -> Comparison:
@@ -59,11 +57,11 @@ def _sides(
     given = {key: settings.pop(key) for key in signature(compare).parameters if key in settings}
     if composites := given.pop("composites", None):
         settings["composites"] = composites
-    pairing = {key: value for key, value in given.items() if value}
+    pairing = {key: value for key, value in given.items() if value or value is False}
     found = _find_config(baseline, candidate) if config is True else config
     project = load_config(found, registry) if found else None
     stored, new = (
-        _read(baseline, "the baseline", columns),
+        refuse_partial(_read(baseline, "the baseline", columns), "a baseline"),
         _read(candidate, "the candidate", columns),
     )
     names = [metrics] if isinstance(metrics, str) else list(metrics)
@@ -82,7 +80,7 @@ def _sides(
         changes = item_changes(stored, new)
     marked = pairing.get("lower_is_better", ())
     lower = [
-        *(names if marked is True else [marked] if isinstance(marked, str) else marked),
+        *(names if marked is True else [marked] if isinstance(marked, str) else marked or ()),
         *(name for side in (old, new) for name, m in side.metrics.items() if m.lower_is_better),
     ]
     rules = Rules(project, registry, names, lower, settings, pairing, find_labels(labels, project))

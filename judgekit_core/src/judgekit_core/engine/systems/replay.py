@@ -31,7 +31,12 @@ class Replay:
 
     @classmethod
     def of(cls, run: Run) -> "Replay":
-        """Return a system that replays `run`."""
+        """Return a system that replays `run`, which must have run every item."""
+        if run.header.skipped:
+            raise InputError(
+                f"{run.path or 'the run'} stopped early, so {run.header.skipped:,} of its items "
+                "have no output to grade. Make a full run with `judgekit run`."
+            )
         return cls(run, {id: position for position, id in enumerate(run.columns.ids)})
 
     @property
