@@ -64,6 +64,8 @@ class PastRun:
         scores = {name: Score(*figure) for name, figure in overall(run, registry).items()}
         # Recorded outputs are part of the dataset, so its hash changes whenever they do.
         items = run.header.dataset_hash if run.header.system else digest(run.columns.ids)
+        if run.header.skipped:  # its scores are of a sample that no other run has
+            items = digest(items, run.header.id)
         return attrs.evolve(self, scores=scores, items_hash=items, format_version=HISTORY_FORMAT)
 
 
