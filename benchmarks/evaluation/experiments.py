@@ -61,8 +61,9 @@ at most 5%. The z-test is Welch's, on events, at 5% two-sided. The last column i
 
 **Arms that differ in shape.** The means are equal, and the treatment changes the variance or the
 skew. {TRIALS} tests a row, with 14 looks up to twice the size planned for a gain of 0.25 standard
-deviations. In the last column the metric is a guardrail that falls by exactly its margin. The last
-two rows are a known limit: the values that make the means equal are seldom seen at this size.
+deviations. In the last column the metric is a guardrail that falls by exactly its margin, on the
+same draws. The last two rows are a known limit: the values that make the means equal are seldom
+seen at this size.
 
 {table(["treatment", "false wins", "at a fixed horizon", "guardrail wrongly cleared"], unequal)}
 

@@ -114,10 +114,10 @@ def parse_time(value: Any) -> datetime | None:
     """A moment with its time zone (UTC when it names none), or None for an empty cell."""
     if isinstance(value, date) and value == value:
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-    elif _word(value) in _NOTHING:
+    elif len(text := str(value).strip()) < 10 and _word(value) in _NOTHING:
         return None
     else:
-        moment = _written_time(str(value).strip())
+        moment = _written_time(text)
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -16,8 +16,7 @@ Group = tuple[int | None, str | None, bool | None]
 """A row's week (None outside the period of interest), its slice, and its verdict."""
 
 TIME_COLUMNS = ("time", "timestamp", "created_at", "date")
-_WEEK_SECONDS = 7 * 86400
-_FIRST_MONDAY = 4 * 86400
+_FIRST_MONDAY = datetime(1970, 1, 5, tzinfo=UTC)
 
 
 @attrs.frozen
@@ -58,8 +57,7 @@ class Log:
         def week_of(cell: Any) -> int | None:
             if (time := parse_time(cell)) is None:
                 raise ValueError(f"`{time_column}` is empty. Give the time of the verdict.")
-            week = int((time.timestamp() - _FIRST_MONDAY) // _WEEK_SECONDS)
-            return week if in_period(time) else None
+            return (time - _FIRST_MONDAY).days // 7 if in_period(time) else None
 
         def group_of(week: int | None, slice_cell: Any, verdict_cell: Any) -> Group:
             name = None
@@ -130,4 +128,4 @@ def parse_moment(name: str, given: Moment) -> datetime | None:
 
 def monday(week: int) -> date:
     """The first day of a week. Weeks are numbered from 1970, and start on Monday in UTC."""
-    return date(1970, 1, 5) + timedelta(weeks=week)
+    return _FIRST_MONDAY.date() + timedelta(weeks=week)

@@ -1,6 +1,7 @@
 """Draws the production verdicts that people regrade."""
 
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,11 @@ SHOWN = ("slice", "cluster", "input", "expected", "context")
 _HASH = hashlib.blake2b(digest_size=6, person=b"drift")
 
 
-def _rank(id_: str) -> int:
-    """A hash of the id, under 2**48, so that the sample stays the same as the log grows."""
+def _rank(id_: str) -> bytes:
+    """A hash of the id alone, so that the sample stays the same as the log grows."""
     hashed = _HASH.copy()
     hashed.update(id_.encode(errors="replace"))
-    return int.from_bytes(hashed.digest())
+    return hashed.digest()
 
 
 @attrs.frozen
@@ -72,10 +73,11 @@ def draw_regrades(
         raise InputError(f"{out}: it exists, and may hold people's regrades. Choose another name.")
     start, end = parse_moment("since", since), parse_moment("until", until)
     judged = watched_metric(load_config(config, registry), metric)
-    log, cutoff = Log(production, judged.name, columns), rate * 2**48
+    log = Log(production, judged.name, columns)
+    highest = (math.ceil(rate * 2**48) - 1).to_bytes(6)
     counts, entries = log.scan(
         lambda time: (not start or time >= start) and (not end or time < end),
-        lambda id_: _rank(id_) < cutoff,
+        lambda id_: _rank(id_) <= highest,
     )
     total = sum(n for (week, _, passed), n in counts.items() if None not in (week, passed))
     drawn = {id_: e for id_, e in entries.items() if None not in (e.week, e.passed)}
