@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Iterator
 from importlib.resources import files
 
 import jinja2
@@ -23,9 +24,6 @@ def to_html(report: Section, max_items: int = MAX_ITEMS) -> str:
     style += (folder / "report.css").read_text("utf-8")
     script += (folder / "report.js").read_text("utf-8")
 
-    def items_json(block: Items) -> Markup:
-        return Markup(block_json(block, max_items, MAX_BYTES).replace("<", "\\u003c"))
-
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(lambda name: (folder / name).read_text("utf-8")),
         autoescape=True,
@@ -34,15 +32,21 @@ def to_html(report: Section, max_items: int = MAX_ITEMS) -> str:
         undefined=jinja2.StrictUndefined,
     )
     environment.globals["plots"] = plots
-    return environment.get_template("report.html").render(
+    page = environment.get_template("report.html").render(
         report=report,
         style=Markup(style),
         script=Markup(script),
         # The content security policy allows this script alone, in case any text is ever unescaped.
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         kind=_kind,
-        items_json=items_json,
     )
+    # The items are most of the page, so they bypass the template, whose macros would copy them.
+    before, _, after = page.encode(errors="replace").partition(b"</main>")
+    parts = [before, b"</main>\n"]
+    for block in _item_lists(report):
+        data = block_json(block, max_items, MAX_BYTES).replace(b"<", b"\\u003c")
+        parts += [b'<script type="application/json">', data, b"</script>"]
+    return b"".join([*parts, after]).decode()
 
 
 def to_notebook(report: Section) -> str:
@@ -54,3 +58,11 @@ def to_notebook(report: Section) -> str:
 
 def _kind(block: Block) -> str:
     return "Section" if isinstance(block, Section) else type(block).__name__
+
+
+def _item_lists(section: Section) -> Iterator[Items]:
+    for block in section.blocks:
+        if isinstance(block, Items):
+            yield block
+        elif isinstance(block, Section):
+            yield from _item_lists(block)

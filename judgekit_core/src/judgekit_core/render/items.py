@@ -21,7 +21,7 @@ from judgekit_core.scales import format_score, infer_scale, is_rate
 Data = dict[str, Any]
 Tags = Mapping[str, Status | None]
 
-_FIRST_TAGS = ("worse", "unscored", "better", "failed")
+_RANKS = {"worse": 0, "unscored": 1, "better": 2, "failed": 3}
 
 
 @attrs.frozen
@@ -123,26 +123,23 @@ def view_data(view: ItemView) -> Data:
     return _item(view, _Scores())
 
 
-def block_json(block: Items, max_items: int, max_bytes: int) -> str:
+def block_json(block: Items, max_items: int, max_bytes: int) -> bytes:
     """Return a block's items as JSON. Those that changed or failed come first, and so are kept."""
     scores, total = _Scores(block.lower_is_better, block.scales), 0
 
-    def views() -> Iterator[ItemView]:
+    def encoded() -> Iterator[tuple[int, int, bytes]]:
         nonlocal total
-        for row in block.rows():
-            total += 1
-            yield _of_pair(row, scores) if isinstance(row, Pair) else row
+        for total, row in enumerate(block.rows(), 1):
+            view = _of_pair(row, scores) if isinstance(row, Pair) else row
+            rank = min([_RANKS.get(tag, len(_RANKS)) for tag in view.tags] or [len(_RANKS)])
+            yield rank, total, encode(_item(view, scores))
 
     rows = []
-    for view in heapq.nsmallest(max_items, views(), key=_priority):
-        if len(row := encode(_item(view, scores))) <= max_bytes:
+    for _, _, row in heapq.nsmallest(max_items, encoded()):
+        if len(row) <= max_bytes:
             rows.append(row)
             max_bytes -= len(row)
-    return f'{{"total":{total},"rows":[{b",".join(rows).decode()}]}}'
-
-
-def _priority(view: ItemView) -> list[bool]:
-    return [tag not in view.tags for tag in _FIRST_TAGS]
+    return b'{"total":%d,"rows":[%b]}' % (total, b",".join(rows))
 
 
 def _fields_of(item: Item) -> Data:

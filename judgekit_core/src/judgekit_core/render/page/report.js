@@ -13,9 +13,9 @@ function textsIn(value, found = []) {
 }
 
 // Sets up one list. Returns its items by id, and a function that brings one into view.
-function browse(section) {
+function browse(section, position) {
   const part = (selector) => section.querySelector(selector);
-  const { rows, total } = JSON.parse(part("script").textContent);
+  const { rows, total } = JSON.parse(document.querySelectorAll("script[type]")[position].textContent);
   const [controls, pinned, list, more, search, slices] = [".controls", ".pinned", ".list", ".more", "input", "select"].map(part);
   const has = (row, tag) => tag === "all" || row.tags.some(([name]) => name === tag);
   const words = (row) => row.words ??= textsIn([row.id, row.slice, row.context,
