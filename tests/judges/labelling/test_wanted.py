@@ -64,11 +64,14 @@ def test_failures_come_from_a_run_that_has_more(
         assert judgekit_cli("run", "graded.toml", "--out", name).exit_code == 0
     label_truly(open_sitting(rater="ann"))
     wanted = card()["labels_wanted"]
-    ann = open_sitting(rater="ann", sources=["new.jsonl", "old.jsonl"] * given, wanted=given)
+    options = {"sources": ["new.jsonl", "old.jsonl"] * given, "wanted": given}
+    ann = open_sitting(rater="ann", **options)
     new = ann.items[100:]
     assert slices(new) == wanted
     # Random within the run: its passes are drawn too, or the catch rate would be biased.
     assert 0.25 < sum(item["output"] == "No idea." for item in new) / len(new) < 0.75
+    label_truly(ann, 105)
+    assert open_sitting(rater="ann", **options).items == ann.items
     label_truly(ann)
     assert card()["usable"]
 
@@ -82,3 +85,14 @@ def test_it_says_when_there_are_too_few_outputs_or_no_card(project, label_truly,
     sitting = open_sitting(rater="ann")
     assert len(sitting.items) > 20
     assert "Too few unlabelled outputs" in " ".join(sitting.notes)
+
+
+def test_a_sample_of_a_run_is_topped_up_from_that_run(project, draft_run, label_truly, card):
+    rows = project(300, project.config.replace("0.95", "1.0"))
+    draft_run()
+    Path("golden.jsonl").write_text("\n".join(json.dumps(r | {"output": "New."}) for r in rows))
+    label_truly(open_sitting(rater="ann", sources=["run.jsonl"], size=20))
+    wanted = card()["labels_wanted"]
+    new, outputs = open_sitting(rater="ann").items[20:], {r["id"]: r["output"] for r in rows}
+    assert len(new) == sum(wanted.values()) > 0
+    assert all(item["output"] == outputs[item["id"]] for item in new)

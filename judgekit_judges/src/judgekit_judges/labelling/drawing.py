@@ -93,7 +93,10 @@ def draw(
                 raise InputError(" ".join(said))
             said += [f"{ledger.path} also has the earlier labels."] * bool(copies)
             return _added(ledger, design, metric.name, old, [*copies, *new]), [*notes, *said]
-    if design.wanted:
+    if design.follows_card and any(row.get("drawn_from") == WANTED for row in old):
+        if design.wanted or old[0].get("drawn_from") == WANTED:
+            return rows, notes
+    elif design.wanted:
         raise InputError(
             f"no card of {metric.name!r} wants more labels in {ledger.path}. Run `judgekit "
             "calibrate` on that file first."
@@ -171,6 +174,7 @@ def _check_same(pool: Pool, old: Sequence[Row], design: Design, growing: bool) -
     if growing and system and system != pool.system:
         raise _OtherSample("the system has changed since its sample was drawn.")
     if design.sources:
+        old = [row for row in old if row.get("drawn_from") != WANTED]
         ids = [row["id"] for row in old if row["id"] in pool.strata]
         now = {example.id: as_row(example) for example in pool.fetch(ids)}
         for row in old:

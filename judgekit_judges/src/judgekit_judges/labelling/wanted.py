@@ -6,14 +6,14 @@ failures faster, but only those that it catches, which would inflate its catch r
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from statistics import fmean
 
 import attrs
 
-from judgekit_core import Example, Run, Store, load_run, runs
-from judgekit_core.toolkit import OVERALL, digest, slice_key
+from judgekit_core import Example, InputError, Store, load_run, runs
+from judgekit_core.toolkit import OVERALL, digest, is_run_file, slice_key
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.configured import JudgedMetric
 from judgekit_judges.calibration.holdout import is_final
@@ -59,7 +59,8 @@ def wanted_rows(
     labelled = metric.sample().items
     waiting = _waiting(rows, labelled)
     draw = _Draw(metric, {str(row["id"]) for row in rows}, {_content(metric, r) for r in rows})
-    pools, new, counts, short = _pools(metric, sources), [], [], []
+    pools = sorted(_pools(metric, sources), key=lambda pool: not draw.is_source(pool))
+    new, counts, short = [], [], []
     for name, wanted in card.labels_wanted.items():
         if (needed := wanted - sum(_is_in(slice_, name) for slice_ in waiting)) <= 0:
             continue
@@ -90,6 +91,12 @@ class _Draw:
     ids: set[str]
     contents: set[str]
 
+    def is_source(self, pool: Pool) -> bool:
+        """Whether the file's items have this pool's outputs. New ones should, for `estimate`."""
+        shared = [] if pool.system else pool.fetch([id_ for id_ in self.ids if id_ in pool.strata])
+        found = {_content(self.metric, as_row(example)) for example in shared}
+        return bool(found) and found <= self.contents
+
     def take(self, pool: Pool, slice_: str, count: int, is_main: bool) -> list[Row]:
         ids = [id_ for id_, (_, name) in pool.strata.items() if _is_in(name, slice_)]
         ids = shuffled(ids, len(ids), "draw", self.metric.config.seed)
@@ -114,21 +121,21 @@ class _Draw:
 
 
 def _pools(metric: JudgedMetric, sources: Sequence[Outputs]) -> list[Pool]:
-    """The given runs, or else the config's outputs, its baseline and its recent runs."""
-    config = metric.config
-    if metric.judge.kind.compares:
-        return [pool_of(metric, sources)]
+    """The given runs, or else the config's outputs, its recent runs and its baseline."""
+    config, pools = metric.config, []
+    config.build_system()  # a mistake in it must not pass for having no outputs
     if sources:
-        return [pool_of(metric, [source]) for source in sources]
+        groups = [sources] if metric.judge.kind.compares else [[source] for source in sources]
+        return [pool_of(metric, group) for group in groups]
     paths = [Path(past.path) for past in runs(config.store, RECENT_RUNS).runs]
     paths += [config.baseline] if config.baseline else []
-    others = [load_run(path) for path in dict.fromkeys(paths) if path.exists()]
-    usable = [run for run in others if run.header.dataset == config.dataset.name and _answers(run)]
-    return [pool_of(metric, []), *(pool_of(metric, [run]) for run in usable)]
-
-
-def _answers(run: Run) -> bool:
-    return any(item.output is not None for item in run)
+    others = [
+        load_run(path) for path in dict.fromkeys(paths) if path.exists() and is_run_file(path)
+    ]
+    for group in ([], *([run] for run in others if run.header.dataset == config.dataset.name)):
+        with suppress(InputError):  # it has no outputs, or no pairs
+            pools.append(pool_of(metric, group))
+    return pools
 
 
 def _is_in(slice_: str | None, name: str) -> bool:
