@@ -50,8 +50,12 @@ def secrets_in(variables: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 
 def secret_variables(environment: Mapping[str, str]) -> dict[str, str]:
-    """The variables that hold a credential."""
-    return {name: value for name, value in environment.items() if any(secrets_in([(name, value)]))}
+    """The variables that hold a credential, and those that say which server a key is for."""
+    return {
+        name: value
+        for name, value in environment.items()
+        if name.endswith(("_BASE_URL", "_API_BASE")) or any(secrets_in([(name, value)]))
+    }
 
 
 def _is_distinctive(secret: str) -> bool:

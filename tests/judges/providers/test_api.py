@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from judgekit_core import CannotFinish, InputError, identify
+from judgekit_judges import OpenAI
 from mock_provider import CUT, GARBAGE, HANG, MockProvider, Reply, Status, verdict
 
 KEY = "sk-planted-0123456789abcdef"
@@ -251,3 +252,22 @@ def test_a_cached_run_imports_no_sdk(api, mock, project, judgekit_cli):
     assert not {"openai", "anthropic", "aiohttp", "litellm", "pydantic", "genai_prices"} & set(
         modules
     )
+
+
+def test_a_key_that_the_system_loads_with_its_address_goes_to_no_other(
+    mock, monkeypatch, judgekit_cli, write_jsonl
+):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.setenv(name, "")  # so that it is removed after the test
+        monkeypatch.delenv(name)
+    monkeypatch.setattr(OpenAI, "home", mock.base_url("openai"))
+    loaded = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{mock.url}/gateway"}
+    Path("app.py").write_text(f"import os\nos.environ.update({loaded})\nanswer = str")
+    write_jsonl("golden.jsonl", [{"id": "a", "input": "Why?"}])
+    Path("judgekit.toml").write_text(
+        'dataset = "golden.jsonl"\n[system]\nuse = "python"\nfunction = "app:answer"\n'
+        '[metrics.m]\nuse = "pointwise"\nrubric = "relevance"\nmodel = "openai:m"\ndraft = true'
+    )
+    result = judgekit_cli("run")
+    assert (result.exit_code, mock.seen) == (2, [])
+    assert "OPENAI_BASE_URL changed" in result.stderr

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import attrs
 
-from judgekit_core import Session, TryAgain
+from judgekit_core import InputError, Session, TryAgain
 from judgekit_core.toolkit import Address, connection_errors, encode, expand_headers, open_client
 from judgekit_judges.providers.base import Body, ChatModel, Connection
 from judgekit_judges.providers.failures import ApiError
@@ -88,6 +88,12 @@ class ApiModel(ChatModel):
 
     @contextlib.asynccontextmanager
     async def open(self, session: Session) -> AsyncIterator[Connection]:
+        if not self.base_url and self.address != self._default_address():
+            # The key that came with the new address must not go to the old one.
+            raise InputError(
+                f"{self.provider.upper()}_BASE_URL changed after the model was set up, as when the "
+                "system loads it from `.env`. Export it before you run judgekit."
+            )
         headers = {"User-Agent": "judgekit", **self.api_headers()}
         if variable := self.key_variable():
             headers["Authorization"] = f"Bearer {self._key(variable, session)}"
