@@ -162,3 +162,13 @@ def test_resume_reuses_nothing_after_the_code_changed(project):
         run()
     project("answer = lambda question: 'broken'")
     assert run(resume=True).columns.scores["m"] == [0, 0, 0]
+
+
+def test_a_run_that_cannot_finish_says_how_to_keep_its_outputs(project, judgekit_cli):
+    project("import os, time\nanswer = lambda _: time.sleep(0.01) or os.urandom(4).hex()")
+    with Path("judgekit.toml").open("a") as config:
+        config.write('[metrics.j]\nuse = "pointwise"\nrubric = "relevance"\n')
+        config.write('model = "scripted"\ndraft = true')
+    stopped = judgekit_cli("run", "--max-calls", 2)
+    assert (stopped.exit_code, "add --resume" in stopped.stderr) == (3, True)
+    assert judgekit_cli("run", "--max-calls", 1, "--resume").exit_code == 0

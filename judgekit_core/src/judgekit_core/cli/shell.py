@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from judgekit_core.api.errors import InputError, JudgekitError
+from judgekit_core.api.errors import CannotFinish, InputError, JudgekitError
 from judgekit_core.plugins.registry import Registry
 
 INTERRUPTED = 130
@@ -35,17 +35,20 @@ class Shell(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             message = "\nInterrupted. Finished model calls are cached for the next run."
-            command = self.get_command(ctx, ctx.invoked_subcommand or "plugins")
-            if any(option.name == "resume" for option in command.params):
-                message += " To keep the system's finished outputs too, add --resume."
-            click.echo(message, err=True)
+            click.echo(message + self._how_to_resume(ctx), err=True)
             ctx.exit(INTERRUPTED)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except Exception as error:
             if os.environ.get("JUDGEKIT_TRACEBACK"):
                 raise
-            ctx.exit(_explain(error))
+            hint = self._how_to_resume(ctx) if isinstance(error, CannotFinish) else ""
+            ctx.exit(_explain(error, hint))
+
+    def _how_to_resume(self, ctx: click.Context) -> str:
+        command = self.get_command(ctx, ctx.invoked_subcommand or "plugins")
+        can_resume = any(option.name == "resume" for option in command.params)
+        return " To keep the system's finished outputs too, add --resume." if can_resume else ""
 
 
 def _registry(ctx: click.Context) -> Registry:
@@ -55,7 +58,7 @@ def _registry(ctx: click.Context) -> Registry:
     return registry
 
 
-def _explain(error: Exception) -> int:
+def _explain(error: Exception, hint: str) -> int:
     from judgekit_core.api.report import printable
     from judgekit_core.secrets import Redactor, describe
 
@@ -63,7 +66,7 @@ def _explain(error: Exception) -> int:
         message, code = str(error), error.exit_code
     else:  # Python's own exit code would be 1, which here means "blocked"
         message, code = f"{describe(error)}. Set JUDGEKIT_TRACEBACK=1 to see where.", 3
-    click.echo(f"Error: {printable(Redactor()(message))}", err=True)
+    click.echo(f"Error: {printable(Redactor()(message))}{hint}", err=True)
     return code
 
 

@@ -78,6 +78,7 @@ class Scripted:
             raise InputError("self_preference needs `own_style`, a pattern for its own outputs.")
 
     async def complete(self, request: Request, session: Session) -> Completion:
+        """The scripted reply to a request, which is the same every time."""
         sent = request.system + request.prompt
         dice = random.Random(digest(self.name, self.seed, request.sample, sent))
         text = GIBBERISH if dice.random() < self.gibberish else self._reply(request, dice)
