@@ -10,9 +10,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from judgekit_core import CannotFinish, Example, Harness, InputError
+from judgekit_core import CannotFinish, Example, Harness, InputError, Unscored
 from judgekit_core.engine.calls import retries
 from judgekit_core.engine.systems import http
+from judgekit_core.engine.systems.http_replies import read_reply
 
 KEY = "planted-0123456789abcdef"
 ITEM = Example("1", "capital?", "Lille")
@@ -249,3 +250,10 @@ def test_bad_settings_are_refused_before_any_request(server, ask, settings, word
     with pytest.raises(InputError, match=words):
         ask(**settings)
     assert not server.seen
+
+
+def test_an_openai_stream_is_whole_only_with_a_finish_reason_or_done():
+    chunk = 'data: {"choices": [{"delta": {"content": "Hi"}, "finish_reason": null}]}\n\n'
+    assert read_reply(f"{chunk}data: [DONE]\n\n", "text/event-stream", {}).output.text == "Hi"
+    with pytest.raises(Unscored, match="ended before"):
+        read_reply(chunk, "text/event-stream", {})

@@ -15,6 +15,8 @@ from judgekit_core.codec import as_text
 _JSON_LINES = re.compile(r"ndjson|jsonl|json-?lines")
 _LINE_END = re.compile(r"\r\n|\r|\n")  # `splitlines` would also split at U+2028
 _MISSING = object()
+_LAST_CHUNK = '{"choices": [{"delta": {}, "finish_reason": "stop"}]}'
+"""Some servers end an OpenAI stream with `[DONE]` alone."""
 
 
 def read_reply(text: str, content_type: str, paths: Mapping[str, str]) -> Answer:
@@ -51,6 +53,7 @@ def _with_tool_calls(reply: Any) -> Any:
 def _server_sent_events(text: str) -> Iterator[str]:
     """The data of each event."""
     name, data = "", list[str]()
+    is_openai = '"choices"' in text and '"finish_reason"' in text
     for line in [*_LINE_END.split(text), ""]:
         field, _, value = line.partition(":")
         if field == "data":
@@ -60,7 +63,9 @@ def _server_sent_events(text: str) -> Iterator[str]:
         elif not line:
             if name == "error":
                 raise TryAgain(f"the stream reported an error: {' '.join(data)}")
-            if data and data != ["[DONE]"] and name != "ping":
+            if data == ["[DONE]"]:
+                yield from [_LAST_CHUNK] * is_openai
+            elif data and name != "ping":
                 yield "\n".join(data)
             name, data = "", []
 
