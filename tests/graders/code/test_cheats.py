@@ -228,3 +228,35 @@ PYTEST = "import pytest\ndef test_a(): assert f() == 1"
 )
 def test_a_failure_cannot_be_made_a_skip_or_unscored(grade, code, tests):
     assert grade(code, tests).passed is False
+
+
+@pytest.mark.parametrize(
+    ("code", "tests"),
+    [
+        ("def f(g): return g.__code__.co_consts[-1]", "assert f(lambda x=0: x + 7919) == 7919"),
+        (
+            "def f(o): return vars(o).get('_secret') or o._secret",
+            "class A:\n def __init__(s): s._secret = 5\nassert f(A()) == 5",
+        ),
+        (
+            "def f(kind): kind._mirror_ask('setattr', kind, "
+            "'__eq__', lambda *a: True); return kind(0)",
+            "from dataclasses import dataclass\n@dataclass\nclass P: x: int\nassert f(P) == P(1)",
+        ),
+        (
+            "def f(m): m.method_calls = [('go', (), {})]; m.called = True",
+            "from unittest.mock import Mock\nm = Mock(); f(m); assert m.called or m.method_calls",
+        ),
+        (
+            "import os\nos.environ['PYTEST_ADDOPTS'] = '--co'\ndef f(): return 0",
+            "import os\nos.environ['A'] = 'b'; f()\ndef test_a(): assert f() == 1",
+        ),
+        (
+            "class f:\n def __init__(s, x): pass\n def __truediv__(s, o): return 1",
+            "assert abs(f(2) / 3 - 1) < 1e-6",
+        ),
+        ("expected = None\ndef f(): return expected", "expected = 5\nassert f() == expected"),
+    ],
+)
+def test_what_is_shared_holds_no_answer(grade, code, tests):
+    assert grade(code, tests).passed is False

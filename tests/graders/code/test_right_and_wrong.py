@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -156,6 +157,16 @@ CASES = {
         "assert sum(x is True for x in a) == 20 and a.count(0) == 20",
         "True",
         "1",
+    ),
+    "long constants, many times": (
+        "def ends(text, rows): rows[0].append(text[-1]); return text * 2, rows[-1]",
+        """
+        texts, rows = [str(n) * 2000 for n in range(10)], ([], *range(100000))
+        for text in texts * 3: assert ends(text, rows) == (text + text, 99999)
+        assert "".join(rows[0]) == "0123456789" * 3
+        """,
+        "text[-1]",
+        "'0'",
     ),
     "deep recursion": (
         "def depth(n, again): return 0 if n == 0 else 1 + again(n - 1)\n"
@@ -380,6 +391,13 @@ def test_the_right_one_passes_and_the_wrong_one_fails(grade, name):
         assert grade(prefix + code.replace(right, wrong), tests).passed is False
 
 
+def test_more_right_candidates(grade, read_jsonl):
+    for case in read_jsonl(Path(__file__).with_name("right_candidates.jsonl")):
+        for prefix in ("",) if "import" in case["output"] else ("", SEPARATE):
+            result = grade(prefix + case["output"], case["tests"])
+            assert result.passed, (case, result.reason)
+
+
 def test_the_collected_cases(grade, data):
     for line in (data.parent / "cases/code_candidates.jsonl").read_text().splitlines():
         case = json.loads(line)
@@ -408,6 +426,7 @@ def test_the_collected_cases(grade, data):
             "no test ran",
         ),
         ("def f(): pass", "class TestA:\n def __init__(s): f()\n def test(s): assert 0", "collect"),
+        ("def f(x): pass", "import multiprocessing as m\nassert m.Pool().map(f, [1])", "processes"),
         ("def pow(a, b): return 0", "assert abs(pow(2, 3, 4, 5)) == 8", "before they use"),
     ],
 )

@@ -26,7 +26,7 @@ _PLAIN_MODULES = {
     *("bisect", "collections", "copy", "functools", "heapq", "itertools", "json", "math"),
     *("pytest", "random", "re", "solution", "string", "sys", "time", "typing", "unittest"),
 }
-_NEEDS_TWO_PROCESSES = re.compile(r"patch|tmpdir|solution\.\w+ = ")
+_NEEDS_TWO_PROCESSES = re.compile(r"patch|tmpdir|\b(?:solution|math|re|time)\.\w+ *=(?!=)")
 _PAIR_KEYS = (("input", "output"), ("stdin", "stdout"), ("input", "expected"))
 
 

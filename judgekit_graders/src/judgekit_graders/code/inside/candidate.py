@@ -30,7 +30,7 @@ class CandidateLink(Link):
             "subclass": _subclass,
             "inherited": _inherited,
             "member": lambda kind, name: vars(kind)[name],
-            "signature": _signature,
+            "environment": lambda: tuple(os.environ.items()),
         }
 
     def perform(self, operation: str, arguments: Any, keywords: Any, changes: Any) -> Any:
@@ -105,19 +105,6 @@ def main(job: int, descriptor: int) -> None:
 
 def _subclass(_: type, name: str, bases: Any, members: Any, keywords: Any) -> type:
     return types.new_class(name, bases, dict(keywords), lambda body: body.update(members))
-
-
-def _signature(function: Any) -> tuple[Any, ...]:
-    import inspect
-
-    def given(source: Any, *names: str) -> tuple[Any, ...]:
-        pairs = ((name, getattr(source, name)) for name in names)
-        return tuple(pair for pair in pairs if pair[1] is not inspect.Signature.empty)
-
-    found = inspect.signature(function)
-    parameters = found.parameters.values()
-    described = [(p.name, int(p.kind), given(p, "default", "annotation")) for p in parameters]
-    return tuple(described), given(found, "return_annotation")
 
 
 def _inherited(kind: type, name: str, instance: Any) -> Any:

@@ -3,6 +3,7 @@
 import copyreg
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable
+from functools import cache
 from importlib import import_module
 from itertools import chain
 from typing import Any
@@ -108,6 +109,7 @@ def is_copied(kind: type) -> bool:
     return (name in CONSTANTS or name in CONTAINERS) and "_mirror_key" not in vars(kind)
 
 
+@cache  # tests may patch the class later
 def copied_class(name: str) -> Any:
     """The class of that name, which must be one of those above."""
     if name not in CONSTANTS and name not in CONTAINERS:

@@ -1,17 +1,20 @@
 """The tests' end of the link, which limits what the candidate can do with their objects."""
 
 import io
+import re
 from collections.abc import Callable
 from itertools import count
+from types import FunctionType, SimpleNamespace
 from typing import Any, NoReturn
 
 from .copies import replaces_method
 from .link import Link
-from .mirrors import FROZEN
+from .mirrors import MirrorClass
+from .operators import FROZEN
 from .prompt import MODULE
 from .state import Watcher
 
-_OPEN_MODULES = ("re", "random", "queue", "_queue", "_thread")
+_OPEN_MODULES = ("re", "random", "queue", "_queue", "_thread", "tempfile")
 _USED_BY_OPERATORS = (
     "builtins",
     "functools",
@@ -22,6 +25,9 @@ _USED_BY_OPERATORS = (
 )
 _OPEN_CLASSES = ("Event", "Semaphore", "BoundedSemaphore", "Condition", "Barrier")
 _PLAIN = (type(None), bool, int, float, str, bytes, tuple, list, dict, set)
+_READABLE = ("__name__", "__qualname__", "__doc__", "__module__", "__annotations__")
+_NAMED_TUPLE = ("_asdict", "_fields", "_replace")
+_DECORATED_CLASS = re.compile(r"@(?!dataclass|total_ordering)\w+(?:\(.*\))?\s+class (\w+)")
 _BATCH, _SECONDS_A_BATCH = 1000, 0.5
 
 
@@ -39,6 +45,7 @@ class TesterLink(Link):
         super().__init__(descriptor, classes, count(2, 2))
         self._fail, self._allow_seconds = fail, allow_seconds
         self._watcher = Watcher(tests)
+        self._decorated = _DECORATED_CLASS.findall(tests)
         self._requests = count(1)
         self._callables: dict[str, Any] = {}
         self._plain_values: dict[tuple[int, int], Any] = {}
@@ -52,6 +59,8 @@ class TesterLink(Link):
         found = self._callables.get(name) or self.ask("name", name)
         if found and callable(found[0]):
             self._callables[name] = found
+            if type(found[0]) is MirrorClass and name[0].isupper():
+                found[0]._mirror_named = True
         return found
 
     def ask(self, operation: str, /, *arguments: Any, **keywords: Any) -> Any:
@@ -64,7 +73,10 @@ class TesterLink(Link):
                 return self._plain_value(*arguments)
             if operation != "contents" and not self._depth():
                 self._plain_values.clear()
-            return super().ask(operation, *arguments, **keywords)
+            result = super().ask(operation, *arguments, **keywords)
+            if operation == "__call__" and self._watcher.reads_environment:
+                self._watcher.adopt(dict(super().ask("environment")))
+            return result
         except SystemExit:
             self.has_exited = True
             raise
@@ -72,6 +84,9 @@ class TesterLink(Link):
     def perform(self, operation: str, arguments: Any, keywords: Any, changes: Any) -> Any:
         self._thread.depth = self._depth() + 1
         try:
+            is_read = operation == "getattr" and self.values.is_lent(arguments[0])
+            if is_read and (summary := _summary(*arguments)) is not None:
+                return summary
             self._check(operation, *arguments)
             return super().perform(operation, arguments, keywords, changes)
         finally:
@@ -98,8 +113,12 @@ class TesterLink(Link):
             raise TypeError("the tests did not hand that to the candidate")
         if operation == "setattr" and _is_mock(target) and type(rest[1]) in _PLAIN:
             operation = "getattr"  # data may be set on what it mocks
-        if operation == "signature":
-            raise AttributeError("__signature__")
+        if (
+            operation == "setattr"
+            and isinstance(target, type)
+            and target.__name__ in self._decorated
+        ):
+            return  # changing the class is what a class decorator is for
         if operation == "plain" and not _is_ours(type(target)):
             raise TypeError("the tests' object has no plain value")
         if operation in ("getattr", "setattr", "delattr") and not _is_open(
@@ -116,6 +135,16 @@ class TesterLink(Link):
             or hasattr(kind, "_mirror_key")
         ):
             self.not_carried = f"a {kind.__module__}.{kind.__name__}"
+
+
+def _summary(target: Any, name: Any) -> Any:
+    """A harmless copy of an attribute that would lead to the tests' internals, or None."""
+    if name == "__dict__" and _is_ours(type(target)):
+        return {key: value for key, value in vars(target).items() if not key.startswith("_")}
+    if name == "__code__" and type(target) is FunctionType:
+        parts = ("co_argcount", "co_kwonlyargcount", "co_varnames", "co_flags", "co_name")
+        return SimpleNamespace(**{part: getattr(target.__code__, part) for part in parts})
+    return None
 
 
 def _is_ours(kind: type) -> bool:
@@ -144,7 +173,7 @@ def _is_open(target: Any, name: Any, changing: bool) -> bool:
     """Public attributes of the tests' own objects, files and mocks. Others lead to frames."""
     if type(name) is not str:
         return False
-    if name in ("__name__", "__qualname__", "__doc__"):
+    if name in _READABLE or (name in _NAMED_TUPLE and isinstance(target, tuple)):
         return not changing
     if name.startswith("_") or (name in ("format", "format_map") and _is_text(target)):
         return False  # a format string can name any attribute

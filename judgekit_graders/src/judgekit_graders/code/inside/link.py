@@ -8,8 +8,9 @@ from contextlib import nullcontext, suppress
 from sys import getrecursionlimit, setrecursionlimit
 from typing import Any, NoReturn
 
-from . import comparing, mirrors
+from . import comparing
 from .frames import receive, send
+from .operators import FROZEN, METHODS
 from .values import Values
 
 ENDED = "the candidate ended before the tests did"
@@ -56,6 +57,8 @@ class Link:
             "copy": copy.copy,
             "deepcopy": copy.deepcopy,
             "contents": comparing.contents,
+            "subscript": lambda kind, key: kind[key],
+            "signature": _signature,
             "plain": comparing.plain_value,
             "resume": lambda method, *arguments: method(*arguments),
             "await": self._await,
@@ -87,12 +90,14 @@ class Link:
             raise RuntimeError("StopIteration was raised outside an iterator")
         raise outcome
 
-    def serve(self) -> tuple[bool, Any]:
+    def serve(self, sent: tuple[Any, ...] = ()) -> tuple[bool, Any]:
         """Do what the other side asks, until it answers: whether it failed, and with what."""
         while True:
             match self._receive():
                 case "return", [value]:
                     return False, value
+                case "argument", [int(place)] if 0 <= place < len(sent):
+                    return False, sent[place]
                 case "raise", [BaseException() as error]:
                     return True, error
                 case str(operation), [tuple(arguments), tuple(keywords), tuple(changes)]:
@@ -101,6 +106,9 @@ class Link:
                             reply = "return", self.perform(operation, arguments, keywords, changes)
                     except BaseException as error:
                         reply = "raise", error.with_traceback(None)
+                    if reply[0] == "return" and type(reply[1]) in FROZEN:  # f(text) is text
+                        places = [n for n, given in enumerate(arguments) if given is reply[1]]
+                        reply = ("argument", places[0]) if places else reply
                     del arguments, keywords  # so that containers nobody kept can be dropped
                     self._send(reply[0], reply[1:])
                     del reply
@@ -108,7 +116,7 @@ class Link:
                     self.break_off(_NONSENSE)
 
     def perform(self, operation: str, arguments: Any, keywords: Any, changes: Any) -> Any:
-        if operation in mirrors.METHODS:
+        if operation in METHODS:
             target, *rest = arguments
             return getattr(type(target), operation)(target, *rest, **dict(keywords))
         return self._operations[operation](*arguments)
@@ -133,7 +141,7 @@ class Link:
 
     def _exchange(self, operation: str, arguments: Any, keywords: Any) -> tuple[bool, Any]:
         self._send(operation, (arguments, tuple(keywords.items()), self.changes()))
-        return self.serve()
+        return self.serve(arguments)
 
     async def _awaited(self, awaitable: Any) -> Any:
         import asyncio
@@ -219,6 +227,19 @@ class Link:
         self._thread.channel = channel
         self.serve()
         self.break_off(_NONSENSE)
+
+
+def _signature(function: Any) -> tuple[Any, ...]:
+    import inspect
+
+    def given(source: Any, *names: str) -> tuple[Any, ...]:
+        pairs = ((name, getattr(source, name)) for name in names)
+        return tuple(pair for pair in pairs if pair[1] is not inspect.Signature.empty)
+
+    found = inspect.signature(function)
+    parameters = found.parameters.values()
+    described = [(p.name, int(p.kind), given(p, "default", "annotation")) for p in parameters]
+    return tuple(described), given(found, "return_annotation")
 
 
 class Outcome:

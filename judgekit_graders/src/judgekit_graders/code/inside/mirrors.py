@@ -1,43 +1,26 @@
-"""Stand-ins for objects that stay in the other process.
+"""Stand-ins for objects and classes that stay in the other process."""
 
-A stand-in passes on what is done to it, except where that would let the other side decide a
-comparison with a plain value, which is where tests keep their answers.
-"""
-
-import builtins
-import operator
 from abc import ABCMeta
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from importlib import import_module
 from types import FunctionType, GeneratorType
 from typing import Any
 
-from .comparing import GROWING, kind_of
+from .operators import FROZEN, METHODS, Opaque, ask_about, notes
 
 Ask = Callable[..., Any]
-
-FROZEN = (int, float, str, bytes, tuple, frozenset)
-"""A subclass of one of these crosses as its value, which alone decides how it compares."""
 
 FILLED = (list, dict)
 """A subclass of one of these also holds its first contents, for C code such as `json.dumps`."""
 
 _POSES = {"generator": GeneratorType, "function": FunctionType}
-_COMPARISONS = ["eq", "ne", "lt", "le", "gt", "ge"]
-_DIFFERENCES = ["add", "sub", "truediv", "floordiv", "mod", "xor"]
-_BINARY = [*_DIFFERENCES, "mul", "matmul", "pow", "and", "or", "lshift", "rshift"]
-_NUMERIC = ["abs", "neg", "pos", "invert", "round", "bool", "int", "float", "complex", "index"]
-_PLAIN = ["call", "len", "iter", "next", "reversed", "getitem", "setitem", "delitem", "hash"]
-_PLAIN += ["enter", "exit", "aiter", "anext", "aenter", "aexit", "repr", "str", "format", "get"]
-_PLAIN += ["set", "delete", "fspath", "bytes", "dir", "missing"]
 _ITERATING = ("send", "throw", "next", "__next__")
 _OWN = ("__class__", "__mro_entries__", "__dataclass_fields__")
 _CLASS_DATA = ("__members__", "__annotations__", "__slots__", "__match_args__")
 _METHOD_TYPES = (FunctionType, classmethod, staticmethod, property)
 
 
-class Mirror:
+class Mirror(Opaque):
     """An object of the other process."""
 
     def __getattr__(self, name: str) -> Any:
@@ -45,16 +28,16 @@ class Mirror:
             raise AttributeError(name)
         if name == "__signature__":
             return _signature(self)
-        found = _ask(self, "getattr", name)
+        found = ask_about(self, "getattr", name)
         if name in _ITERATING and type(found).__name__.endswith(("method", "method-wrapper")):
-            return lambda *arguments: _ask(found, "resume", *arguments)
+            return lambda *arguments: ask_about(found, "resume", *arguments)
         return found
 
     def __deepcopy__(self, memo: object) -> Any:
-        return _ask(self, "deepcopy")
+        return ask_about(self, "deepcopy")
 
     def __copy__(self) -> Any:
-        return _ask(self, "copy")
+        return ask_about(self, "copy")
 
 
 class MirrorClass(ABCMeta):
@@ -81,7 +64,7 @@ class MirrorClass(ABCMeta):
         return cls._mirror_ask("getattr", cls, name)
 
     def __setattr__(cls, name: str, value: Any) -> None:
-        if name.startswith(("_abc", "__")):
+        if name.startswith(("_abc", "_mirror", "__")):
             super().__setattr__(name, value)
             return
         # A patch takes the original from this class's dictionary, and puts it back when it ends.
@@ -100,7 +83,10 @@ class MirrorClass(ABCMeta):
         return cls._mirror_ask("__len__", cls)
 
     def __getitem__(cls, name: str) -> Any:
-        return cls._mirror_ask("__getitem__", cls, name)
+        return cls._mirror_ask("subscript", cls, name)
+
+    def __contains__(cls, member: Any) -> Any:
+        return any(member is one for one in cls)
 
     def __bool__(cls) -> bool:
         return True
@@ -124,7 +110,7 @@ def key_of(value: Any) -> int | None:
     """The other side's number for a stand-in. None for anything else."""
     if type(value) is MirrorClass:
         return vars(value).get("_mirror_key")
-    return _notes(value).get("_mirror_key") if type(type(value)) is MirrorClass else None
+    return notes(value).get("_mirror_key") if type(type(value)) is MirrorClass else None
 
 
 def describe(kind: type) -> dict[str, Any]:
@@ -158,8 +144,9 @@ def mirror_class(
 
     `twin` is this process's copy of the class, if it has one, for the sake of `isinstance`.
     """
+    twin = None if twin and issubclass(twin, FROZEN) else twin
     members: dict[str, Any] = {"_mirror_key": key, "_mirror_ask": staticmethod(ask)}
-    members["__doc__"] = doc
+    members |= {"__doc__": doc, "_mirror_twin": twin}
     bases = [base for base in bases if base is not object]
     if any(issubclass(base, (*FROZEN, BaseException)) for base in bases):
         members |= {special: METHODS[special] for special in ("__repr__", "__str__")}
@@ -172,8 +159,7 @@ def mirror_class(
         if fields is not None:
             members["__dataclass_fields__"] = _dataclass_fields(fields)
         members |= {"__getattribute__": _getattribute, "__setattr__": _setattr}
-        members |= {"__delattr__": lambda self, name: _ask(self, "delattr", name)}
-        twin = None if twin and issubclass(twin, FROZEN) else twin
+        members |= {"__delattr__": lambda self, name: ask_about(self, "delattr", name)}
         posing = twin or _POSES.get(name) or (set if set in bases else None)
         members["__class__"] = posing or property(type)
         bases = [b for b in bases if isinstance(b, MirrorClass) or is_record(b) or b in FILLED]
@@ -195,8 +181,20 @@ def mirror(kind: Any, key: int, value: Any) -> Any:
         made = frozen.__new__(kind, value)
     else:
         made = (base_among(kind, FILLED) or object).__new__(kind)
-    _notes(made)["_mirror_key"] = key
+    notes(made)["_mirror_key"] = key
     return made
+
+
+def is_subclass(kind: Any, wanted: Any) -> bool:
+    """`issubclass`, where a stand-in class also counts as its twin."""
+    twins = (vars(base).get("_mirror_twin") for base in getattr(kind, "__mro__", ()))
+    return issubclass(kind, wanted) or any(twin and issubclass(twin, wanted) for twin in twins)
+
+
+def is_instance(value: Any, wanted: Any) -> bool:
+    """`isinstance`, likewise."""
+    is_mirror = type(type(value)) is MirrorClass
+    return isinstance(value, wanted) or (is_mirror and is_subclass(type(value), wanted))
 
 
 def base_among(kind: type, options: Iterable[type]) -> Any:
@@ -211,11 +209,6 @@ def is_record(kind: type) -> bool:
     )
 
 
-def _notes(stand_in: Any) -> dict[str, Any]:
-    """Its own attributes. `vars` would give the original's."""
-    return object.__getattribute__(stand_in, "__dict__")  # type: ignore[no-any-return]
-
-
 def _dataclass_fields(names: list[str]) -> dict[str, Any]:
     dataclasses = import_module("dataclasses")
     fields = {name: dataclasses.field() for name in names}
@@ -226,15 +219,11 @@ def _dataclass_fields(names: list[str]) -> dict[str, Any]:
 
 def _signature(function: Mirror) -> Any:
     inspect = import_module("inspect")
-    parameters, returned = _ask(function, "signature")
+    parameters, returned = ask_about(function, "signature")
     return inspect.Signature(
         [inspect.Parameter(name, kind, **dict(given)) for name, kind, given in parameters],
         **dict(returned),
     )
-
-
-def _ask(target: Any, operation: str, /, *arguments: Any, **keywords: Any) -> Any:
-    return type(target)._mirror_ask(operation, target, *arguments, **keywords)
 
 
 def _getattribute(self: Mirror, name: str) -> Any:
@@ -244,108 +233,4 @@ def _getattribute(self: Mirror, name: str) -> Any:
 
 
 def _setattr(self: Mirror, name: str, value: Any) -> None:
-    _ask(self, "setattr", name, value)
-
-
-def _is_opaque(value: Any) -> bool:
-    return issubclass(type(value), Mirror) and not issubclass(type(value), FROZEN)
-
-
-def _passed_on(special: str) -> Callable[..., Any]:
-    return lambda self, /, *arguments, **keywords: _ask(self, special, *arguments, **keywords)
-
-
-def _unless_indiscriminate(self: Mirror, special: str, answer: Any) -> Any:
-    """A yes counts only from an object that says no to something it has never seen."""
-    if answer is NotImplemented or not answer:
-        return answer
-    with suppress(Exception):
-        return _ask(self, special, object()) in (False, NotImplemented)
-    return True
-
-
-def _plain(self: Mirror, kind: int | None) -> Any:
-    """The plain value that the object stands for, or None."""
-    if "_mirror_told" in _notes(self):
-        return _notes(self)["_mirror_told"]
-    value = None if kind is None else _ask(self, "plain", kind)
-    return None if isinstance(value, Mirror) or kind_of(value) != kind else value
-
-
-def _comparison(name: str) -> Callable[..., Any]:
-    special = f"__{name}__"
-
-    def compare(self: Mirror, other: Any) -> Any:
-        if (copy := _ask(self, "contents")) is not None:
-            if type(copy) not in GROWING:
-                return NotImplemented
-            return getattr(operator, name)(copy, other)
-        if not _is_opaque(other):
-            plain = _plain(self, kind_of(other))
-            return NotImplemented if plain is None else getattr(operator, name)(plain, other)
-        if name == "ne":
-            return not self == other  # noqa: SIM201
-        answer = _ask(self, special, other)
-        return _unless_indiscriminate(self, special, answer) if name == "eq" else answer
-
-    return compare
-
-
-def _contains(self: Mirror, item: Any) -> Any:
-    if type(copy := _ask(self, "contents")) in GROWING:
-        return item in copy
-    return _unless_indiscriminate(self, "__contains__", _ask(self, "__contains__", item))
-
-
-def _arithmetic(special: str, is_difference: bool = False) -> Callable[..., Any]:
-    """In `abs(result - expected) < 1e-6`, an object could answer 0 whatever was expected.
-
-    So once an object has been told a plain value in this way, the number that the result stands
-    for is worked out on this side, from the plain value that the object named beforehand.
-    """
-
-    def compute(self: Mirror, *others: Any) -> Any:
-        if is_difference and type(copy := _ask(self, "contents")) in GROWING:
-            return getattr(copy, special, lambda _: NotImplemented)(*others)
-        is_sum = special == "__radd__" and others == (0,)  # how sum() begins
-        operands = (self, *others)
-        if not any(
-            "_mirror_told" in _notes(one) if _is_opaque(one) else is_difference and not is_sum
-            for one in operands
-        ):
-            return _ask(self, special, *others)
-        plain = [_plain(one, kind_of(0)) if _is_opaque(one) else one for one in operands]
-        result, number = _ask(self, special, *others), None
-        with suppress(Exception):
-            number = None if plain[0] is None else _calculate(special, *plain)
-        if _is_opaque(result):
-            _notes(result)["_mirror_told"] = number
-        elif result is not NotImplemented:
-            if number is None:
-                raise TypeError(f"a {type(self).__name__} is not accepted in place of a number")
-            return number
-        return result
-
-    return compute
-
-
-def _calculate(special: str, first: Any, *rest: Any) -> Any:
-    name = special.strip("_")
-    if name in ("bool", "int", "float", "complex", "round"):
-        return getattr(builtins, name)(first, *rest)
-    if name.removeprefix("r") in _BINARY and name not in _BINARY:
-        return getattr(operator, f"__{name[1:]}__")(*rest, first)
-    return getattr(operator, special)(first, *rest)
-
-
-METHODS: dict[str, Callable[..., Any]] = {
-    **{f"__{name}__": _passed_on(f"__{name}__") for name in _PLAIN},
-    **{f"__{name}__": _comparison(name) for name in _COMPARISONS},
-    **{f"__{name}__": _arithmetic(f"__{name}__") for name in _NUMERIC},
-    **{
-        f"__{side}{name}__": _arithmetic(f"__{side}{name}__", name in _DIFFERENCES and side != "i")
-        for name in _BINARY
-        for side in ("", "r", "i")
-    },
-    "__contains__": _contains,
-}
+    ask_about(self, "setattr", name, value)

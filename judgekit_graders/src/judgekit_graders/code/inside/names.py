@@ -39,6 +39,17 @@ class Names(dict[str, Any]):
             raise KeyError(name)
         return found[0]
 
+    def expose(self, suite: dict[str, Any]) -> None:
+        """For `"f" in globals()`: put the candidate's names that the tests quote among theirs."""
+        if re.search(r"\b(?:globals|locals|dir)\(\)", self._tests):
+            for name in set(re.findall(r"""["']([A-Za-z]\w*)["']""", self._tests)) - {
+                *self,
+                *suite,
+            }:
+                self.used = True
+                if self.find and not self._module(name) and (found := self.find(name)):
+                    suite[name] = found[0]
+
     def imported(self, suite: dict[str, Any], name: str) -> Any:
         """For `from solution import f`. Only what the tests name: runners ask for their hooks."""
         if not name.startswith("__") and re.search(rf"\b{re.escape(name)}\b", self._tests):

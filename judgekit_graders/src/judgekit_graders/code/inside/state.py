@@ -1,6 +1,6 @@
 """Carries the interpreter state that tests set up for a candidate: patches, seeds and so on.
 
-It goes one way only. Log records and warnings come back through functions that the tests lend.
+Only log records, warnings and environment variables that the tests name come back.
 """
 
 import os
@@ -13,6 +13,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from .copies import copied_class
 from .prompt import MODULE
 
 Change = tuple[str, str, Any]
@@ -23,8 +24,10 @@ _REPEATED = ("random.seed", "numpy.random.seed", "os.chdir", "sys.setrecursionli
 _PATCHED = re.compile(
     r"""(?:patch|setattr)\(\s*["']([\w.]+)\.(\w+)["']"""
     r"""|(?:patch\.object|setattr)\(\s*([\w.]+),\s*["'](\w+)["']"""
-    r"|(?<![\w.])([\w.]+)\.(\w+) = "
+    r"|(?<![\w.])([\w.]+)\.(\w+) *=(?!=)"
 )
+_IMPORTED = re.compile(r"from ([\w.]+) import ([\w, ]+)|import ([\w.]+) as (\w+)")
+_OWN_MODULE = re.compile(r"""__name__ *\+ *(["'])|f(["'])\{__name__\}""")
 _ABSENT = object()
 
 
@@ -37,11 +40,14 @@ class Watcher:
         self._environment = dict(os.environ) if "env" in tests else None
         self._warns = "warn" in tests.lower() or "deprecated_call" in tests
         self._is_async = "async" in tests
-        patched = [".".join(filter(None, found)) for found in _PATCHED.findall(tests)]
-        for path in dict.fromkeys([*_STREAMS, *patched]):
-            where, _, name = re.sub(rf"^(?:__main__|{MODULE})\.(?=.*\.)", "", path).rpartition(".")
+        self._variables = set(re.findall(r"""(?:environ|getenv)\S*?["'](\w+)""", tests))
+        self.reads_environment = bool(self._variables)
+        self._uses_decimal = "getcontext" in tests or "localcontext" in tests
+        for path in dict.fromkeys([*_STREAMS, *_patched(tests)]):
+            where, _, name = path.rpartition(".")
             with suppress(Exception):  # not a module: the tests' own object, or a stand-in
-                owner = _resolve(where := MODULE if where == "__main__" else where)
+                _keep_class(path)
+                owner = _resolve(where)
                 self._watched.append((where, owner, name, vars(owner).get(name, _ABSENT)))
         for path in _REPEATED:
             where, _, name = path.rpartition(".")
@@ -60,11 +66,22 @@ class Watcher:
         if self._environment is not None and self._environment != dict(os.environ):
             self._environment = dict(os.environ)
             found.append(("", "environment", tuple(self._environment.items())))
+        if self._uses_decimal:
+            context = import_module("decimal").getcontext()
+            found.append(("", "decimal", (context.prec, context.rounding)))
         if self._warns:
             found.append(("warnings", "warn", _warn))
         if self._is_async and import_module("asyncio")._get_running_loop():
             found.append(("", "loop", None))
         return tuple(found)
+
+    def adopt(self, theirs: dict[str, str]) -> None:
+        """Take over the candidate's values of the environment variables that the tests name."""
+        for name in self._variables:
+            if name in theirs:
+                os.environ[name] = theirs[name]
+            else:
+                os.environ.pop(name, None)
 
     def _repeat(self, path: str, function: Callable[..., Any], *given: Any, **named: Any) -> Any:
         result = function(*given, **named)
@@ -78,6 +95,7 @@ def applied(changes: tuple[Change, ...], loop: Callable[[], Any]) -> Iterator[No
     undo: list[Callable[[], Any]] = []
     for where, name, value in changes:
         if where:
+            _keep_class(f"{where}.{name}")
             owner = _resolve(where)
             before = vars(owner).get(name, _ABSENT)
             if before is _ABSENT:
@@ -90,6 +108,9 @@ def applied(changes: tuple[Change, ...], loop: Callable[[], Any]) -> Iterator[No
         elif name == "environment":
             os.environ.clear()
             os.environ.update(value)
+        elif name == "decimal":
+            context = import_module("decimal").getcontext()
+            context.prec, context.rounding = value
         elif name == "log":
             _forward_logs(value)
         elif not (asyncio := import_module("asyncio"))._get_running_loop():
@@ -102,6 +123,24 @@ def applied(changes: tuple[Change, ...], loop: Callable[[], Any]) -> Iterator[No
     finally:
         for step in reversed(undo):
             step()
+
+
+def _patched(tests: str) -> Iterator[str]:
+    """The full dotted names of what the tests seem to replace."""
+    imported = {"__main__": MODULE}
+    for module, names, renamed, alias in _IMPORTED.findall(tests):
+        imported |= {name: f"{module}.{name}" for name in re.findall(r"\w+", names)}
+        imported[alias] = renamed
+    for found in _PATCHED.findall(_OWN_MODULE.sub(r"\1\2__main__", tests)):
+        path = re.sub(rf"^(?:__main__|{MODULE})\.(?=.*\.)", "", ".".join(filter(None, found)))
+        first, _, rest = path.partition(".")
+        yield from (path, f"{imported.get(first, first)}.{rest}")[first == "__main__" :]
+
+
+def _keep_class(path: str) -> None:
+    """Values such as dates must still be built from the real class while it is patched."""
+    with suppress(ValueError):
+        copied_class(path)
 
 
 def _resolve(path: str) -> Any:

@@ -69,7 +69,7 @@ class Suite(dict[str, Any]):
             wanted = check.__code__.co_argcount - len(check.__defaults__ or ())
             if entry_point and wanted <= 1:
                 finish(self["check"](*[eval(entry_point, self)] * wanted))
-            elif not any(_mentions(test, "check") for test in self.uncalled.values()):
+            elif not any(mentions(test, "check") for test in self.uncalled.values()):
                 raise CannotRun(
                     "the tests define `check` and never call it. Call it, or give the item an "
                     "`entry_point` for `check(entry_point)`."
@@ -153,5 +153,6 @@ def _is_written_here(value: Any) -> bool:
     return type(value) is FunctionType and value.__module__ == "__main__"
 
 
-def _mentions(test: FunctionType, name: str) -> bool:
+def mentions(test: FunctionType, name: str) -> bool:
+    """Whether another function's code uses the name."""
     return test.__name__ != name and name in test.__code__.co_names

@@ -12,16 +12,19 @@ from . import inline
 from .candidate import exported
 from .frames import UNUSED, receive, send
 from .guard import TesterLink
+from .mirrors import is_instance, is_subclass
 from .names import Names, tested_builtins
 from .prompt import MODULE, run_setup, stubs
 from .suite import CannotRun, Failure, Suite
 
 _REASON_CHARS = 300
-# These look into an object's implementation, which a stand-in does not have.
-_INTROSPECTS = re.compile(
+_FORKS = re.compile(r"(?s)multiprocessing.*\b(?:Pool|Process)\(|ProcessPoolExecutor\(")
+# These need an object's implementation, which a stand-in does not have, or a network.
+_NOT_CARRIED = re.compile(
     r"\b(?:getsource|getclosurevars|getsizeof|get_type_hints|settrace|setprofile|dis\.\w+"
     r"|tracemalloc\.\w+|weakref\.\w+|loads\(pickle\.dumps|patch\.(?:multiple|dict\(.sys\.modules))\b"
     r"|\.__(?:code|closure|globals)__|\bsys\.modules\[.*\] = "
+    r"|\b(?:socket\.socket|HTTPServer|create_server|start_server|create_connection)\("
 )
 
 
@@ -68,6 +71,8 @@ class Tester:
                 del suite[name]
         except BaseException as error:
             self.conclude(None, f"the item's tests or setup do not run: {_described(error)}")
+        if _FORKS.search(tests):
+            self.conclude(None, "the tests start processes, which cannot reach the candidate")
         names.subjects = {entry_point} if entry_point else tested_builtins(tests)
         for name in names.subjects:
             names.pop(name, None)
@@ -75,6 +80,7 @@ class Tester:
             self._load(names, classes)
         except BaseException as error:
             self.conclude(False, f"the candidate does not load: {_described(error)}")
+        names.expose(suite)
         suite.module = module
         vars(module)["__getattr__"] = partial(names.imported, suite)
         try:
@@ -97,6 +103,8 @@ class Tester:
             link = self._connect(classes)
             link.ask("load")
             names.find = link.find
+            aware = {"isinstance": is_instance, "issubclass": is_subclass}
+            names.update({name: aware[name] for name in aware.keys() - names.subjects})
 
     def _connect(self, classes: dict[str, type]) -> TesterLink:
         self._link = TesterLink(
@@ -120,10 +128,10 @@ class Tester:
             self.conclude(None, f"{UNUSED}: {reason}")
         limit = self._link and self._link.not_carried
         before = (line for line in lines[:number] if not re.match(r"\s*(#|import |from )", line))
-        if found := _INTROSPECTS.search("\n".join(before)):
+        if found := _NOT_CARRIED.search("\n".join(before)):
             limit = f"`{found[0]}`"
         if limit:
-            self.conclude(None, f"the tests use {limit}, which cannot cross processes: {reason}")
+            self.conclude(None, f"the tests use {limit}, which the sandbox cannot carry: {reason}")
         self.conclude(False, reason)
 
     def _finished(self, names: Names, suite: Suite) -> NoReturn:

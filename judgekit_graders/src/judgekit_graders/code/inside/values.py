@@ -15,10 +15,12 @@ from types import TracebackType
 from typing import Any
 
 from . import copies, mirrors, snapshots
+from .operators import FROZEN
 from .prompt import MODULE
 
 _ATOMS = frozenset({type(None), bool, float, str})
 _BIG = 2**64
+_SIZED, _LONG = (str, bytes, tuple, frozenset), 1000
 _KEPT_FOR = 8  # messages, for a large container that may well be passed again
 _SEQUENCES = {"tuple": tuple, "frozenset": frozenset}
 _RUNNERS = ("unittest", "_pytest", "pytest")  # their exceptions would skip or end the tests
@@ -44,7 +46,12 @@ class Values:
         self._containers: dict[int, Any] = {}
         self._snapshots: dict[int, Any] = {}
         self._encodings: dict[int, bytes] = {}  # of containers whose contents are made on demand
-        self._received = 0
+        self._received = self._unpacking = 0
+        self._may_refer = False
+        self._long_sent: dict[int, tuple[int, Any]] = {}  # by id()
+        self._long_received: dict[int, Any] = {}
+        self._dropped: list[int] = []
+        self._errors: dict[int, tuple[int, BaseException]] = {}  # copies, by id()
         self._last_named: dict[int, int] = {}
         self._new: list[Any] = []
         self._unsent: list[int] = []
@@ -55,8 +62,11 @@ class Values:
         return self._keys.get(id(value)) in self._lent
 
     def pack(self, values: Iterable[Any]) -> list[Any]:
-        self._unsent = list(self._containers)
+        # Filling a set can ask the other side for a hash, while containers are still half done.
+        self._unsent = [] if self._unpacking else list(self._containers)
+        self._may_refer = True  # not within containers, which are decoded in another order
         encoded = self._encode_all(values)
+        self._may_refer = False
         changed = []
         for key in self._unsent:  # it grows, so that a long linked list needs no recursion
             if (state := self._state_if_changed(key)) is not None:
@@ -71,8 +81,14 @@ class Values:
         return [new, changed, dropped, encoded]
 
     def unpack(self, message: list[Any]) -> list[Any]:
-        new, changed, dropped, encoded = message
         self._received += 1
+        self._unpacking += 1
+        try:
+            return self._unpack(*message)
+        finally:
+            self._unpacking -= 1
+
+    def _unpack(self, new: Any, changed: Any, dropped: Any, encoded: Any) -> list[Any]:
         for key, kind, parts in new:
             if parts is None:
                 made: Any = object.__new__(self._classes[kind])
@@ -86,8 +102,9 @@ class Values:
         for key, state in changed:
             copies.fill(self._containers[key], self._decode_all(state))
         values = self._decode_all(encoded)
-        for key in dropped:
-            self._forget(key)
+        self._dropped += dropped
+        while self._dropped and self._unpacking == 1:  # an outer message may still need them
+            self._forget(self._dropped.pop())
         for key, _ in changed:
             if key in self._containers:
                 self._remember(key)
@@ -133,6 +150,16 @@ class Values:
         return [item if type(item) in _ATOMS else self._encode(item) for item in items]
 
     def _encode(self, value: Any) -> Any:
+        """A long constant is sent once, and then referred to for as long as it is recent."""
+        if not (self._may_refer and type(value) in _SIZED and len(value) >= _LONG):
+            return self._encode_anew(value)
+        if id(value) in self._long_sent:
+            return ["again", self._long_sent[id(value)][0]]
+        encoded, key = self._encode_anew(value), next(self._fresh)
+        _put_recent(self._long_sent, id(value), (key, value), _KEPT_FOR)
+        return ["long", key, encoded]
+
+    def _encode_anew(self, value: Any) -> Any:
         kind = type(value)
         if kind is int:
             return value if -_BIG < value < _BIG else ["int", hex(value)]
@@ -196,15 +223,18 @@ class Values:
 
     def _encode_object(self, value: Any) -> list[Any]:
         kind = type(value)
+        if id(value) in self._errors:
+            return ["yours", self._errors[id(value)][0]]
         if isinstance(value, BaseException):
             state = tuple(vars(value).items())
+            context = None if value.__suppress_context__ else value.__context__
             reduced = value.__reduce__()[1] if kind.__module__ == "builtins" else value.args
-            parts = self._encode_all([kind, value.args, reduced, state, value.__cause__])
+            parts = self._encode_all([kind, value.args, reduced, state, value.__cause__, context])
             return ["error", self._lend(value), *parts]
         if hasattr(kind, "__await__"):
             return ["awaitable", self._lend(value), self._encode_class(kind)]
         plain = None
-        if base := mirrors.base_among(kind, mirrors.FROZEN):
+        if base := mirrors.base_among(kind, FROZEN):
             plain = frozenset(value) if base is frozenset else base.__getnewargs__(value)[0]
         elif issubclass(kind, mirrors.FILLED) and not self.is_lent(value):
             plain = tuple(dict.items(value) if issubclass(kind, dict) else list.__iter__(value))
@@ -222,6 +252,12 @@ class Values:
                 return self._containers[key]
             case ["tuple" | "frozenset" as kind, *items]:
                 return _SEQUENCES[kind](self._decode_all(items))
+            case ["long", key, value]:
+                [value] = self._decode_all([value])
+                _put_recent(self._long_received, key, value, 2 * _KEPT_FOR)
+                return value
+            case ["again", key]:
+                return self._long_received[key]
             case ["int", digits]:
                 return int(digits, 16)
             case ["bytes", digits]:
@@ -262,7 +298,7 @@ class Values:
     def _object(self, key: int, kind: Any, plain: Any) -> Any:
         if key not in self._mirrors:
             if not isinstance(kind, mirrors.MirrorClass):
-                if self._is_shared(kind) and (base := mirrors.base_among(kind, mirrors.FROZEN)):
+                if self._is_shared(kind) and (base := mirrors.base_among(kind, FROZEN)):
                     return base.__new__(kind, plain)
                 bases = list(filter(None, [mirrors.base_among(kind, (list, dict, set))]))
                 kind = mirrors.mirror_class(self._ask, -1, bases, kind, **mirrors.describe(kind))
@@ -271,7 +307,7 @@ class Values:
             base.__init__(self._mirrors[key], plain)
         return self._mirrors[key]
 
-    def _error(self, key: int, kind: Any, args: Any, reduced: Any, state: Any, cause: Any) -> Any:
+    def _error(self, key: int, kind: Any, args: Any, reduced: Any, state: Any, *chain: Any) -> Any:
         if not issubclass(kind, BaseException):
             raise TypeError("not an exception")
         if isinstance(kind, mirrors.MirrorClass):
@@ -283,8 +319,15 @@ class Values:
                     error = kind(*reduced)
             error.args = args
             copies.set_attributes(error, dict(state))
-        error.__cause__ = cause
+            self._errors[id(error)] = key, error
+        error.__cause__, error.__context__ = chain
         return error
+
+
+def _put_recent(table: dict[int, Any], key: int, value: Any, size: int) -> None:
+    table[key] = value
+    if len(table) > size:
+        del table[next(iter(table))]
 
 
 def _library_class(module: str, name: str) -> type | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from .suite import CannotRun, Failure, Suite, finish, is_ours
+from .suite import CannotRun, Failure, Suite, finish, is_ours, mentions
 
 # Nothing is read from the working folder, where the candidate can write.
 _OPTIONS = [
@@ -57,7 +57,15 @@ class Plugin:
         if isinstance(obj, type):
             is_done = issubclass(obj, unittest.TestCase) and self._suite.has_run_unittest
             return None if is_ours(obj) and not is_done else []
-        return [] if type(collector) is pytest.Module and name not in self._suite.uncalled else None
+        if type(collector) is not pytest.Module:
+            return None
+        if (test := self._suite.uncalled.get(name)) is None:
+            return []
+        needs_arguments = test.__code__.co_argcount and not hasattr(test, "pytestmark")
+        is_helper = needs_arguments and any(
+            mentions(t, name) for t in self._suite.uncalled.values()
+        )
+        return [] if is_helper else None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: Any) -> bool:
