@@ -18,6 +18,8 @@ from judgekit_core.tables.in_memory import records
 from judgekit_core.tables.names import Numbered
 from judgekit_core.tables.reader import Rows, Source, read_rows
 
+VARIED = "variations of "
+"""Followed by an id, the cluster of an item and its variations. The item need not name it."""
 _IN_ROW = attrs.filters.exclude("response")
 
 
@@ -28,6 +30,8 @@ class Dataset(Sequence[Example]):
     name: str
     hash: str
     examples: Sequence[Example]
+    unreviewed: int = 0
+    """How many items have `generated_by` and no `reviewed_by`. No gate accepts those."""
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -66,6 +70,8 @@ def load_dataset(
     made: set[str] = set()
     tied: set[str] = set()
     slices: dict[str, str] = {}
+    varied: set[str] = set()
+    unreviewed = 0
     for line, row in numbered:
         try:
             item = _item(row)
@@ -80,6 +86,10 @@ def load_dataset(
                 lines[id] = line
             if name := item["slice"]:
                 item["slice"] = slices.setdefault(slice_key(name), name)
+            if row.get("generated_by"):
+                unreviewed += not str(row.get("reviewed_by") or "").strip()
+                if (item["cluster"] or "").startswith(VARIED):
+                    varied.add(item["cluster"].removeprefix(VARIED))
             collector.add(item)
         except ValueError as error:
             raise rows.error(line, str(error)) from None
@@ -96,12 +106,15 @@ def load_dataset(
             "output. Rename them, or map them, as with --column input=Question or [columns].",
         )
     if tied:
-        collector = collector.renamed(
-            untied(pair for pair in enumerate(collector.examples) if pair[1].id in tied)
-        )
+        ids = untied(pair for pair in enumerate(collector.examples) if pair[1].id in tied)
+        collector = collector.changed("id", ids)
+    if varied:
+        alone = ((at, e.id) for at, e in enumerate(collector.examples) if not e.cluster)
+        clusters = ((at, VARIED + id) for at, id in alone if id in varied)
+        collector = collector.changed("cluster", clusters)
     if made and lines:
         _check_distinct(collector.examples, lines, rows)
-    return Dataset(rows.name, collector.hash.hexdigest(), collector.examples)
+    return Dataset(rows.name, collector.hash.hexdigest(), collector.examples, unreviewed)
 
 
 class _Collector:
@@ -117,12 +130,12 @@ class _Collector:
         self.hash.update(line)
         self.examples.append(line if self._on_disk else Example(**item))
 
-    def renamed(self, ids: Iterable[tuple[int, str]]) -> "_Collector":
-        """A copy in which the examples at some positions have other ids."""
-        collector, by_position = _Collector(self._on_disk), dict(ids)
+    def changed(self, field: str, values: Iterable[tuple[int, str]]) -> "_Collector":
+        """A copy in which the examples at some positions have another value in one field."""
+        collector, by_position = _Collector(self._on_disk), dict(values)
         for position, example in enumerate(self.examples):
-            id = by_position.get(position, example.id)
-            collector.add(attrs.asdict(example, recurse=False, filter=_IN_ROW) | {"id": id})
+            item = attrs.asdict(example, recurse=False, filter=_IN_ROW)
+            collector.add(item | {field: by_position.get(position, item[field])})
         return collector
 
 

@@ -53,6 +53,8 @@ class Header:
     """How many items were not run, because a check stopped early. They are there, unscored."""
     check: Mapping[str, Any] | None = None
     """What `check` added to the items' scores: its rechecks, and its sample if it stopped early."""
+    unreviewed: int = 0
+    """How many items a model wrote and no person has reviewed. No gate accepts such a run."""
 
 
 @attrs.frozen

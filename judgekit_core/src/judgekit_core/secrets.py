@@ -16,6 +16,7 @@ from judgekit_core.codec import encode
 T = TypeVar("T")
 
 MASK = "[redacted]"
+"""What stands in place of a secret."""
 SECRET_NAME = re.compile(r"(?i)(api_?key|(access|secret|private)_?key|token|secret|password)$")
 """Settings that hold a credential. It is narrower than for variables: `sort_key` is no secret."""
 _SECRET_VARIABLE = re.compile(

@@ -3,6 +3,7 @@ from .answers.parse import is_messages as is_messages
 from .answers.parse import is_plain as is_plain
 from .answers.parse import parse_answer as parse_answer
 from .answers.parse import parse_messages as parse_messages
+from .answers.spans import span_attributes as span_attributes
 from .answers.turns import as_chat as as_chat
 from .answers.turns import as_turns as as_turns
 from .api.calls import Adapted as Adapted
@@ -21,12 +22,14 @@ from .codec import encode as encode
 from .codec import plain as plain
 from .config import DEFAULT_CONFIG as DEFAULT_CONFIG
 from .config import Component as Component
+from .dataset import VARIED as VARIED
 from .engine.bill import distinct as distinct
 from .engine.calls.caller import Call as Call
 from .engine.calls.meter import RESUME as RESUME
 from .engine.calls.tokens import cost_of as cost_of
 from .engine.calls.tokens import likely_usage as likely_usage
 from .engine.fields import LABEL_FIELDS as LABEL_FIELDS
+from .engine.fields import RECORDED_FIELDS as RECORDED_FIELDS
 from .engine.fields import blind as blind
 from .engine.harness import Data as Data
 from .engine.harness import SystemLike as SystemLike
@@ -84,6 +87,7 @@ from .scales import is_rate as is_rate
 from .scales import percentile_index as percentile_index
 from .scales import rescaled as rescaled
 from .scales import standard_units as standard_units
+from .secrets import MASK as MASK
 from .secrets import SECRET_NAME as SECRET_NAME
 from .secrets import Redactor as Redactor
 from .secrets import describe as describe

@@ -12,11 +12,11 @@ _PREFIXES = ("gen_ai.", "openinference.", "llm.input_messages", "llm.output_mess
 
 def is_span(value: Any) -> bool:
     """Whether a JSON value is a span of a model, an agent or a tool, or the attributes of one."""
-    return any(str(key).startswith(_PREFIXES) for key in _attributes(value))
+    return any(str(key).startswith(_PREFIXES) for key in span_attributes(value))
 
 
-def _attributes(span: Any) -> Node:
-    """A span's attributes under dotted keys."""
+def span_attributes(span: Any) -> Node:
+    """A JSON span's attributes under dotted keys, from OTLP's encoding, a flat or a nested one."""
     if not isinstance(span, dict):
         return {}
     found = span.get("attributes", span)
@@ -36,7 +36,7 @@ def _otlp(value: Any) -> Any:
     if kind == "array_value":
         return [_otlp(each) for each in as_list(node(inner).get("values"))]
     if kind == "kvlist_value":
-        return _attributes({"attributes": as_list(node(inner).get("values"))})
+        return span_attributes({"attributes": as_list(node(inner).get("values"))})
     return decoded(inner) if kind == "int_value" else inner
 
 
@@ -52,7 +52,7 @@ def trace_messages(values: list[Any]) -> tuple[list[Any], Usage | None]:
 
     A model's span repeats the history, so the last one holds the conversation. Calls that only
     other spans show are added before its reply."""
-    spans = [_attributes(span) for span in sorted(filter(is_span, values), key=_start)]
+    spans = [span_attributes(span) for span in sorted(filter(is_span, values), key=_start)]
     replies = [(span, reply) for span in spans if (reply := _messages(span, "output"))]
     tools = [call for span in spans if (call := _tool_call(span))]
     if not replies and not tools:

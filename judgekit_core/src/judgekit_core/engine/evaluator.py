@@ -13,10 +13,12 @@ import attrs
 
 from judgekit_core.answers.nodes import decoded
 from judgekit_core.answers.parse import is_messages, is_plain, parse_answer
+from judgekit_core.answers.usage import parse_usage
 from judgekit_core.api.answers import Answer, Response
 from judgekit_core.api.errors import JudgekitError, Unscored
 from judgekit_core.api.records import Example, Grade
 from judgekit_core.codec import digest, encode
+from judgekit_core.engine.fields import unrecorded
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.transient import Outage
 from judgekit_core.plugins.adapt import Adapter, as_grade, traits_of
@@ -112,6 +114,8 @@ class Evaluator:
         return lines, encoded
 
     async def _try(self, example: Example, session: Session) -> Line:
+        if self._generator and "trace_id" in example.fields:
+            example = unrecorded(example)
         output = example.output
         line = Line(
             example.id,
@@ -203,8 +207,19 @@ def _recorded(example: Example) -> Response | None:
     output, messages = example.output, example.fields.get("messages")
     # Beside an output, a column called `messages` may be something else, such as a count.
     if messages and (output is None or is_messages(decoded(messages))):
-        return parse_answer(Answer(output, messages=messages))
+        response = parse_answer(Answer(output, messages=messages))
+        return _measured(response, example.fields) if "trace_id" in example.fields else response
     return None if output is None else parse_answer(output)
+
+
+def _measured(response: Response, trace: Mapping[str, Any]) -> Response:
+    """The response with the latency, tokens and cost that its trace recorded."""
+    seconds, cost = (
+        float(value) if type(value := decoded(trace.get(name))) in (int, float) else None
+        for name in ("latency", "cost")
+    )
+    usage = parse_usage(decoded(trace.get("usage"))) or response.usage
+    return attrs.evolve(response, seconds=seconds, usage=usage, cost=cost)
 
 
 def _stand_in(example: Example, session: Session) -> tuple[Response, Session]:

@@ -230,6 +230,7 @@ class Harness:
             metrics=metrics,
             repeats=len(repeats),
             seed=self.seed,
+            unreviewed=data.unreviewed,
         )
         job = Job(
             system,

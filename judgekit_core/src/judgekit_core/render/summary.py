@@ -41,6 +41,9 @@ def summarise(run: RunData, registry: Registry | None = None, stats: str = "defa
     registry = registry or Registry.discover()
     backend = registry.stats_backend(stats) if registry.names("stats_backends") else None
     blocks: list[Block] = [*without_output(run)]
+    if unreviewed := run.header.unreviewed:
+        text = f"Generated cases not yet reviewed: {unreviewed:,}. No gate accepts this run."
+        blocks.append(Text(text, "warn"))
     metrics: dict[str, Any] = {}
     groups = _groups(run)
     for name, metric in run.header.metrics.items():

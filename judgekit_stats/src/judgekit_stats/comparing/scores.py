@@ -77,6 +77,16 @@ def read_scores(source: Scored, name: str, columns: Mapping[str, str] | None = N
     return scores
 
 
+def refuse_unreviewed(name: str, count: int) -> None:
+    """Raise InputError if a run or a dataset has generated cases that nobody has reviewed."""
+    if count:
+        raise InputError(
+            f"{name} has {count:,} generated case{'s' * (count > 1)} that no person has reviewed "
+            "(`generated_by` without `reviewed_by`). Review the draft with `judgekit dataset "
+            "review`, and run on the golden set that it writes."
+        )
+
+
 def by_id(values: Mapping[Any, T], name: str) -> dict[str, T]:
     """Return a mapping with its keys as ids, so that `7` and `"7"` are one item."""
     try:
@@ -152,6 +162,7 @@ class _Tried(msgspec.Struct):
 
 
 def _of_run(run: Run, name: str) -> Scores:
+    refuse_unreviewed(name, run.header.unreviewed)
     columns, repeats = run.columns, run.header.repeats
     tries = {
         metric: np.repeat(np.array(column, dtype=float)[:, None], max(repeats, 1), axis=1)

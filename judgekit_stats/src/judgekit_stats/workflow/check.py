@@ -30,7 +30,7 @@ from judgekit_core.toolkit import (
     run_blocking,
     traits_of,
 )
-from judgekit_stats.comparing.scores import Scores, read_scores
+from judgekit_stats.comparing.scores import Scores, read_scores, refuse_unreviewed
 from judgekit_stats.gates.outlook import is_foreseeable
 from judgekit_stats.gates.policy import (
     DEFAULT_BASELINE,
@@ -294,6 +294,6 @@ def _plan(
         harness = attrs.evolve(harness, repeats=project.repeats * stored_rounds(policy.rechecks))
     systems = project.build_system(), project.build_system("baseline_system")
     probes = stores and policy.rechecks is None and systems[0] is not None
-    return _Plan(
-        project, rules, harness, project.load_dataset(), *systems, path, stored, out, probes
-    )
+    dataset = project.load_dataset()
+    refuse_unreviewed(dataset.name, dataset.unreviewed)
+    return _Plan(project, rules, harness, dataset, *systems, path, stored, out, probes)

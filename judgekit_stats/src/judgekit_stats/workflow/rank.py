@@ -26,7 +26,7 @@ from judgekit_core import (
 )
 from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, record_run, run_blocking, unknown
 from judgekit_stats.comparing.paired import Rows
-from judgekit_stats.comparing.scores import Scored, Scores, read_scores
+from judgekit_stats.comparing.scores import Scored, Scores, read_scores, refuse_unreviewed
 from judgekit_stats.gates.floors import limit_for
 from judgekit_stats.gates.policy import Policy, read_policy
 from judgekit_stats.gates.unscored import MAX_UNSCORED, check_unscored
@@ -190,7 +190,9 @@ def _plan(
         "composites": policy.composites,
         "stats": project.registry.stats_backend(project.stats),
     }
-    return _Plan(project, harness, project.load_dataset(), systems, policy, pairing)
+    dataset = project.load_dataset()
+    refuse_unreviewed(dataset.name, dataset.unreviewed)
+    return _Plan(project, harness, dataset, systems, policy, pairing)
 
 
 def _shuffled_units(dataset: Dataset, seed: int) -> list[list[Example]]:
