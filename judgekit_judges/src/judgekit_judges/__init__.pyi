@@ -11,6 +11,8 @@ from .calibration.recorded import calibrate as calibrate
 from .calibration.recorded import calibrate_recorded as calibrate_recorded
 from .calibration.scoring import calibrated as calibrated
 from .calibration.scoring import draft as draft
+from .datasets.from_traces import dataset_from_traces as dataset_from_traces
+from .datasets.generate import generate_dataset as generate_dataset
 from .distill.workflow import distill_classifier as distill_classifier
 from .drift.check import check_drift as check_drift
 from .drift.rejudging import rejudge as rejudge

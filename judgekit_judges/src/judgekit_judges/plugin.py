@@ -65,6 +65,7 @@ def register_commands() -> dict[str, str]:
         "probe": "judgekit_judges.commands.probe:probe",
         "bakeoff": "judgekit_judges.commands.bakeoff:bakeoff",
         "distill": "judgekit_judges.commands.distill:distill",
+        "dataset": "judgekit_judges.commands.dataset:dataset",
         "batch": "judgekit_judges.commands.batch:batch",
         "label": "judgekit_judges.commands.label:label",
         "drift": "judgekit_judges.commands.drift:drift",

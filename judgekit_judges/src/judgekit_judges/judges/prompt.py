@@ -23,11 +23,15 @@ _OPENING = re.compile(r"<(([\w.-]+)-[a-z]{8})>\n")
 
 
 def build_prompt(rubric: Rubric, sections: Mapping[str, str]) -> str:
-    """The rubric and then each section, word for word, between tags that none of them holds.
+    """The rubric and then each section, as `tag_sections` lays them out."""
+    return tag_sections({"rubric": rubric.text, **sections})
+
+
+def tag_sections(texts: Mapping[str, str]) -> str:
+    """Each text, word for word, between tags that none of them holds.
 
     The tags' code comes from a hash of the texts, so the same item always has the same prompt.
     """
-    texts = {"rubric": rubric.text, **sections}
     everything, attempt = "\n".join(texts.values()), 0
     while (code := digest(texts, attempt)[:8].translate(_LETTERS)) in everything:
         attempt += 1

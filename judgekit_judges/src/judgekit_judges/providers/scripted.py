@@ -14,6 +14,7 @@ import attrs
 from judgekit_core import Completion, InputError, Request, Session, Text, Traits, Usage
 from judgekit_core.toolkit import as_text, column_key, digest
 from judgekit_judges.judges.prompt import read_sections
+from judgekit_judges.providers.scripted_cases import cloze_case
 from judgekit_judges.sentences import sentences
 
 NOTE = "This judge is scripted. Its figures test the harness and say nothing about a real model."
@@ -101,6 +102,10 @@ class Scripted:
             reply = self._rating(shown, levels, dice)
         elif "output" in shown:
             reply = self._pointwise(shown, dice)
+        elif "answer" in keys and "passage" in shown:
+            reply = cloze_case(shown, dice)
+        elif "answered" in keys:  # a cloze question is always answered by its own passage
+            reply = {"quote": "", "answered": "yes"}
         else:  # not a judge's prompt
             return request.prompt
         return _to_json(reply)

@@ -1,0 +1,1 @@
+"""Drafts a golden set from documents, or reads one from production traces."""

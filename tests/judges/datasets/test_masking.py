@@ -1,0 +1,47 @@
+"""Secrets in traces are masked, and ordinary text is left alone."""
+
+import pytest
+
+from judgekit_core.toolkit import Redactor
+from judgekit_judges.datasets.masking import masked
+
+TAIL = "Ab3" * 12
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("use {} now", f"sk-proj-{TAIL}"),
+        ("密钥是{}。", f"ghp_{TAIL}"),
+        ("id {}", "AKIA" + "A1" * 8),
+        ("jwt {}", f"eyJ{TAIL}.{TAIL}.{TAIL}"),
+        ("postgres://app:{}@db/x", "letmein"),
+        ("Authorization: Basic {}", "dXNlcjpwYXNz"),
+        ('{{"password": "{}", "a": 1}}', "correct horse"),
+        ("GET /x?access_token={}&page=2", TAIL),
+        ("My password is {}.", "hunter22"),
+        ("{} and on", "-----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY-----"),
+    ],
+)
+def test_a_secret_in_text(text, secret):
+    assert masked(text.format(secret), Redactor()) == text.format("[redacted]")
+
+
+def test_named_arguments_and_this_machines_keys(monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "plain-old-value")
+    value = {"user": {"password": "letmein"}, "notes": ["a plain-old-value"], "max_token": "100"}
+    expected = {"user": {"password": "[redacted]"}, "notes": ["a [redacted]"], "max_token": "100"}
+    assert masked(value, Redactor()) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My password is expired.",
+        "max_token=4096 and token: 100000",
+        "a task-oriented-dialogue-system-v2 for the bearer of order 12345678",
+        "http://example.com:8080/a@b",
+    ],
+)
+def test_ordinary_text(text):
+    assert masked(text, Redactor()) == text
