@@ -17,6 +17,7 @@ SECTIONS = (
     "intervals",
     "agreement",
     "cards",
+    "anchoring",
     "probes",
     "drift",
     "experiments",

@@ -24,6 +24,7 @@ from judgekit_stats.estimating.gating import AnchoredGate, Finding
 from judgekit_stats.estimating.pairs import HALF_WIDTH, Pairs
 from judgekit_stats.estimating.profile import profile_outputs
 from judgekit_stats.estimating.stratified import (
+    CLASSES,
     IDENTICAL,
     PASS,
     StratifiedSample,
@@ -127,9 +128,13 @@ def verdict(comparison, anchor):
 def as_advised(pairs, changes, comparison):
     """The default sample, extended up to twice while it leaves the comparison unsettled."""
     anchor = labelled(pairs, changes, pairs_needed(pairs.strata, pairs.order, HALF_WIDTH))
+    flagged = {None, *(reason.slice for reason in GATE.decide(comparison).records)}
     for _ in range(2):
-        if not (finding := Finding(comparison.changes[0], anchor, GATE, comparison)).is_settled:
-            anchor = labelled(pairs, changes, finding.size_wanted)
+        found = [Finding(c, anchor, GATE, comparison) for c in comparison.changes]
+        if sizes := [
+            f.size_wanted for f in found if f.change.slice in flagged and not f.is_settled
+        ]:
+            anchor = labelled(pairs, changes, max(sizes))
     return anchor
 
 
@@ -180,7 +185,7 @@ class World:
         chances = np.where(human, [0.95, 1 - self.alarm], [0.15, 1 - self.catch])
         scores = (generator.random((n, 2)) < chances).astype(float)
         scores[~changed, 1] = scores[~changed, 0]
-        strata = np.where(changed, scores @ [3 * PASS, PASS], IDENTICAL).astype(int)
+        strata = np.where(changed, scores @ [CLASSES * PASS, PASS], IDENTICAL).astype(int)
         slices = [str(i % self.slices) for i in range(n)] if self.slices > 1 else [None] * n
         layout = Layout(range(n), slices, np.ones(n, bool), units if self.cluster > 1 else None)
         order = labelling_order(strata, generator.random(n))
@@ -360,7 +365,7 @@ def real_tables():
     return f"""The pairs to label for ±3 points on real systems with people's labels (EVOUNA,
 Wang et al., 2023; NQ301, Kamalloo et al., 2023), as means over the pairs of systems. Both sizes use
 the true variances and the finite-population correction. Coverage is over {DRAWS["nq301"]:,} samples
-for each pair of systems.
+for each pair of systems. The strata and their rates were chosen on these same data.
 
 {precision}
 

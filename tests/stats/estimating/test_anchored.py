@@ -129,6 +129,16 @@ def test_labels_that_confirm_the_judges_block_do_not_lift_it():
     assert gate_runs(old, new, labels=labels_for(new, N, old)).status == "fail"
 
 
+def test_a_slice_that_only_the_judge_blocks_asks_for_labels_and_then_passes():
+    old = run_of([f"good {n}" for n in range(N)], slices=10)
+    new = run_of(reworded(), lambda text: int(text.split()[1]) % 40 > 0, slices=10)
+    few = gate_runs(old, new, labels=labels_for(new, 40, old))
+    [asked] = [reason for reason in few.reasons if "slice s0: by people" in reason]
+    size = int(re.search(r"--size (\d+)", asked)[1])
+    assert few.status == "fail"
+    assert gate_runs(old, new, labels=labels_for(new, size, old)).status == "pass"
+
+
 def test_where_lower_is_better_more_passes_are_the_drop():
     lower = Metric({}, lower_is_better=True)
     old, new = (run_of([item.output for item in run], metric=lower) for run in (BROKEN, OLD))

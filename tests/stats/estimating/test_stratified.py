@@ -19,21 +19,23 @@ def sample_of(strata, changes, size, generator):
 
 def population(generator, n=600):
     """Most losses are among the pairs that the judge passed twice, which are drawn least."""
-    strata = generator.choice([0, 2, 6, 8, IDENTICAL], n, p=[0.1, 0.05, 0.05, 0.5, 0.3])
+    strata = generator.choice([0, 3, 12, 15, IDENTICAL], n, p=[0.1, 0.05, 0.05, 0.5, 0.3])
     changes = generator.choice([-1.0, 0, 1], n, p=[0.2, 0.75, 0.05]) * (strata != IDENTICAL)
     return strata, changes
 
 
-def test_it_is_the_textbook_stratified_mean_with_two_pseudo_errors():
+def test_it_is_the_textbook_stratified_mean_with_pseudo_errors():
     generator = np.random.default_rng(0)
     strata, changes = population(generator)
     sample = sample_of(strata, changes, 120, generator)
-    mean = variance = 0
-    for stratum in (0, 2, 6, 8):
+    mean, variance, costs = 0, 0, []
+    for stratum in (0, 3, 12, 15):
         seen, size = sample.differences[strata[sample.drawn] == stratum], np.sum(strata == stratum)
         mean += size / 600 * seen.mean()
-        padded = sem(seen) ** 2 + 2 / 120 / len(seen)
-        variance += (size / 600) ** 2 * (1 - len(seen) / size) * padded
+        factor = (size / 600) ** 2 * (1 - len(seen) / size)
+        variance += factor * sem(seen) ** 2
+        costs += [factor / len(seen) ** 2] * len(seen)
+    variance += 1.5 * np.average(costs, weights=costs)
     found = sample.difference(np.arange(600))
     assert (found.value, found.error) == pytest.approx((mean, variance**0.5))
 

@@ -42,19 +42,17 @@ class AnchoredGate:
 
     def decide(self, comparison: Comparison) -> Decision:
         """Return the verdict on `comparison`, with people's findings before the judge's."""
-        added, settled = list[Reason](), set()
+        added, settled, judged = list[Reason](), set(), reasons_of(self.inner, comparison)
+        floors = list(self.inner.breaches(comparison)) if isinstance(self.inner, Limits) else []
+        flagged = {(r.metric, r.slice) for r in judged if r not in floors}
         for change in comparison.changes:
             if (anchor := self.anchors.get(change.metric)) and change.slice in anchor.differences:
                 finding = Finding(change, anchor, self._rules(change), comparison)
-                added += finding.reasons(isinstance(self.inner, ThresholdGate))
+                where = change.metric, change.slice
+                added += finding.reasons(where in flagged, isinstance(self.inner, ThresholdGate))
                 if finding.is_settled and not finding.confirms_drop:
-                    settled.add((change.metric, change.slice))
-        floors = list(self.inner.breaches(comparison)) if isinstance(self.inner, Limits) else []
-        kept = [
-            reason
-            for reason in reasons_of(self.inner, comparison)
-            if reason in floors or (reason.metric, reason.slice) not in settled
-        ]
+                    settled.add(where)
+        kept = [r for r in judged if r in floors or (r.metric, r.slice) not in settled]
         return Explained.of([*added, *kept])
 
     def _rules(self, change: Change) -> DefaultGate:
@@ -89,8 +87,17 @@ class Finding:
 
     @property
     def confirms_drop(self) -> bool:
-        """Whether the drop is significant alone. Such labels never lift the judge's block."""
-        return self.is_large and self.p <= self.rules.false_blocks
+        """Whether the drop is significant alone. Such labels never lift the judge's block.
+
+        Slices are many, so there the whole interval must also be beyond the margin.
+        """
+        is_sure = self.change.slice is None or self._drop_bounds[0] >= self.margin - TIE
+        return self.is_large and is_sure and self.p <= self.rules.false_blocks
+
+    @property
+    def _drop_bounds(self) -> list[float]:
+        bounds = self.anchor.differences[self.change.slice].bounds()
+        return sorted(-self.change.scores.sign * bound for bound in bounds)
 
     @property
     def is_settled(self) -> bool:
@@ -98,14 +105,16 @@ class Finding:
 
         An unfinished sample never is, because it may have been stopped at a favourable moment.
         """
-        low, high = self.anchor.differences[self.change.slice].bounds()
-        worst = high if self.change.scores.lower_is_better else -low
-        return not self.anchor.pending and worst - self.drop < self._half_width_needed + TIE
+        reach = self._drop_bounds[1] - self.drop
+        return not self.anchor.pending and reach < self._half_width_needed + TIE
 
     @property
     def size_wanted(self) -> int:
         """The size of a larger sample that should settle the comparison."""
         anchor, half_width = self.anchor, min(self._half_width_needed, self.margin)
+        if self.change.slice is not None:  # its interval shrinks in step with the whole set's
+            whole, own = (anchor.differences[name].error for name in (None, self.change.slice))
+            half_width *= whole / (own or 1)
         least = math.ceil(len(anchor.sample.drawn) / HEADROOM)
         return min(max(anchor.pairs_wanted(HEADROOM * half_width), least), len(anchor.pairs.order))
 
@@ -125,8 +134,11 @@ class Finding:
         z = (self.drop - gaps - continuity) / found.test_error if found.test_error else -math.inf
         return NormalDist().cdf(-z)
 
-    def reasons(self, ignore_noise: bool) -> Iterator[Reason]:
-        """Yield the finding. With `ignore_noise`, any drop over the margin blocks."""
+    def reasons(self, flagged: bool, ignore_noise: bool) -> Iterator[Reason]:
+        """Yield the finding. A slice has one only if the judge `flagged` it or the labels do.
+
+        With `ignore_noise`, any drop over the margin blocks.
+        """
         whole, metrics = self.change.slice is None, len(self.comparison.metrics)
         tests = metrics * (1 if whole else len(self.comparison.layout.groups) - 1)
         budget = self.rules.false_blocks * (WHOLE_SET_SHARE if whole else 1 - WHOLE_SET_SHARE)
@@ -138,9 +150,9 @@ class Finding:
             yield self._reason("fail", f"a drop beyond noise ({format_p(p)})")
         elif ignore_noise and whole and self.is_settled and self.drop > self.margin + TIE:
             yield self._reason("fail", f"a drop over {margin}")
-        elif self.confirms_drop and (whole or p <= SLICE_WARN_BUDGET / tests):
+        elif large and p <= (self.rules.false_blocks if whole else SLICE_WARN_BUDGET / tests):
             yield self._reason("warn", "a drop that is significant alone, but not among all tests")
-        elif not whole:
+        elif not (whole or flagged):
             return
         elif not self.is_settled:
             yield self._reason("warn", "which does not settle the comparison", self._remedy())

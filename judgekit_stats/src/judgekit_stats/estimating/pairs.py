@@ -1,5 +1,6 @@
 """The pairs of outputs in one comparison, and which of them people should label."""
 
+import bisect
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,9 +22,8 @@ from judgekit_stats.comparing.scores import (
 )
 from judgekit_stats.estimating.scores import labelled_metric
 from judgekit_stats.estimating.stratified import (
-    FAIL,
+    CLASSES,
     IDENTICAL,
-    NEAR_MISS,
     PASS,
     SAME_WORDS,
     labelling_order,
@@ -33,6 +33,8 @@ from judgekit_stats.labels import COMPARISON, words
 
 HALF_WIDTH = 0.03
 """A sample is by default large enough for an interval of about this half-width."""
+OVERLAPS = (0.35, 0.7)
+"""The shares of an expected answer's letter trigrams that divide failed outputs into classes."""
 
 
 @attrs.frozen(eq=False)
@@ -168,16 +170,20 @@ def _stratum(old: Item, new: Item, old_passes: bool, new_passes: bool) -> int:
     was, now = words(before.casefold()), words(after.casefold())
     if old_rest == new_rest and was == now and old_passes == new_passes:
         return SAME_WORDS
-    return 3 * _class(old_passes, was, new.expected) + _class(new_passes, now, new.expected)
+    expected = new.expected
+    return CLASSES * _class(old_passes, was, expected) + _class(new_passes, now, expected)
 
 
 def _class(passes: bool, said: Sequence[str], expected: Any) -> int:
-    """People often pass a failed output that has half the words of an expected answer."""
+    """People more often pass a failed output that has much of an expected answer's spelling."""
     if passes:
         return PASS
-    answers = expected if isinstance(expected, list) else [expected]
-    wanted = [set(words(answer.casefold())) for answer in answers if isinstance(answer, str)]
-    return NEAR_MISS if any(2 * len(w.intersection(said)) >= len(w) > 0 for w in wanted) else FAIL
+    text, overlap = f" {' '.join(said)} ", 0.0
+    for answer in expected if isinstance(expected, list) else [expected]:
+        padded = [f" {word} " for word in words(as_text(answer or "").casefold())]
+        trigrams = {word[i : i + 3] for word in padded for i in range(len(word) - 2)}
+        overlap = max(overlap, sum(part in text for part in trigrams) / (len(trigrams) or 1))
+    return bisect.bisect(OVERLAPS, overlap)
 
 
 def label_command(old: Scores, new: Scores, metric: str | None, config: Config | None) -> str:

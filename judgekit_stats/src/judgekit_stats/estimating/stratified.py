@@ -11,16 +11,17 @@ from judgekit_stats.backends.resampling import Floats
 from judgekit_stats.comparing.paired import Rows
 from judgekit_stats.exact import z_value
 
-FAIL, NEAR_MISS, PASS = range(3)
-"""The classes of an output. A pair's stratum is 3 times the baseline's plus the candidate's."""
-SAME_WORDS, IDENTICAL = 9, 10
+CLASSES, PASS = 4, 3
+"""An output is in class PASS, or in a lower one for a fail. A pair's stratum is CLASSES times the
+baseline's class plus the candidate's."""
+SAME_WORDS, IDENTICAL = 16, 17
 """The strata of pairs that differ only in case or punctuation, and that do not differ at all."""
-RATES = np.array([*[1.0] * 8, 0.4, 0.25, 0.0])
+RATES = np.array([*[1.0] * 15, 0.55, 0.4, 0.0])
 """Each stratum's relative sampling rate. People seldom split a pair that the judge passed twice."""
-PLANNED_VARIANCES = 0.22 * RATES**2
+PLANNED_VARIANCES = np.array([*[0.22] * 15, 0.04, 0.02, 0.0])
 """The variance of people's differences in each stratum that is assumed before there are labels."""
-PSEUDO_ERRORS = 2
-"""Imagined further surprises, so that a sample without any does not give an interval of width 0."""
+PSEUDO_ERRORS = 1.5
+"""Added to the squared residuals, so that a sample with none does not look exact."""
 
 
 def labelling_order(strata: Rows, lots: Floats) -> Rows:
@@ -45,7 +46,7 @@ def pairs_needed(
     def is_enough(pairs: int) -> bool:
         drawn = _counts(strata[order[:pairs]])
         costs = _costs(sizes, drawn)
-        variance = costs @ (drawn * variances + PSEUDO_ERRORS * drawn / pairs)
+        variance = costs @ (drawn * variances) + _pseudo_variance(drawn, costs)
         return bool(z_value(0.95) * math.sqrt(variance) <= half_width * len(strata))
 
     fewest = int(np.minimum(sizes[:IDENTICAL], 2).sum())
@@ -92,7 +93,7 @@ class StratifiedSample:
         # Residuals around a stratum's own mean are too small by this factor.
         widened = residuals * np.sqrt(labelled / np.maximum(labelled - 1, 1))
         chances = drawn[strata] / sizes[strata]
-        pseudo = PSEUDO_ERRORS * float(chances @ costs) / (float(chances.sum()) or 1)
+        pseudo = _pseudo_variance(chances, costs)
         variance = float(costs @ widened**2) + pseudo
         # Not centred, as in a sign test: this is the variance when nothing has changed.
         scores = means + weights * residuals
@@ -144,6 +145,11 @@ class StratifiedSample:
         unknown = self.drawn[np.isnan(self.differences)]
         gaps[unknown] = _counts(self.strata)[self.strata[unknown]] / drawn[unknown]
         return gaps
+
+
+def _pseudo_variance(labels: Floats | Rows, costs: Floats) -> float:
+    """The pseudo-errors go where the variance would come from: the thinly sampled strata."""
+    return PSEUDO_ERRORS * float(labels @ costs**2) / (float(labels @ costs) or 1)
 
 
 def _counts(strata: Rows) -> Rows:
