@@ -52,7 +52,8 @@ class AnchoredGate:
                 added += finding.reasons(where in flagged, isinstance(self.inner, ThresholdGate))
                 if finding.is_settled and not finding.confirms_drop:
                     settled.add(where)
-        kept = [r for r in judged if r in floors or (r.metric, r.slice) not in settled]
+        concerns = [r for r in judged if r.status != "pass" or r.metric not in self.anchors]
+        kept = [r for r in concerns if r in floors or (r.metric, r.slice) not in settled]
         return Explained.of([*added, *kept])
 
     def _rules(self, change: Change) -> DefaultGate:
