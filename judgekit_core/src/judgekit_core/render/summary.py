@@ -76,7 +76,7 @@ def summarise(run: RunData, registry: Registry | None = None, stats: str = "defa
     repeats = f", {header.repeats} tries each" if header.repeats > 1 else ""
     return Report(
         "Run",
-        summary=f"{len(run):,} items{repeats}. {header.cost}{where}",
+        summary=f"{len(run):,} item{'s' * (len(run) != 1)}{repeats}. {header.cost}{where}",
         blocks=blocks,
         data={
             "id": header.id,
