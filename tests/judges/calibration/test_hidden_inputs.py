@@ -8,6 +8,9 @@ JUDGE = """
 from pathlib import Path
 
 class Judge:
+    def __init__(self, seat: int = 0):
+        self.seat = seat
+
     def judge(self, output, example):
         with open("calls", "a") as calls:
             calls.write(".")
@@ -20,14 +23,19 @@ FINGERPRINT = """
 CONFIG = """
 dataset = "golden.jsonl"
 [metrics.polite]
-use = "manners:Judge"
 labels = "labels.jsonl"
 """
+ALONE = 'use = "manners:Judge"'
+PANEL = f'use = "panel"\njudges = [{{ {ALONE}, seat = 1 }}, {{ {ALONE}, seat = 2 }}]'
 
 
-@pytest.mark.parametrize(("declares", "calls"), [("", 60 + 20), (FINGERPRINT, 0)])
+@pytest.mark.parametrize(
+    ("use", "declares", "calls"),
+    [(ALONE, "", 60 + 20), (ALONE, FINGERPRINT, 0), (PANEL, "", 160), (PANEL, FINGERPRINT, 0)],
+    ids=["alone", "fingerprint", "panel", "panel with fingerprints"],
+)
 def test_a_judge_whose_data_file_changes_cannot_pass_a_broken_change(
-    judgekit_cli, write_jsonl, declares, calls
+    judgekit_cli, write_jsonl, use, declares, calls
 ):
     def answer(text):
         write_jsonl("golden.jsonl", [{"id": n, "output": f"{text} {n}"} for n in range(20)])
@@ -37,7 +45,7 @@ def test_a_judge_whose_data_file_changes_cannot_pass_a_broken_change(
     ]
     write_jsonl("labels.jsonl", labels)
     Path("manners.py").write_text(JUDGE + declares)
-    Path("judgekit.toml").write_text(CONFIG)
+    Path("judgekit.toml").write_text(CONFIG + use)
     Path("banned.txt").write_text("go away")
     answer("Welcome")
     assert judgekit_cli("check", "--save-baseline").exit_code == 0

@@ -35,6 +35,7 @@ from judgekit_judges.calibration.sample import Sample, select
 from judgekit_judges.calibration.scoring import Scorer, scorer, scoring
 from judgekit_judges.kinds.bar import Bar
 from judgekit_judges.kinds.base import BoundJudge, Kind, bind
+from judgekit_judges.traits import may_change_unseen
 from judgekit_stats.toolkit import Labels, check_share
 
 _OF_ONE_KIND = frozenset({"catch_rate", "failures", "position"})
@@ -169,8 +170,7 @@ class JudgedMetric:
             return self._card_without_labels()
         # A refusal with unscored items is not final: they may be answered this time.
         settled = card and (card.usable or not card.overall.unscored)
-        if not (self.judge.traits.revision or self.judge.traits.fingerprint):
-            # It may read a prompt or data that its identity misses: measure it in every session.
+        if may_change_unseen(self.judge.adapter):  # so it is measured once in every session
             measured = await session.resource(JudgedMetric, lambda: nullcontext(set[str]()))
             settled = settled and self.judge.key in measured
             measured.add(self.judge.key)

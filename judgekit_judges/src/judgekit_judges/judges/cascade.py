@@ -52,6 +52,7 @@ class Cascade:
         checks = [traits.trained_on for traits in members if traits.trained_on]
         return JudgeTraits(
             revision=1,
+            members=(self.first, self.then),
             rubric=members[1].rubric,
             trained_on=lambda example: any(check(example) for check in checks),
             models=tuple(self.fitted.get("models", ())),

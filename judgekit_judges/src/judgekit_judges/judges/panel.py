@@ -70,6 +70,7 @@ class Panel:
         trained = [traits.trained_on for traits in members if traits.trained_on]
         return JudgeTraits(
             revision=1,
+            members=tuple(self.judges),
             kind=members[0].kind,
             scale=members[0].scale,
             rubric=next((traits.rubric for traits in members if traits.rubric), None),
