@@ -20,7 +20,6 @@ from .codec import as_text as as_text
 from .codec import digest as digest
 from .codec import encode as encode
 from .codec import plain as plain
-from .config import DEFAULT_CONFIG as DEFAULT_CONFIG
 from .config import Component as Component
 from .dataset import VARIED as VARIED
 from .engine.bill import distinct as distinct
@@ -92,6 +91,7 @@ from .secrets import SECRET_NAME as SECRET_NAME
 from .secrets import Redactor as Redactor
 from .secrets import describe as describe
 from .slices import slice_key as slice_key
+from .storage.history import DEFAULT_CONFIG as DEFAULT_CONFIG
 from .storage.history import amend_run as amend_run
 from .storage.history import brief as brief
 from .storage.history import locate_run as locate_run
