@@ -20,8 +20,9 @@ class Failure(BaseException):
 class Suite(dict[str, Any]):
     """The tests' globals. They note which test functions the script itself has called."""
 
-    def __init__(self, **names: Any) -> None:
+    def __init__(self, run_pytest: Callable[["Suite"], None], **names: Any) -> None:
         super().__init__(names)
+        self._run_pytest = run_pytest
         self.module: ModuleType | None = None
         """The same names, for the runners."""
         self.uncalled: dict[str, Any] = {}
@@ -82,9 +83,7 @@ class Suite(dict[str, Any]):
             or any(kind.__name__.startswith("Test") for kind in classes if kind not in cases)
             or (cases and "pytest" in self)
         ):
-            from .with_pytest import run
-
-            run(self)
+            self._run_pytest(self)
         elif unittest and cases and not self.has_run_unittest:
             tests = unittest.defaultTestLoader.loadTestsFromModule(self.module)
             unittest.TextTestRunner(io.StringIO(), failfast=True).run(tests)

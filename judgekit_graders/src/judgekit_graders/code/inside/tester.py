@@ -61,7 +61,7 @@ class Tester:
     def _run_tests(self) -> NoReturn:
         tests, entry_point = self._item["tests"], self._item["entry_point"]
         names = Names(tests)
-        suite = Suite(__name__=MODULE, __builtins__=names)
+        suite = Suite(_run_pytest, __name__=MODULE, __builtins__=names)
         module = sys.modules[MODULE] = sys.modules["__main__"] = ModuleType("__main__")
         # Until the candidate is used a fault is the item's. From then on it is the candidate's.
         try:
@@ -156,6 +156,12 @@ class Tester:
 
 def main(job: int, descriptor: int) -> None:
     Tester(job, descriptor).run()
+
+
+def _run_pytest(suite: Suite) -> None:
+    from .with_pytest import run  # plain asserts must not pay for importing pytest
+
+    run(suite)
 
 
 def _lines(output: str) -> list[str]:
