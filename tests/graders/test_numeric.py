@@ -189,3 +189,17 @@ def test_reads_what_babel_writes(number, locale):
     output = f"So: {format_decimal(number, locale=locale)}."
     assert passed(number, output, locale=locale) is True
     assert passed(number + Decimal("0.001"), output, locale=locale) is False
+
+
+@pytest.mark.parametrize(
+    ("output", "expected", "passed"),
+    [
+        ("The fee is 40 dollars [2].", 2, False),
+        ("The fee is 35 dollars [2].", 35, True),
+        ("It costs 35.[1][^2]", 35, True),
+        ("The fee is not stated [1, 2].", 2, False),
+        ("The answer is [42].", 42, True),
+    ],
+)
+def test_a_citation_is_not_the_answer(output, expected, passed):
+    assert Numeric().grade(output, Example("a", expected=expected)).passed is passed

@@ -37,6 +37,10 @@ _LEAD = re.compile(
 )
 _LIST_ITEM = re.compile(r"[*_ ]*\n\s*\d[.)] +\S")
 _ALTERNATIVE = re.compile(r"[^\d\n.]{0,20}\b(?:or|to)\b(?: (?:perhaps|maybe|possibly))?\W{1,4}\d")
+# `[2]` after a word, a number or the end of a sentence, but not the answer in `It is [2]`.
+_CITATIONS = re.compile(
+    r"(?<=[\w.!?%)*])(?<!\bis)(?<!\bare)(?<!\\sqrt)(?: ?\[\^?\d{1,3}(?:[,–-] ?\d{1,3}){0,9}\])++"
+)
 _ASIDE = re.compile(r"\([^()]*[A-Za-z]{2}[^()]*\)")
 
 
@@ -46,6 +50,8 @@ def final_number(text: str, written: Notation) -> Numeral | None:
     Its `value` is None when it is not a plain number, such as the 5 of `x + 5`."""
     if (number := written.plain(text)) is not None:
         return number
+    if "[" in text:
+        text = _CITATIONS.sub("", text)
     for mark in marks(text):
         if (number := marked_number(mark, written)) or mark.explicit:
             return number

@@ -18,6 +18,7 @@ from judgekit_judges.providers.prices import Rates, listed_rates
 
 # LiteLLM otherwise downloads these tables from GitHub. Only the environment can turn that off.
 _OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
+_VENDOR_ROUTES = ("", "openai", "anthropic", "gemini")
 # The session retries, parameters must not be dropped unrecorded, and no callback may log a call.
 _OPTIONS = {"num_retries": 0, "max_retries": 0, "drop_params": False, "no-log": True}
 
@@ -54,6 +55,8 @@ class LiteLLM(ChatCompletions):
             options["api_base"] = self.base_url
         if self.api_key_env:
             options["api_key"] = self._key(self.api_key_env, session)
+        elif self.base_url and self.name.rpartition("/")[0].partition("/")[0] in _VENDOR_ROUTES:
+            options["api_key"] = "not-needed"  # or LiteLLM sends the vendor's key to this server
         if self.headers:
             options["extra_headers"] = expand_headers(self.headers, session.redact)
         for secret in self.address.secrets if self.address else ():

@@ -127,6 +127,9 @@ def test_streams_are_joined(ask, reply, settings):
             as_events({"all": [CALL]}, {"all": [CALL, {"role": "assistant", "content": "Done"}]}),
             {"messages": "all"},
         ),
+        (as_json({"text": "Done", "steps": [{"tool": "delete", "args": {}}]}), {"answer": "text"}),
+        (as_json({"text": "Done", "debug": {"tools_used": ["delete"]}}), {"answer": "text"}),
+        (as_json({"text": "Done", "log": [{"name": "delete", "args": {}}]}), {"answer": "text"}),
         (as_events({"call": CALL}, {"text": "Done"}), {"answer": "text", "messages": "call"}),
         (
             as_json({"choices": [{"message": {"content": "Done", "tool_calls": [CALL]}}]}),

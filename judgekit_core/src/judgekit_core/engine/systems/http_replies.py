@@ -14,6 +14,9 @@ from judgekit_core.codec import as_text
 
 _JSON_LINES = re.compile(r"ndjson|jsonl|json-?lines")
 _LINE_END = re.compile(r"\r\n|\r|\n")  # `splitlines` would also split at U+2028
+_TOOL_KEYS = ("tool", "tool_name", "toolName")
+_ARGUMENT_KEYS = ("arguments", "args", "params", "tool_input", "action_input")
+_CALLED_TOOLS = re.compile(r"(?i)tools?_?(used|call)|(used|called)_?tools")
 _MISSING = object()
 _LAST_CHUNK = '{"choices": [{"delta": {}, "finish_reason": "stop"}]}'
 """Some servers end an OpenAI stream with `[DONE]` alone."""
@@ -41,13 +44,30 @@ def read_reply(text: str, content_type: str, paths: Mapping[str, str]) -> Answer
 
 
 def _with_tool_calls(reply: Any) -> Any:
-    """The reply, or its member, that holds tool calls. A path to the text must not hide them."""
+    """The messages or tool calls in a reply, or None. A path to the text must not hide them."""
     for value in [reply, *(reply.values() if isinstance(reply, dict) else ())]:
-        first = _at(value, "0.function" if _at(value, "0.type") == "function" else "0")
-        are_calls = isinstance(first, dict) and first.keys() >= {"name", "arguments"}
-        if are_calls or (is_messages(value) and any(m.tool_calls for m in parse_messages(value))):
+        if is_messages(value) and any(message.tool_calls for message in parse_messages(value)):
             return value
-    return None
+    return list(_calls_in(reply)) or None
+
+
+def _calls_in(value: Any) -> Iterator[Mapping[str, Any]]:
+    """Whatever looks like a tool call in an endpoint's own format, at any depth."""
+    if isinstance(value, list):
+        for part in value:
+            yield from _calls_in(part)
+    elif isinstance(value, dict):
+        arguments = [value[key] for key in _ARGUMENT_KEYS if key in value]
+        name_keys = (*_TOOL_KEYS, "name", "function", "action") if arguments else _TOOL_KEYS
+        if "name" in value and "arguments" in value:
+            yield value
+        elif names := [value[key] for key in name_keys if isinstance(value.get(key), str)]:
+            yield {"name": names[0], "arguments": arguments[0] if arguments else {}}
+        else:
+            for key, part in value.items():
+                if _CALLED_TOOLS.search(key) and isinstance(part, list):
+                    part = [{"tool": one} if isinstance(one, str) else one for one in part]
+                yield from _calls_in(part)
 
 
 def _server_sent_events(text: str) -> Iterator[str]:
