@@ -157,6 +157,11 @@ def _proxy(address: Address) -> str | None:
     if url.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.netloc):
         return None
     proxy = getproxies().get(url.scheme) or getproxies().get("all")
+    if proxy and proxy.startswith("socks"):
+        raise InputError(
+            f"a SOCKS proxy is not supported. Set {url.scheme.upper()}_PROXY to an HTTP proxy, or "
+            f"add {url.hostname} to NO_PROXY."
+        )
     return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 

@@ -12,6 +12,7 @@ import pytest
 
 from judgekit_core import CannotFinish, Example, Harness, InputError, Unscored
 from judgekit_core.engine.calls import retries
+from judgekit_core.engine.http import Address, _proxy
 from judgekit_core.engine.systems import http
 from judgekit_core.engine.systems.http_replies import read_reply
 
@@ -260,3 +261,10 @@ def test_an_openai_stream_is_whole_only_with_a_finish_reason_or_done():
     assert read_reply(f"{chunk}data: [DONE]\n\n", "text/event-stream", {}).output.text == "Hi"
     with pytest.raises(Unscored, match="ended before"):
         read_reply(chunk, "text/event-stream", {})
+
+
+def test_a_socks_proxy_is_refused_before_any_connection(monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("https_proxy", "socks5://localhost:1080")
+    with pytest.raises(InputError, match="SOCKS proxy is not supported"):
+        _proxy(Address.parse("https://shop.example/chat", "url"))
