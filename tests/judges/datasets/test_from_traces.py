@@ -2,18 +2,20 @@
 
 import csv
 import json
+from functools import reduce
 from pathlib import Path
 
 import pytest
 
 from judgekit_core import Answer, Harness, load_dataset
-from judgekit_core.toolkit import parse_messages
+from judgekit_core.toolkit import parse_messages, span_attributes
 from judgekit_graders import Cost, Latency, Tokens, ToolCalls
 from judgekit_judges import dataset_from_traces
 
 TRACES = Path(__file__).parent / "traces"
 LANGFUSE = ["langfuse.json", "langfuse-traces.jsonl"]
 FULL = ["genai.jsonl", "openinference.jsonl", *LANGFUSE]
+EVERY = [*FULL, "genai-bare.jsonl", "genai-older.jsonl"]
 
 
 def cases(source, **settings):
@@ -30,7 +32,7 @@ def span(trace, *texts, start=0, **attributes):
     return {"traceId": trace, "spanId": f"{trace}-{start}", "attributes": attributes} | times
 
 
-@pytest.mark.parametrize("name", [*FULL, "genai-bare.jsonl"])
+@pytest.mark.parametrize("name", EVERY)
 def test_one_item_for_each_conversation(name):
     orders, policy, broken, outage = cases(TRACES / name)
     assert (orders["input"], orders["turns"]) == ("Where is my order?", ["It is 104."])
@@ -57,7 +59,7 @@ def test_the_input_is_what_the_user_typed_and_not_the_prompt(name):
     assert cases(TRACES / name)[1]["input"] == "How long do refunds take?"
 
 
-@pytest.mark.parametrize("name", [*FULL, "genai-bare.jsonl"])
+@pytest.mark.parametrize("name", EVERY)
 def test_latency_tokens_and_cost_reach_their_metrics(name):
     dataset_from_traces(TRACES / name)
     run = Harness({"s": Latency(), "tokens": Tokens(), "cost": Cost()}).run("draft.jsonl")
@@ -96,6 +98,34 @@ def test_the_console_exporters_indented_spans():
     lines = (TRACES / "genai-bare.jsonl").read_text().splitlines()
     Path("out.txt").write_text("\n".join(json.dumps(json.loads(one), indent=4) for one in lines))
     assert cases("out.txt") == cases(TRACES / "genai-bare.jsonl")
+
+
+def test_nested_openinference_attributes(write_jsonl):
+    [export] = map(json.loads, (TRACES / "openinference.jsonl").read_text().splitlines())
+    spans = [one for scope in export["resourceSpans"][0]["scopeSpans"] for one in scope["spans"]]
+    for one in spans:
+        flat, one["attributes"] = span_attributes(one), {}
+        for key, value in flat.items():
+            *path, last = key.split(".")
+            reduce(lambda at, name: at.setdefault(name, {}), path, one["attributes"])[last] = value
+    assert cases(write_jsonl("t.jsonl", spans)) == cases(TRACES / "openinference.jsonl")
+
+
+def test_real_agent_conversations_are_rebuilt_from_their_model_calls(data, read_jsonl, write_jsonl):
+    chats = [row["messages"] for row in read_jsonl(data / "tau_airline/conversations.jsonl")][:30]
+    calls = [
+        {"id": "g", "traceId": f"{n}-{at}", "type": "GENERATION", "startTime": at + 1}
+        | {"input": chat[:at], "output": message}
+        for n, chat in enumerate(chats)
+        for at, message in enumerate(chat)
+        if message["role"] == "assistant"
+    ]
+
+    def made(chat):
+        return str([(c.name, c.arguments) for m in parse_messages(chat) for c in m.tool_calls])
+
+    found = cases(write_jsonl("t.jsonl", calls))
+    assert sorted(made(case["messages"]) for case in found) == sorted(map(made, chats))
 
 
 def test_two_users_who_start_alike_stay_apart(write_jsonl):

@@ -4,6 +4,9 @@
         opentelemetry-instrumentation-genai-openai openinference-instrumentation-openai
     python record.py genai | genai-bare | openinference | langfuse
     pip install 'langfuse<4' && python record.py langfuse-traces
+    pip install 'openai<2' 'wrapt<2' opentelemetry-sdk==1.37.0 \\
+        opentelemetry-instrumentation-openai==0.47.5 opentelemetry-semantic-conventions-ai==0.4.13
+    python record.py genai-older
 
 Each file holds the same conversations with a mock of OpenAI's API on loopback. Langfuse's server
 is not run: what its SDK sends is put into the types of its API, with a made-up price.
@@ -247,23 +250,27 @@ def record(name, mock):
         return
 
     from openai import OpenAI
-    from opentelemetry.exporter.otlp.json.file.trace_exporter import FileSpanExporter
 
     provider.add_span_processor(SimpleSpanProcessor(memory))
     if name == "openinference":
         from openinference.instrumentation.openai import OpenAIInstrumentor
+    elif name == "genai-older":  # OpenLLMetry's, with `gen_ai.prompt.N` attributes
+        from opentelemetry.instrumentation.openai import OpenAIInstrumentor
     else:
         os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "span_only"
         from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
     OpenAIInstrumentor().instrument(tracer_provider=provider)
-    kinds = {"genai": GenAI, "openinference": OpenInference, "genai-bare": lambda _: Bare()}
-    play(OpenAI(base_url=mock.base_url(), api_key="none", max_retries=0), kinds[name](provider))
+    kinds = {"genai": GenAI, "openinference": OpenInference}
+    tracing = kinds[name](provider) if name in kinds else Bare()
+    play(OpenAI(base_url=mock.base_url(), api_key="none", max_retries=0), tracing)
     with (HERE / f"{name}.jsonl").open("w") as file:
-        if name == "genai-bare":  # as the SDK's console exporter writes them
+        if name not in kinds:  # as the SDK's console exporter writes them
             file.writelines(
                 span.to_json(indent=None) + "\n" for span in memory.get_finished_spans()
             )
         else:
+            from opentelemetry.exporter.otlp.json.file.trace_exporter import FileSpanExporter
+
             FileSpanExporter(stream=file).export(memory.get_finished_spans())
 
 
