@@ -12,6 +12,7 @@ from pathlib import Path
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "evaluation.md"
 SECTIONS = (
     "gate",
+    "stopping",
     "rank",
     "history",
     "intervals",

@@ -74,3 +74,12 @@ def test_the_command_takes_a_tables_unit(judgekit_cli, write_jsonl):
     options = ["--lower-is-better", "score", "--reruns", 5, "--drop", 0.9, "--json"]
     plain, timed = (judgekit_cli("audit", *runs, *options, *more) for more in ([], ["--unit", "s"]))
     assert [json.loads(done.stdout)["real_blocks"] for done in (plain, timed)] == [1, 0]
+
+
+def test_the_saving_from_stopping_early():
+    steady = [dict.fromkeys(range(1000), 1)] * 2
+    found = audit(steady, reruns=20)
+    assert found.stopping.saving == pytest.approx(1000 / 150)
+    assert found.stopping.power.value == found.stopping.full_power.value == 1
+    assert "would make 6.7 times fewer calls" in str(found)
+    assert audit(TWO_RUNS, AnyDrop(), reruns=1).stopping is None

@@ -1,5 +1,8 @@
 """Quantities, percentiles and ratings are gated and shown in their own units."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -121,3 +124,22 @@ def test_an_audit_plants_drops_on_the_metrics_own_scale():
     assert {point.drop: point.spread.value for point in found.power if point.drop != 0.25} == {
         0.05: 0, 0.1: 0, 0.5: 1, 1: 1
     }  # fmt: skip
+
+
+@pytest.mark.parametrize("usual", [450, 0.3, 0.002])
+def test_a_rise_in_a_table_with_no_direction_does_not_pass(usual, judgekit_cli):
+    random = np.random.default_rng(0)
+    for name, factor in (("a", 1), ("b", 2), ("c", 1)):
+        values = usual * factor * random.uniform(0.9, 1.1, 60)
+        rows = (f"{id},{value}\n" for id, value in enumerate(values))
+        Path(f"{name}.csv").write_text("id,score\n" + "".join(rows))
+
+    def verdict(*words):
+        return json.loads(judgekit_cli("gate", "a.csv", *words, "--json").stdout)
+
+    assert verdict("b.csv")["status"] == "warn"
+    assert verdict("b.csv")["reasons"][0].startswith("If lower is better")
+    assert verdict("b.csv", "--lower-is-better", "score")["status"] == "fail"
+    declared, unchanged = verdict("b.csv", "--higher-is-better"), verdict("c.csv")
+    assert (declared["status"], declared["notes"]) == ("pass", [])
+    assert (unchanged["status"], "no declared direction" in unchanged["notes"][0]) == ("pass", True)

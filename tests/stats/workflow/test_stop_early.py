@@ -188,3 +188,76 @@ def test_a_system_that_raises_on_every_item_is_blocked_however_few(baseline):
     Path("state.json").write_text("{}")
     result = check()
     assert (result.status, "No item got an output." in result.reasons) == ("fail", True)
+
+
+JUDGES = """
+from judgekit_core import Verdict
+
+
+class Cheap:
+    def judge(self, output, example, session):
+        return Verdict("good" in output, confidence=0.95)
+
+
+class Dear:
+    def judge(self, output, example, session):
+        with open("calls", "a") as calls:
+            calls.write("." * example.id.isdigit())
+        return Verdict("good" in output and "trick" not in output)
+"""
+CASCADE = """
+dataset = "golden.jsonl"
+[metrics.right]
+use = "cascade"
+first = { use = "staged_judges:Cheap" }
+then = { use = "staged_judges:Dear" }
+labels = "labels.jsonl"
+"""
+
+
+@pytest.mark.parametrize(("output", "status"), [("good too", "pass"), ("good trick", "fail")])
+def test_a_cascade_audits_once_before_the_verdict_stands(output, status):
+    def write(name, rows):
+        Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+    Path("staged_judges.py").write_text(JUDGES)
+    Path("judgekit.toml").write_text(CASCADE)
+    labels = ((n, n % 2 == 0) for n in range(80))
+    write(
+        "labels.jsonl",
+        ({"id": f"l{n}", "output": f"{'good' * ok} {n}", "human": ok} for n, ok in labels),
+    )
+    write("golden.jsonl", ({"id": n, "input": n, "output": "good"} for n in range(1000)))
+    check(save_baseline=True)
+    write("golden.jsonl", ({"id": n, "input": n, "output": output} for n in range(1000)))
+    Path("calls").write_text("")
+    result = check(stop_early=True)
+    ran = result.report().data["items_run"]
+    assert (result.status, ran <= 200) == (status, True)
+    assert calls() == (30 if status == "pass" else ran)
+
+
+PAID = """
+from judgekit_core import Answer, Registry, Request
+
+MODEL = Registry.discover().model("scripted")
+
+
+class Paid:
+    async def generate(self, example, session):
+        await session.ask(MODEL, Request(example.input))
+        return Answer("yes" if (int(example.input) + session.repeat) % 2 else "no", cost={cost})
+"""
+BUDGETS = [(None, 0, 8), (280, 0, 4), (90, 0, 1), (70, 0, 1), (None, 0.05, 2)]
+
+
+@pytest.mark.parametrize(("budget", "cost", "tries"), BUDGETS)
+def test_saving_stores_the_tries_that_the_budget_allows(budget, cost, tries):
+    Path("paid_app.py").write_text(PAID.format(cost=cost))
+    python = 'use = "python"\nfunction = "counted_app:answer"\nin_process = true'
+    Path("judgekit.toml").write_text(CONFIG.replace(python, 'use = "paid_app:Paid"'))
+    dataset(range(60))
+    result = check(save_baseline=True, max_calls=budget)
+    assert (result.status, load_run("baseline.jsonl").header.repeats) == ("pass", tries)
+    assert ("budget" in " ".join(result.notes[:-1])) == (tries < 8)
+    assert "so it is kept" in str(check(save_baseline=True))

@@ -8,13 +8,22 @@ import msgspec
 
 from judgekit_core.api.errors import InputError
 from judgekit_core.files import PathLike, check_format, has_content, reading
-from judgekit_core.results import RUN_FORMAT, Header, Item
+from judgekit_core.results import RUN_FORMAT, Header
 from judgekit_core.storage.history import locate_run
-from judgekit_core.storage.run import Run, RunBuilder
+from judgekit_core.storage.run import Line, Run, RunBuilder
 
 MAX_LINE_BYTES = 256 * 2**20
 """Above a dataset's limit, because an item's line holds all its repeats."""
 _BATCH_SIZE = 16
+
+
+class _Read(Line):
+    """A line with the defaults of `Item`, which takes several times longer to decode."""
+
+    slice: str | None = None
+    output: str | None = None
+    scores: dict[str, float | None] = {}  # noqa: RUF012
+    reasons: dict[str, str] = {}  # noqa: RUF012
 
 
 def is_run_file(path: PathLike) -> bool:
@@ -43,7 +52,7 @@ def load_run(path: PathLike) -> Run:
             "Make one with `judgekit run`, `judgekit grade` or `judgekit import`."
         )
     remedy = "Restore the file, or run again."
-    decode = msgspec.json.Decoder(Item).decode
+    decode = msgspec.json.Decoder(_Read).decode
     number = 1
     with reading(path) as file:
         lines = iter(partial(file.readline, MAX_LINE_BYTES), b"")
@@ -52,7 +61,7 @@ def load_run(path: PathLike) -> Run:
             check_format(path, "run file", first.get("format_version"), RUN_FORMAT)
             header = msgspec.convert(first, Header)
             builder = RunBuilder(header.metrics)
-            items: list[Item] = []
+            items: list[Line] = []
             kept: list[bytes] = []
             for line in lines:
                 number += 1

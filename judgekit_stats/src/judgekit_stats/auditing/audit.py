@@ -94,8 +94,10 @@ def audit(
 
 def _measured(world: Reruns, drop: Drop, reruns: int, seed: int) -> Audit:
     random, pool, policy = np.random.default_rng(seed), world.pool, world.policy
-    results = (world.check(random)[0] for _ in range(reruns))
-    counts = Counter(result.status if result.finished else "unfinished" for result in results)
+    counts = Counter[str]()
+    for result, calls in (world.check(random) for _ in range(reruns)):
+        counts[result.status if result.finished else "unfinished"] += 1
+        counts["calls"] += calls
 
     times = max(min(reruns, 100), reruns // 50)
 
@@ -107,7 +109,7 @@ def _measured(world: Reruns, drop: Drop, reruns: int, seed: int) -> Audit:
     def catches(items: int) -> bool:
         return (blocked(world.resized(items, random), drop).value or 0) >= TARGET_POWER
 
-    room, scores = world.room(drop.metric), world.metrics[drop.metric]
+    room, scores = world.room[drop.metric], world.metrics[drop.metric]
     power = [
         Power(size, *(blocked(world, Drop(drop.metric, size, kind)) for kind in (True, False)))
         for size in sorted({*(QUANTITY_DROPS if scores.is_quantity else DROPS), drop.size})
@@ -126,7 +128,7 @@ def _measured(world: Reruns, drop: Drop, reruns: int, seed: int) -> Audit:
         drop=drop.size,
         items_needed=_fewest(catches) if drop.size <= room else None,
         flakiest=flakiest,
-        stopping=_stopping(world, drop if drop.size <= room else None, times, seed),
+        stopping=_stopping(world, drop, counts["calls"] / reruns, times, seed),
         items=len(world.layout.ids),
         tries=pool.repeats,
         rechecks=min(RECHECKS if policy.rechecks is None else policy.rechecks, world.rounds),
@@ -134,8 +136,8 @@ def _measured(world: Reruns, drop: Drop, reruns: int, seed: int) -> Audit:
     )
 
 
-def _stopping(world: Reruns, drop: Drop | None, times: int, seed: int) -> Stopping | None:
-    """Checks that stop early, against full ones on the same first tries."""
+def _stopping(world: Reruns, drop: Drop, calls: float, times: int, seed: int) -> Stopping | None:
+    """`calls` is the mean for a full check. Power is compared on the same first tries."""
     if not is_foreseeable(world.policy.gate):
         return None
 
@@ -145,9 +147,9 @@ def _stopping(world: Reruns, drop: Drop | None, times: int, seed: int) -> Stoppi
         blocks = sum(r.status == "fail" and (r.finished or not planted) for r, _ in found)
         return blocks, sum(calls for _, calls in found)
 
-    (_, all_calls), (blocks, calls) = (checks(None, early) for early in (False, True))
-    power = [wilson(checks(drop, early)[0], times) if drop else None for early in (True, False)]
-    return Stopping(all_calls / calls, wilson(blocks, times), *power)
+    (blocks, made), fits = checks(None, early=True), drop.size <= world.room[drop.metric]
+    power = [wilson(checks(drop, early)[0], times) if fits else None for early in (True, False)]
+    return Stopping(calls * times / made, wilson(blocks, times), *power)
 
 
 def _is_config(source: Any) -> bool:

@@ -63,9 +63,10 @@ class Reruns:
             calls.append((side == CANDIDATE) * len(rows) * len(tries))
             if not tries.start:
                 return {name: table[rows] for name, table in candidate.items()}
+            columns = (random.random((len(order), len(tries))) * total).astype(np.intp)
             unused = order[:, 2 * tries.start + side : min(2 * tries.stop, total // 2 * 2) : 2]
-            reused = random.integers(total, size=(len(order), len(tries) - unused.shape[1]))
-            return dealt(side, rows, np.hstack([unused, reused]))
+            columns[:, : unused.shape[1]] = unused
+            return dealt(side, rows, columns)
 
         baseline, candidate = (
             dealt(side, everything, order[:, side : 2 * self.repeats : 2]) for side in (0, 1)
@@ -88,14 +89,10 @@ class Reruns:
         )
         return self.policy.apply(self._comparison(*sides))
 
-    def room(self, metric: str) -> float:
-        """Return the drop if every item broke, as a share of the metric's span."""
-        scores = self.metrics[metric]
-        if np.isnan(scores.candidate).all():
-            return 0.0
-        if scores.is_quantity:
-            return 1.0
-        return abs(float(np.nanmean(scores.candidate)) - scores.extremes[0]) / scores.span
+    @cached_property
+    def room(self) -> dict[str, float]:
+        """Each metric's drop if every item broke, as a share of its span."""
+        return {name: _room(scores) for name, scores in self.metrics.items()}
 
     @cached_property
     def metrics(self) -> dict[str, Paired]:
@@ -131,7 +128,7 @@ class Reruns:
         """A broken try gets the worst score, or a quantity worsens by its own size."""
         scores = self.metrics[drop.metric]
         if not scores.is_quantity:
-            hit = (chance < drop.size / self.room(drop.metric)) & ~np.isnan(candidate)
+            hit = (chance < drop.size / self.room[drop.metric]) & ~np.isnan(candidate)
             return np.where(hit, scores.extremes[0], candidate)
         size = chance < drop.size if drop.for_good else drop.size
         worse: Array = candidate - scores.sign * np.abs(candidate) * size
@@ -148,3 +145,11 @@ class Reruns:
             for name, m in self.metrics.items()
         }
         return Comparison(self.layout, metrics, simulated=True)
+
+
+def _room(scores: Paired) -> float:
+    if np.isnan(scores.candidate).all():
+        return 0.0
+    if scores.is_quantity:
+        return 1.0
+    return abs(float(np.nanmean(scores.candidate)) - scores.extremes[0]) / scores.span

@@ -122,9 +122,12 @@ def edited_fields(old: Scores, new: Scores) -> dict[str, list[str]]:
         return {}
     if old.run.header.dataset_hash == new.run.header.dataset_hash != "":
         return {}
-    stored, edits = {task.id: task for task in decoded(old.run, _Task)}, {}
-    for task in decoded(new.run, _Task):
-        if (was := stored.get(task.id, task)) != task:
+    before, edits = decoded(old.run, _Task), {}
+    if old.ids != new.ids:
+        stored = {task.id: task for task in before}
+        before = (stored.get(id) or _Task(id) for id in new.ids)
+    for was, task in zip(before, decoded(new.run, _Task), strict=True):
+        if was != task:
             parts = {"input": (was.input, task.input), "expected": (was.expected, task.expected)}
             parts |= {name: (v, task.references.get(name)) for name, v in was.references.items()}
             if names := [name for name, pair in parts.items() if _differ(*pair)]:

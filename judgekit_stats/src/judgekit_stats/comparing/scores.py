@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 import attrs
@@ -138,18 +139,16 @@ def group(value: Any) -> str | None:
 
 def slice_names(values: Iterable[Any]) -> list[str | None]:
     """Return each value as a slice name, in the first spelling that its slice has."""
-    names, first = list(map(group, values)), dict[str, str]()
-    spelt = {
-        name: name and first.setdefault(slice_key(name), name) for name in dict.fromkeys(names)
-    }
-    return [spelt[name] for name in names]
+    texts = [value if value is None or type(value) is str else group(value) for value in values]
+    names, first = {text: group(text) for text in dict.fromkeys(texts)}, dict[str, str]()
+    spelt = {text: name and first.setdefault(slice_key(name), name) for text, name in names.items()}
+    return list(map(spelt.get, texts))
 
 
 def decoded(run: Run, kind: type[T]) -> Iterator[T]:
-    """Yield each item as a `kind`, which is much quicker than decoding all of its fields."""
+    """Return each item as a `kind`, which is much quicker than decoding all of its fields."""
     decode = msgspec.json.Decoder(kind).decode_lines
-    for block in run.items.blocks():
-        yield from decode(block)
+    return chain.from_iterable(map(decode, run.items.blocks()))
 
 
 class _Try(msgspec.Struct, gc=False):
@@ -174,7 +173,7 @@ def _of_run(run: Run, name: str) -> Scores:
                 absent = [None] * (repeats - len(kept))
                 for metric, table in tries.items():
                     table[row] = [one.scores.get(metric) for one in kept] + absent
-    slices = slice_names(columns.slices) if any(columns.slices) else columns.slices
+    slices = slice_names(columns.slices)
     return Scores(name, columns.ids, slices, columns.clusters, tries, run.header.metrics, run)
 
 
@@ -200,9 +199,11 @@ def _of_table(source: Source, columns: Mapping[str, str] | None) -> Scores:
         if lines.setdefault(id, line) != line or len(lines) < len(values):
             raise rows.error(line, f"the id {id!r} is also on line {lines[id]}. Keep one row.")
         slices.append(row.get("slice"))
-        clusters.append(group(row.get("cluster")))
+        clusters.append(row.get("cluster"))
     if lines and PLAIN not in rows.columns:
         raise rows.error(None, _lacks(PLAIN, rows.columns))
+    if clusters.count(None) < len(clusters):
+        clusters = list(map(group, clusters))
     return _plain(rows.name, list(lines), slice_names(slices), clusters, values)
 
 

@@ -26,10 +26,12 @@ from judgekit_stats.gates.unscored import MAX_UNSCORED
 
 UNSEEN = 2
 """The variance allows for this many units, not yet seen, that lose all that they can."""
-UNDER_NOISE, UNDER_LIMIT, OVER = 2.1, 3.2, 2.8
-"""The standard errors by which a forecast must be under the significance threshold, under a fixed
-limit, or over either."""
-EVIDENCE = 3.2
+UNDER_LIMIT, OVER = 3.2, 2.8
+"""The standard errors by which a forecast must be under a fixed limit, or over any threshold."""
+UNDER_NOISE, LATE = 2.0, 0.6
+"""The same for being under the significance threshold. It grows by up to the second figure, with
+the square of the share that has run, because a late stop saves little."""
+EVIDENCE = 3.7
 """The log likelihood ratio, of no loss against a loss at a fixed limit, that rules the loss out."""
 PERCENTILE_Z = 5.0
 """The z score at which a percentile's test is sure to be significant in the full run."""
@@ -131,7 +133,7 @@ def _drop(change: Change, gate: Foreseeable, tests: int) -> int:
         level = gate.false_blocks * (WHOLE_SET_SHARE if change.slice is None else 1)
         low = _z(level) * math.sqrt(least) + forecast.step / 2
         high = _z(level / tests) * math.sqrt(forecast.squares + counted_back) + forecast.step
-        if low - forecast.total >= UNDER_NOISE * forecast.error:
+        if low - forecast.total >= (UNDER_NOISE + LATE / forecast.growth**2) * forecast.error:
             state = CLEAR
         elif forecast.total - high < OVER * forecast.error:
             state = OPEN

@@ -66,6 +66,8 @@ def is_lopsided(change: Change) -> bool:
 
 def _reach(change: Change, level: float, margin: float) -> str:
     """The smallest drop in the mean that would have blocked, given how much the sides disagree."""
+    if change.layout.part:  # the check would have gone on to catch a smaller one
+        return ""
     losses, scores = change.losses, change.scores
     unanimous = math.ceil(-math.log2(level))
     if unanimous > len(losses):

@@ -54,10 +54,9 @@ class Saver:
         if not varied:
             return new.run, f"{found}, so no further tries are stored."
         wanted = stored_rounds(RECHECKS)
-        affordable = min(
-            MOST_TRIES / new.repeats / len(new.ids), self._room(before) * len(ids) / len(new.ids)
-        )
-        rounds = min(wanted, 1 + math.floor(affordable))
+        by_budget = self._room(before, again) * len(ids) / len(new.ids)
+        by_size = MOST_TRIES / new.repeats / len(new.ids)
+        rounds = min(wanted, 1 + math.floor(min(by_size, by_budget)))
         advice = ""
         if rounds < wanted:
             advice = (
@@ -70,16 +69,15 @@ class Saver:
         note = f"{found}, so {rounds * new.repeats} tries of each are stored for rechecks.{advice}"
         return await self._with_rounds(new.run, rounds), note
 
-    def _room(self, before: Cost) -> float:
-        """How many more times the budget allows what was spent since `before`."""
+    def _room(self, before: Cost, probe: Run) -> float:
+        """How many more times the budget allows the probe, which was made since `before`."""
         now, room = self.spent(), math.inf
         if self.budget.calls is not None and now.calls > before.calls:
             room = (self.budget.calls - now.calls) / (now.calls - before.calls)
-        if now.dollars and (dollars := now.dollars - (before.dollars or 0)):
-            left = (
-                MOST_DOLLARS if self.budget.dollars is None else self.budget.dollars - now.dollars
-            )
-            room = min(room, left / dollars)
+        # A system that calls its model without the session may report its own cost.
+        spent, most = now.dollars or 0, self.budget.dollars
+        if dollars := max(spent - (before.dollars or 0), sum(probe.columns.dollars)):
+            room = min(room, (MOST_DOLLARS if most is None else most - spent) / dollars)
         return room
 
     async def _with_rounds(self, run: Run, rounds: int) -> Run:
