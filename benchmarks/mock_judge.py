@@ -1,5 +1,7 @@
 """One mock judge for judgekit and the peers alike. It fails an output that says WRONG.
 
+    mock_judge.py LATENCY
+
 Prints its address, and then for each line of input the number of calls since the last.
 """
 
@@ -9,8 +11,6 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from mock_provider import MockProvider, Reply, verdict
-
-LATENCY = 0.05
 
 
 def answer(seen):
@@ -31,7 +31,7 @@ def answer(seen):
     return fields
 
 
-with MockProvider(answer, LATENCY) as mock:
+with MockProvider(answer, float(sys.argv[1])) as mock:
     print(mock.base_url(), flush=True)
     for _ in sys.stdin:
         print(len(mock.seen), flush=True)

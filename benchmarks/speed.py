@@ -13,11 +13,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import JUDGEKIT, median, print_heading, print_row, timed, write_rows
+from timing import JUDGEKIT, median, mock_judge, print_heading, print_row, timed, write_rows
 
 HERE = Path(__file__).resolve().parent
 DRIVERS = HERE.parents[1] / "shared" / "peers"
 ROUNDS = 3
+LATENCY = 0.05
 PEERS = {  # name: driver, what to install, how it starts
     "pydantic-evals": (
         "run_pydevals.py",
@@ -33,7 +34,7 @@ dataset = "items.jsonl"
 [metrics.correct]
 use = "pointwise"
 rubric = "rubric.md"
-model = "openai:gpt-4o-mini"
+model = "openai:gpt-6-luna"
 labels = "labels.jsonl"
 card = "card.json"
 """
@@ -56,9 +57,8 @@ def items(count, prefix="q", wrong_every=5):
 
 
 class Bench:
-    def __init__(self, peers, scratch, mock):
-        self.peers, self.scratch, self.mock = peers, scratch, mock
-        url = mock.stdout.readline().strip()
+    def __init__(self, peers, scratch, url, calls):
+        self.peers, self.scratch, self.calls = peers, scratch, calls
         path = f"{peers}/promptfoo/node_modules/.bin:{os.environ['PATH']}"
         os.environ.update(MOCK_URL=url, OPENAI_BASE_URL=url, PATH=path)
         del os.environ["PYTHONDONTWRITEBYTECODE"]  # an installed package has its bytecode
@@ -66,10 +66,6 @@ class Bench:
 
     def folder(self):
         return Path(tempfile.mkdtemp(dir=self.scratch))
-
-    def calls(self):
-        print(file=self.mock.stdin, flush=True)
-        return int(self.mock.stdout.readline())
 
     def measure(self, workload, count, command, folder, **options):
         """Time a command, checking its pass rate and the calls that it made."""
@@ -181,12 +177,8 @@ def main(folder, *chosen):
         install(peers)
         again = [DRIVERS / "isolate.sh", sys.executable, __file__, peers, *chosen]
         sys.exit(subprocess.run(again, env=os.environ | {"MOCK_PYTHON": sys.executable}).returncode)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        subprocess.Popen([sys.executable, HERE / "mock_judge.py"], **pipes) as mock,
-    ):
-        bench = Bench(peers, Path(scratch), mock)
+    with tempfile.TemporaryDirectory() as scratch, mock_judge(LATENCY) as mock:
+        bench = Bench(peers, Path(scratch), *mock)
         bench.warm_up()
         print_heading("workload", "judgekit", "against", "ratio", "heats (items: seconds)")
         for name in chosen or WORKLOADS:

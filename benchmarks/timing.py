@@ -1,5 +1,6 @@
 """Times whole processes, and prints Markdown tables."""
 
+import contextlib
 import json
 import os
 import statistics
@@ -16,13 +17,15 @@ JUDGEKIT = Path(sys.executable).with_name("judgekit")
 class Timing(NamedTuple):
     seconds: float
     megabytes: float
+    cpu: float
+    """Processor seconds, with those of the children that it waited for."""
 
     def __str__(self):
         return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
 
 
 def timed(command, folder, exits=(0,), env=None):
-    """Wall time and peak memory of one process, and what it printed.
+    """Wall time, peak memory and processor time of one process, and what it printed.
 
     Linux counts the parent's own peak towards a child's, so callers keep theirs small.
     """
@@ -43,7 +46,22 @@ def timed(command, folder, exits=(0,), env=None):
         printed = output.read()
     if process.returncode not in exits:
         sys.exit(f"{command} exited with {process.returncode}:\n{printed[-2000:]}")
-    return Timing(seconds, usage.ru_maxrss / 1024), printed
+    return Timing(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime), printed
+
+
+@contextlib.contextmanager
+def mock_judge(latency):
+    """Start mock_judge.py. Yields its URL, and a function for the calls since it was last asked."""
+    command = [sys.executable, Path(__file__).with_name("mock_judge.py"), str(latency)]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as mock:
+
+        def calls():
+            print(file=mock.stdin, flush=True)
+            return int(mock.stdout.readline())
+
+        yield mock.stdout.readline().strip(), calls
 
 
 def median(timings):
