@@ -45,6 +45,16 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
+def canonical(value: Any) -> str:
+    """The JSON text that is hashed. Stored cache keys and cards depend on its exact form."""
+    return _canonical(value if type(value) is str else plain(value))
+
+
+def text_digest(text: str) -> str:
+    """A hash of text."""
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def digest(*parts: Any) -> str:
     """A hash of JSON values. JSON's own quoting keeps `("a|b", "c")` apart from `("a", "b|c")`."""
-    return hashlib.sha256(_canonical(plain(parts)).encode()).hexdigest()
+    return text_digest(canonical(parts))

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
@@ -42,9 +41,11 @@ class Cache:
             await self._in_flight[key].wait()
         readable = reuse and (self._readable is None or key in self._readable)
         if readable and (stored := self._store.get(key)):
-            with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a damaged entry is a miss
+            try:
                 if keep(value := msgspec.json.decode(stored, type=kind)):
                     return value, True
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                pass  # a damaged entry is a miss
         self._in_flight[key] = asyncio.Event()
         try:
             encoded = encode(await make())

@@ -1,10 +1,7 @@
 """What components share while they work: the cache, the budget, the log and the repeat index."""
 
 import asyncio
-import functools
-import hashlib
 import inspect
-import json
 import os
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
@@ -16,24 +13,21 @@ import attrs
 from judgekit_core.api.calls import Completion, Cost, Request
 from judgekit_core.api.protocols import Model
 from judgekit_core.api.records import Example, Verdict
-from judgekit_core.codec import digest
+from judgekit_core.codec import canonical
 from judgekit_core.engine.cache import Cache
 from judgekit_core.engine.calls.caller import Call, Caller
 from judgekit_core.engine.calls.meter import Budget
 from judgekit_core.engine.calls.tally import Tally
 from judgekit_core.engine.fields import blind
 from judgekit_core.engine.judging import NOT_CALLED, Consultant, as_verdict
+from judgekit_core.engine.keys import Keys
 from judgekit_core.engine.timing import Timer
 from judgekit_core.plugins.adapt import adapt_judge, takes_session
-from judgekit_core.plugins.identity import identify
 from judgekit_core.secrets import Redactor
 from judgekit_core.storage.store import Store
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-_as_json = functools.lru_cache(maxsize=64)(json.dumps)
-_REQUEST_FIELDS = attrs.fields_dict(Request).keys() - {"messages", "tools"}
 
 
 class Session:
@@ -80,7 +74,7 @@ class Session:
         self._reuse = True
         self._exits = AsyncExitStack()
         self._resources: dict[Hashable, asyncio.Future[Any]] = {}
-        self._identities: dict[int, tuple[object, str]] = {}
+        self._keys = Keys(seed)
         self._consultants: dict[int, tuple[object, Consultant]] = {}
 
     async def __aenter__(self) -> Self:
@@ -177,13 +171,7 @@ class Session:
 
     def key(self, component: object, *parts: Any) -> str:
         """The cache key for what `component` makes of `parts`, in this view and at this seed."""
-        if id(component) not in self._identities:
-            self._identities[id(component)] = component, digest(identify(component))
-        key = digest(self._identities[id(component)][1], self.seed, self.repeat, *parts)
-        if not self.generation:
-            return key
-        # The same as `digest(generation, key)`, in a fifth of the time.
-        return hashlib.sha256(f'[{_as_json(self.generation)}, "{key}"]'.encode()).hexdigest()
+        return self._keys.of(component, self.repeat, self.generation, list(map(canonical, parts)))
 
     async def cached(
         self, key: str, kind: type[T], make: Callable[[], Awaitable[T]], keep: Callable[[T], bool]
@@ -205,7 +193,7 @@ class Session:
         tally = self.tally
         if tally is None:
             request = self.redact.record(request)
-        key = self.key(model, _keyed(request))
+        key = self._keys.of(model, self.repeat, self.generation, [self._keys.request(request)])
 
         async def make() -> Completion:
             if not self.dry_run:
@@ -275,9 +263,3 @@ class Session:
         if id(judge) not in self._consultants:
             self._consultants[id(judge)] = judge, Consultant(adapt_judge(judge), self.log)
         return self._consultants[id(judge)][1]
-
-
-def _keyed(request: Request) -> dict[str, Any]:
-    """A request's part of its cache key. Unused `messages` and `tools` are left out of it."""
-    fields = {name: getattr(request, name) for name in _REQUEST_FIELDS}
-    return fields | {n: v for n in ("messages", "tools") if (v := getattr(request, n))}

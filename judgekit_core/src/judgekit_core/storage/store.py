@@ -121,6 +121,8 @@ class Store:
             check_format(self.path, "store", version, STORE_FORMAT)
             _use_wal(connection)
             connection.execute("PRAGMA synchronous = NORMAL")
+            # Each checkpoint waits for the disk twice, and by default comes every 300 entries.
+            connection.execute("PRAGMA wal_autocheckpoint = 8000")
             if version == 0:
                 connection.executescript(_SCHEMA)
         except BaseException:

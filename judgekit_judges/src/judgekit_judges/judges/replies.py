@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -44,9 +44,7 @@ def parse_reply(text: str, schema: Schema) -> dict[str, Any]:
     An object amid prose may be one that the judge was quoting from the output, so none is searched
     for. The last key of each object in the schema is required; a text before it may be missing.
     """
-    # The reasoning and the object may each quote a closing tag, so each one is tried in turn.
-    ends = itertools.islice(_END_OF_REASONING.finditer(text), _MOST_ENDS)
-    for start in itertools.chain([0], (end.end() for end in ends)):
+    for start in _starts(text):
         if not (body := text[start:].strip()):
             raise Unscored("the reply is empty")
         try:
@@ -56,6 +54,13 @@ def parse_reply(text: str, schema: Schema) -> dict[str, Any]:
         fields: dict[str, Any] = _conformed(value, schema, "the reply")
         return fields
     raise Unscored("the reply is not a single JSON object")
+
+
+def _starts(text: str) -> Iterator[int]:
+    """Where the object may start. It and the reasoning may each quote a closing tag."""
+    yield 0
+    for end in itertools.islice(_END_OF_REASONING.finditer(text), _MOST_ENDS):
+        yield end.end()
 
 
 def _decoded(body: str) -> Any:
@@ -157,7 +162,8 @@ async def ask(
 
 def verdict_with(verdict: Verdict, replies: Sequence[Reply], **more: Any) -> Verdict:
     """The verdict with the models that answered, their raw replies and the parameters sent."""
-    models, texts, sent = set(), [], dict[str, Any]()
+    models, texts = set(), []
+    sent: dict[str, Any] = {}
     for reply in replies:
         models.add(reply.completion.model)
         texts.append(reply.completion.text)

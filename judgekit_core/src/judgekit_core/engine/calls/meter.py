@@ -33,12 +33,18 @@ class Meter:
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
-        self.cost = Cost()
+        self._absorbed = Cost()
+        self._calls = self._hits = 0
         self._spent = 0.0
         """Dollars gone from the budget: an attempt whose cost is unknown counts as its worst."""
         self._reserved: list[float] = []
         self._queue = asyncio.Lock()
         self._settled = asyncio.Event()
+
+    @property
+    def cost(self) -> Cost:
+        """The total so far."""
+        return self._absorbed + Cost(self._calls, self._hits)
 
     def worst_case(self, model: Model, request: Request) -> float:
         """The dollars to reserve for one attempt: none without a budget in dollars."""
@@ -75,7 +81,7 @@ class Meter:
         if self.budget.calls is not None and self.cost.calls >= self.budget.calls:
             limit = f"{self.budget.calls:,} call{'s' * (self.budget.calls != 1)}"
             raise CannotFinish(f"the budget of {limit} is spent. {RESUME}")
-        self.absorb(Cost(calls=1))
+        self._calls += 1
 
     def settle(self, reserved: float, dollars: float | None) -> None:
         """Replace a reservation with what was spent. With None for that, all of it is gone."""
@@ -86,8 +92,8 @@ class Meter:
 
     def hit(self) -> None:
         """Count a reply that came from the cache."""
-        self.absorb(Cost(cached=1))
+        self._hits += 1
 
     def absorb(self, cost: Cost) -> None:
         """Add to the total, such as what a worker process spent."""
-        self.cost += cost
+        self._absorbed += cost
