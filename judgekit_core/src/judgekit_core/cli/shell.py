@@ -87,7 +87,7 @@ def cli() -> None:
 
 def main() -> None:
     # Runs make millions of short-lived records and few cycles: collect garbage less often.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     # Windows would write redirected output, such as `--json`, in its legacy code page.
     encoding = None if sys.stdout.isatty() else "utf-8"
     sys.stdout.reconfigure(encoding=encoding, errors="replace")  # type: ignore[union-attr]

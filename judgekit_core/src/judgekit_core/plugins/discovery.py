@@ -14,13 +14,32 @@ from judgekit_core.api import hooks
 from judgekit_core.api.errors import InputError
 
 
+class Installed:
+    """An installed plugin's distribution and version, as text.
+
+    Parsing their metadata takes a tenth of the start-up, so it waits until they are shown.
+    """
+
+    def __init__(self, point: "importlib_metadata.EntryPoint") -> None:
+        self._point = point
+
+    def __str__(self) -> str:
+        dist = self._point.dist
+        return f"{dist.name} {dist.version}" if dist else self._point.name
+
+
 @attrs.frozen
 class Offer:
     """A named component, and the distribution that offers it."""
 
     name: str
-    source: str
+    _source: str | Installed
     target: Any
+
+    @property
+    def source(self) -> str:
+        """Where it comes from, such as a distribution and its version."""
+        return str(self._source)
 
     def load(self) -> Any:
         """The class or function, imported now if it was offered as `"module:name"`."""
@@ -47,27 +66,28 @@ class Plugins:
         """Add every installed plugin."""
         # pluggy's own loader stops at the first broken plugin and drops a repeated name.
         for point in importlib_metadata.entry_points(group="judgekit"):
-            source = f"{point.dist.name} {point.dist.version}" if point.dist else point.name
+            source = Installed(point)
             try:
                 self.add(point.load(), source)
             except InputError as error:
-                self.broken[source] = str(error)
+                self.broken[str(source)] = str(error)
             except (Exception, SystemExit) as error:
-                self.broken[source] = _described(error)
+                self.broken[str(source)] = _described(error)
                 if isinstance(error, ImportError) and (error.name or "").startswith("judgekit_"):
                     api = hooks.API_VERSION
-                    self.broken[source] += f". Is it built for another plugin API than {api}?"
+                    self.broken[str(source)] += f". Is it built for another plugin API than {api}?"
 
-    def add(self, plugin: object, source: str) -> None:
+    def add(self, plugin: object, source: str | Installed) -> None:
         """Add one plugin. Raises InputError if its API version or one of its hooks is wrong."""
         built_for = getattr(plugin, "JUDGEKIT_API", hooks.API_VERSION)
         if built_for != hooks.API_VERSION:
             raise InputError(
                 f"built for plugin API {built_for}, and this judgekit has API {hooks.API_VERSION}. "
-                f"Install a release of {source.split()[0]} that matches."
+                f"Install a release of {str(source).split()[0]} that matches."
             )
         try:
-            self._manager.register(plugin, f"{source} #{len(self._manager.get_plugins()) + 1}")
+            name = self._manager.get_canonical_name(plugin)
+            self._manager.register(plugin, f"{name} #{len(self._manager.get_plugins()) + 1}")
             self._manager.check_pending()  # otherwise a misspelt hook does nothing
         except pluggy.PluginValidationError as error:
             if self._manager.is_registered(plugin):
@@ -95,7 +115,7 @@ class Plugins:
         return getattr(self.hook, hook)(**arguments) or []
 
     def _guarded(
-        self, function: Callable[..., Any], hook: str, source: str, *arguments: Any
+        self, function: Callable[..., Any], hook: str, source: str | Installed, *arguments: Any
     ) -> Any:
         with self._blaming(source, hook):
             result = function(*arguments)
@@ -105,7 +125,7 @@ class Plugins:
         return None
 
     def _guarded_wrapper(
-        self, function: Callable[..., Any], hook: str, source: str, *arguments: Any
+        self, function: Callable[..., Any], hook: str, source: str | Installed, *arguments: Any
     ) -> Generator[None, Any, Any]:
         """Runs a hook wrapper. If it raises, the other plugins' results pass through it."""
         started = None
@@ -122,11 +142,11 @@ class Plugins:
         return results
 
     @contextlib.contextmanager
-    def _blaming(self, source: str, hook: str) -> Iterator[None]:
+    def _blaming(self, source: str | Installed, hook: str) -> Iterator[None]:
         try:
             yield
         except (Exception, SystemExit) as error:
-            self.broken[source] = f"{hook}: {_described(error)}"
+            self.broken[str(source)] = f"{hook}: {_described(error)}"
 
 
 def _described(error: BaseException) -> str:

@@ -92,7 +92,11 @@ class Registry:
                 self._loaded[name] = load_component(name, self.root.resolve())
             return self._loaded[name]
         offers = self.offers(kind)
-        found = [o for o in offers if name in (o.name, f"{o.source.split()[0]}/{o.name}")]
+        found = [
+            o
+            for o in offers
+            if name == o.name or ("/" in name and name == f"{o.source.split()[0]}/{o.name}")
+        ]
         if not found:
             raise self.unknown(KINDS[kind], name, {offer.name for offer in offers})
         if len(found) > 1:
