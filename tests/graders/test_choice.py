@@ -100,3 +100,29 @@ def test_indexes_can_start_at_one():
 @pytest.mark.parametrize("expected", ["F", 9, "Marble", None])
 def test_an_expected_value_that_is_no_option_is_unscored(expected):
     assert passed(expected, "A") is None
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        *("not C", "Answer: not C", "Answer: _not_ C", "It cannot be C.", "Anything but C"),
+        *("The answer is anything but C.", "Any option but (C)", "All but C", "Answer: ≠ C"),
+        *("Something other than basalt", "I can eliminate C.", "I don't think C is correct."),
+        "I do not think the answer is C.",
+    ],
+)
+def test_an_option_that_is_ruled_out_is_not_picked(output):
+    assert [passed(letter, output) for letter in "ABCD"] == [False] * 4
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "I don't think the answer is A, so the answer is C.",
+        "I do not think it is granite but the answer is C.",
+        "The answer is C rather than A.",
+        "It is hard, but C.",
+    ],
+)
+def test_an_option_is_picked_beside_one_that_is_ruled_out(output):
+    assert [letter for letter in "ABCD" if passed(letter, output)] == ["C"]

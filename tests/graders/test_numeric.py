@@ -64,7 +64,6 @@ def passed(expected, output, **settings):
         (5, "5 hundred-dollar bills"),
         *((42, text) for text in (r"\boxed{\color{blue}{42}}", "42 √")),
         (2, "<think>Is it 3?</think>It is 2."),
-        (20, "pages 10-20"),
         *((54, text) for text in MARKED),
         *((0.75, text) for text in (r"\frac34", r"\dfrac{3}4", r"$\tfrac 3 4$")),
         *((-0.75, text) for text in (r"- \frac{3}{4}", r"-\frac34", "x = - 0.75")),
@@ -203,3 +202,26 @@ def test_reads_what_babel_writes(number, locale):
 )
 def test_a_citation_is_not_the_answer(output, expected, passed):
     assert Numeric().grade(output, Example("a", expected=expected)).passed is passed
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        *("4-5", "4–5", "4—5", "4 - 5", "4~5", "4 to 5", "4 or 5", "$4-$5", "4%-5%", "4km-5km"),
+        *("pages 4-5", "It takes 4 to 5 hours.", "It takes from 4 to 5 hours.", "a 4-to-5 day job"),
+        *("Answer: 4-5", r"\boxed{4-5}", "Answer: between 4 and 5", "between $4 and $5"),
+    ],
+)
+def test_a_range_is_neither_of_its_ends(output):
+    assert (passed(4, output), passed(5, output)) == (False, False)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        *("It rose from 4 to 5.", "Rounding 4.6 to 5", "9-4 = 5", "It comes to 5.", "10/2 or 5"),
+        *("Days 1-3 need 5.", "Between 1 and 9 there are 5.", "Allow 4-6. Answer: 5"),
+    ],
+)
+def test_a_number_near_a_range_is_still_read(output):
+    assert passed(5, output) is True

@@ -38,7 +38,14 @@ _CHOOSES = re.compile(
 )
 _IS_RIGHT = re.compile(rf"{_LETTER} is (?:the )?(?:correct|right|best|answer)\b")
 _NEGATION = re.compile(
-    r"(?i)\b(?:not|no|never|neither|except|wrong|incorrect|out|false)\b|n['’]t\b"
+    r"(?i)\b(?:not|cannot|no|never|neither|nor|except|wrong|incorrect|out|false|unlikely|besides"
+    r"|(?:any\w*|every\w*|all)(?: \w+)? but|(?:other|rather) than|instead of|(?:apart|aside) from"
+    r"|exclud\w+|eliminat\w+)\b|n['’]t\b|[≠¬]"
+)
+# A clause that the reply denies, as in "I don't think the answer is C".
+_DENIED_CLAUSE = re.compile(
+    r"t (?<=n[o'’]t )(?:think|believe|true that|the case that)\b"
+    r"(?:(?! (?:but|so|and|because|since) )[^.,;:\n]){0,200}"
 )
 _SHORT_REPLY_CHARS = 300
 
@@ -114,6 +121,7 @@ class Choice(TextGrader[_Question]):
     def _picked(self, answer: str, options: list[str]) -> set[int]:
         if len(answer) < 2000 and (picked := self._whole(answer, options)):
             return picked
+        answer = _DENIED_CLAUSE.sub("t", answer)
         for mark in marks(answer):
             stated = mark.text if mark.enclosed else first_sentence(mark.text)
             if picked := self._stated(stated, options) or _mentioned(stated, options):
@@ -187,13 +195,14 @@ def _with_text(text: str, options: list[str]) -> set[int]:
 
 def _mentioned(text: str, options: list[str]) -> set[int]:
     """Every option that a short text names. A text with a negation may be ruling them out."""
-    if _NEGATION.search(text):
+    bare = _MARKUP.sub("", text)
+    if _NEGATION.search(bare):
         return set()
     said, forms = words(text), list(map(answer_words, options))
     named = {index for index, form in enumerate(forms) if len(form) > 1 and has_phrase(said, form)}
     # "Basalt" is not named where the text says "basalt glass", which is another option.
     inside = {a for a in named for b in named if forms[a] != forms[b] and forms[a] in forms[b]}
-    letters = {_position("".join(groups)) for groups in _LETTERS.findall(_MARKUP.sub("", text))}
+    letters = {_position("".join(groups)) for groups in _LETTERS.findall(bare)}
     return (named - inside) | letters
 
 

@@ -37,6 +37,17 @@ _LEAD = re.compile(
 )
 _LIST_ITEM = re.compile(r"[*_ ]*\n\s*\d[.)] +\S")
 _ALTERNATIVE = re.compile(r"[^\d\n.]{0,20}\b(?:or|to)\b(?: (?:perhaps|maybe|possibly))?\W{1,4}\d")
+# The text before the upper end of a range: `4-`, `4% to `, `4 or `, `between 4 and `.
+_RANGE_START = re.compile(
+    r"""(?xi) (?: \d (?:\ ?%|°[CF]?|[a-z]{0,3}) (?: [-~〜—] | \ [~—]\  )
+               | \d (?:\ ?%|°[CF]?|\$)? (?: \ (?:to|through)\  | -to- )
+               | (?<![\d.,/]) \d+ \ or\  | between\ \S*\d\S* (?:\ \w+)? \ and\  ) [$€£¥₹]? $"""
+)
+# In "it rose from 4 to 5" and "rounding 4.6 to 5", the second number is the result.
+_CHANGE = re.compile(
+    r"(?i)\b(?:(?:(?:in|de)creas|reduc|chang|drop|rais|improv|grow|ris|fall)\w*|rose|fell|grew|went"
+    r"|up|down)(?: \w+){0,3} from \S+ to \W?$|\bround\w* \S+ to \W?$"
+)
 # `[2]` after a word, a number or the end of a sentence, but not the answer in `It is [2]`.
 _CITATIONS = re.compile(
     r"(?<=[\w.!?%)*])(?<!\bis)(?<!\bare)(?<!\\sqrt)(?: ?\[\^?\d{1,3}(?:[,–-] ?\d{1,3}){0,9}\])++"
@@ -106,6 +117,12 @@ def _alone(match: re.Match[str], written: Notation) -> Numeral:
     # In `x -5` the sign is an operator.
     operator = match["minus"] and re.search(rf"(?:\d|{_VARIABLE}(?<![aAI])) $", before)
     part = _WORD_BEFORE.search(before) or (not after_word and _BEFORE.search(before))
-    if unclear or operator or part or _AFTER.match(text, end):
+    if unclear or operator or part or _ends_range(text, start) or _AFTER.match(text, end):
         return Numeral(text[max(start - 12, 0) : end + 8].strip(), None)
     return written.read(match)
+
+
+def _ends_range(text: str, start: int) -> bool:
+    """Whether the number at `start` is the upper end of a range, as the 5 of `4-5` is."""
+    before = text[max(start - 64, 0) : start]
+    return bool(_RANGE_START.search(before[-32:])) and not _CHANGE.search(before)
