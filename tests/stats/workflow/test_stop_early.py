@@ -8,6 +8,7 @@ import pytest
 
 from judgekit_core import InputError, load_run
 from judgekit_stats import audit, check, compare, gate, gate_runs
+from judgekit_stats.estimating.pairs import draw_pairs
 
 APP = """
 import json, random
@@ -110,6 +111,28 @@ def test_removed_and_added_items_are_told_from_those_not_run():
     assert (result.changes.removed, len(result.changes.added)) == (["q0", "q1"], 3)
     assert gate_runs("baseline.jsonl", "run.jsonl").reasons == result.reasons
     assert check(stop_early=True, min=0.995).status == "fail"  # only the new items fail
+
+
+def test_answers_edited_to_match_broken_outputs_still_warn():
+    project(1000)
+    text = Path("golden.jsonl").read_text()
+    Path("golden.jsonl").write_text(text.replace('"expected": "yes"', '"expected": "no"', 2))
+    system(broken=[0, 1])
+    result = check(stop_early=True)
+    assert (result.status, "favour the new outputs" in result.reasons[0]) == ("warn", True)
+
+
+def test_only_labels_of_this_baseline_make_every_item_run():
+    project(300)
+    system(broken=range(20))
+    check(out="run.jsonl")
+    rows = (drawn.row() | {"label": True} for drawn in draw_pairs("baseline.jsonl", "run.jsonl"))
+    Path("comparison-labels.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    system()
+    assert "Every item ran, because people's labels" in str(check(stop_early=True))
+    system(broken=[299])
+    check(save_baseline=True)
+    assert "Stopped early" in str(check(stop_early=True))
 
 
 def test_a_partial_run_becomes_a_baseline_by_no_route(judgekit_cli):

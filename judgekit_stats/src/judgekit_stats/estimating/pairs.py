@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from judgekit_core import Config, InputError, Item
+from judgekit_core import Config, InputError, Item, Run
 from judgekit_core.toolkit import DEFAULT_CONFIG, as_text, digest, is_rate
 from judgekit_stats.comparing.paired import Layout, Rows
 from judgekit_stats.comparing.scores import (
@@ -35,6 +35,11 @@ HALF_WIDTH = 0.03
 """A sample is by default large enough for an interval of about this half-width."""
 OVERLAPS = (0.35, 0.7)
 """The shares of an expected answer's letter trigrams that divide failed outputs into classes."""
+
+
+def baseline_key(baseline: Run) -> str:
+    """Return how the key of every comparison with this baseline starts."""
+    return digest(sorted((item.id, item.output) for item in baseline))[:12]
 
 
 @attrs.frozen(eq=False)
@@ -75,19 +80,13 @@ class Pairs:
         if not items:
             raise InputError(f"{old.name} and {new.name} share no answered item. Run one dataset.")
         scores = np.array([[_first_score(item, metric) for item in p] for p in items], dtype=float)
-        outputs = sorted((id_, item.output) for id_, item in before.items())
         content = [(now.id, now.expected, _seen(was), _seen(now)) for was, now in items]
-        key = f"{digest(outputs)[:12]}-{digest(content)[:12]}"
+        key = f"{baseline_key(old.run)}-{digest(content)[:12]}"
         passes = (scores > 0.5).tolist()
         strata = np.array([_stratum(*pair, *p) for pair, p in zip(items, passes, strict=True)])
         layout = _layout([now for _, now in items])
         lots = np.array([int(digest(key, id_)[:12], 16) for id_ in layout.ids], dtype=float)
         return cls(metric, items, scores, layout, key, strata, labelling_order(strata, lots))
-
-    @property
-    def baseline_key(self) -> str:
-        """How the key of every comparison with this baseline starts."""
-        return self.key.partition("-")[0]
 
     def label_ids(self, row: int) -> list[str]:
         """Return the ids of a pair's two outputs in a labels file. They do not show the side."""

@@ -12,7 +12,7 @@ from judgekit_core.toolkit import Source, is_rate, parse_label
 from judgekit_stats.comparing.scores import Scores
 from judgekit_stats.estimating.anchored import anchor, drawn_for, no_labels
 from judgekit_stats.estimating.gating import AnchoredGate
-from judgekit_stats.estimating.pairs import Pairs, label_command
+from judgekit_stats.estimating.pairs import Pairs, baseline_key, label_command
 from judgekit_stats.estimating.profile import OutputProfile, profile_outputs, spread
 from judgekit_stats.gates.policy import Policy
 from judgekit_stats.gates.result import GateResult
@@ -27,6 +27,12 @@ class PairLabels:
     labels: Labels
     named: bool
     """Whether the user named the file, which must then be for this comparison."""
+
+    def bear_on(self, old: Scores, metric: str) -> bool:
+        """Return whether some of the labels may be of a comparison with this baseline."""
+        if not (found := bool(drawn_for(self.labels, metric))) or self.named:
+            return found
+        return bool(old.run and drawn_for(self.labels, metric, baseline_key(old.run)))
 
 
 def find_labels(given: Source | Labels | None, config: Config | None) -> PairLabels | None:
@@ -56,12 +62,12 @@ def anchored(
     anchors, warnings, notes = {}, [], list[str]()
     for name in (name for name in result.comparison.gated().metrics if name in new.metrics):
         command = label_command(old, new, name, config)
-        if found and drawn_for(found.labels, name) and (found.named or (old.run and new.run)):
+        if found and found.bear_on(old, name) and (found.named or new.run):
             pairs = Pairs.of(old, new, name)
             if difference := anchor(pairs, found.labels):
                 anchors[name] = difference
                 continue
-            if len(pairs.order) and drawn_for(found.labels, name, pairs.baseline_key):
+            if len(pairs.order) and attrs.evolve(found, named=False).bear_on(old, name):
                 warnings.append(
                     f"{name}: the labels in {found.labels.name} are of another candidate's "
                     "outputs, so only the judge has seen these. Gate the run that was labelled, "

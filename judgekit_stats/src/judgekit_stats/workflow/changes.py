@@ -115,6 +115,15 @@ def weakened_checks(stored: Scores, new: Scores, expected: Collection[str]) -> I
             yield f"{name} is now gated on another statistic than in the baseline."
 
 
+def scores_moved(changes: Changes, stored: Scores, regraded: Scores) -> bool:
+    """Return whether regrading changed any of the baseline's scores."""
+    return not all(
+        np.array_equal(*(_means(s, name, regraded.ids) for s in (stored, regraded)), equal_nan=True)
+        for name in changes.regraded
+        if name in stored.metrics
+    )
+
+
 def _notes(changes: Changes) -> Iterator[str]:
     if changes.added:
         yield f"Added since the baseline, so only floors apply to them: {_list(changes.added)}."

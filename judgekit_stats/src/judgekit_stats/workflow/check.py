@@ -42,7 +42,14 @@ from judgekit_stats.gates.rechecks import CANDIDATE
 from judgekit_stats.gates.result import GateResult
 from judgekit_stats.workflow import baseline as baselines
 from judgekit_stats.workflow.anchoring import find_labels
-from judgekit_stats.workflow.changes import Changes, item_changes, noted, warned, with_changes
+from judgekit_stats.workflow.changes import (
+    Changes,
+    item_changes,
+    noted,
+    scores_moved,
+    warned,
+    with_changes,
+)
 from judgekit_stats.workflow.rechecks import Trial
 from judgekit_stats.workflow.regrade import changed_metrics, regrade
 from judgekit_stats.workflow.stored_tries import Saver
@@ -237,12 +244,16 @@ def _obstacle(sides: Sides) -> str:
     """What keeps a check from stopping early, or nothing."""
     if not is_foreseeable(sides.rules.policy().gate):
         return "only the built-in gates can stop early"
-    if sides.rules.labels:
+    if (found := sides.rules.labels) and (
+        found.named or any(found.bear_on(sides.stored, name) for name in sides.new.metrics)
+    ):
         return "people's labels of a comparison are drawn from all of its items"
     if not sides.old.run:
         return "the baseline is a table, not a run"
     if sides.comparable is not sides.rules:
         return "the baseline has no scores on a new metric"
+    if scores_moved(sides.changes, sides.stored, sides.old):
+        return "regrading changed the baseline's scores, which could hide a drop in any item"
     return ""
 
 
