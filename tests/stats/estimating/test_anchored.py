@@ -55,6 +55,7 @@ def test_the_same_text_after_other_tool_calls_is_another_output():
 
 def test_a_crash_is_labelled_and_an_outage_or_an_edited_input_is_not():
     edits = [{"output": None}, {"output": None, "outage": True}, {"output": "x", "input": "?"}]
+    edits.append({"output": None, "scores": {"ok": None}})
     new = Run.of(OLD.header, [attrs.evolve(OLD.items[n], **e) for n, e in enumerate(edits)])
     assert {row["output"] for row in labels_for(new)} == {"", "good 0"}
 
@@ -140,10 +141,24 @@ def test_a_slice_that_only_the_judge_blocks_asks_for_labels_and_then_passes():
 
 
 def test_where_lower_is_better_more_passes_are_the_drop():
-    lower = Metric({}, lower_is_better=True)
+    lower = Metric({}, "calibrated", lower_is_better=True)
     old, new = (run_of([item.output for item in run], metric=lower) for run in (BROKEN, OLD))
     assert gate_runs(old, new, labels=labels_for(new, old=old)).status == "fail"
     assert gate_runs(new, old, labels=labels_for(old, 200, new)).status == "pass"
+
+
+def test_a_lower_is_better_grader_is_refused_because_no_rubric_says_what_passes():
+    old, new = (run_of([text], metric=Metric({}, lower_is_better=True)) for text in "ab")
+    with pytest.raises(InputError, match="a label of pass could mean"):
+        draw_pairs(old, new)
+
+
+def test_a_run_that_stopped_early_is_neither_labelled_nor_corrected():
+    stopped = attrs.evolve(BROKEN, header=attrs.evolve(BROKEN.header, skipped=1))
+    with pytest.raises(InputError, match="stopped early"):
+        draw_pairs(OLD, stopped)
+    with pytest.raises(InputError, match="stopped early"):
+        estimate(stopped, {"q0": True})
 
 
 def test_the_threshold_gate_applies_its_margin_to_peoples_figure():

@@ -17,6 +17,7 @@ from judgekit_stats.comparing.scores import (
     Scored,
     Scores,
     read_scores,
+    refuse_partial,
     scale_of,
     slice_names,
 )
@@ -68,9 +69,17 @@ class Pairs:
                 f"{(new if old.run else old).name} is a table of scores, and labels of a "
                 "comparison need both runs' outputs. Give run files, as `judgekit run` writes."
             )
+        for side in (old, new):
+            refuse_partial(side, "labelled")
         metric = labelled_metric(new, metric)
         if not is_rate(new.metrics[metric].scale or scale_of([new.tries[metric]], False)):
             raise InputError(f"{metric} is not a pass rate, so people cannot pass or fail it.")
+        if new.metrics[metric].lower_is_better and new.metrics[metric].trust == "grader":
+            # No rubric tells raters which is meant, and the wrong one turns a drop into a gain.
+            raise InputError(
+                f"{metric} is lower-is-better, so a label of pass could mean a good output or a "
+                "score of 1. Label a metric on which a good output passes."
+            )
         before = {item.id: item for item in old.run}
         items = [
             (before[item.id], item)
@@ -143,8 +152,12 @@ def _layout(items: Sequence[Item]) -> Layout:
 
 
 def _is_comparable(old: Item, new: Item) -> bool:
-    """A crash counts, as an empty output. An outage does not, and neither does an edited input."""
-    lost = any(item.outage and item.output is None for item in (old, new))
+    """A crash counts, as an empty output. An item that is unscored for want of an output, as after
+    an outage, does not, and neither does an edited input."""
+    lost = any(
+        item.output is None and (item.outage or {*item.scores.values()} == {None})
+        for item in (old, new)
+    )
     return not lost and as_text(old.input) == as_text(new.input)
 
 
@@ -186,10 +199,12 @@ def _class(passes: bool, said: Sequence[str], expected: Any) -> int:
 
 
 def label_command(old: Scores, new: Scores, metric: str | None, config: Config | None) -> str:
-    """Return the shell command that labels this comparison. An unsaved run gets a placeholder."""
+    """Return the shell command that labels this comparison. A run that was not saved, or that
+    stopped early, gets a placeholder."""
     elsewhere = config and config.path.resolve() != Path(DEFAULT_CONFIG).resolve()
     parts = ["judgekit", "label", *([str(config.path)] if config and elsewhere else [])]
     parts += ["--metric", metric] if metric else []
     for side, placeholder in ((old, "BASELINE_RUN"), (new, "CANDIDATE_RUN")):
-        parts += ["--from", str((side.run and side.run.path) or placeholder)]
+        path = side.run and not side.run.header.skipped and side.run.path
+        parts += ["--from", str(path or placeholder)]
     return shlex.join([*parts, "--rater", "NAME"])

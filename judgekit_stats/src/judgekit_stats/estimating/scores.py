@@ -9,7 +9,7 @@ import numpy as np
 from judgekit_core import InputError, Run
 from judgekit_core.toolkit import unknown
 from judgekit_stats.backends.resampling import Floats
-from judgekit_stats.comparing.scores import PLAIN, Scores, by_id, slice_names
+from judgekit_stats.comparing.scores import PLAIN, Scores, by_id, refuse_partial, slice_names
 from judgekit_stats.exact import check_overlap
 
 
@@ -29,6 +29,7 @@ class Judged:
     @classmethod
     def of(cls, scores: Scores, metric: str | None, slices: Mapping[Any, str] | None) -> "Judged":
         """Select the metric. `slices` maps ids to slices, in place of the run's own."""
+        refuse_partial(scores, "corrected with labels")
         if scores.run is not None:
             metric = labelled_metric(scores, metric)
         values = scores.tries[metric if scores.run and metric else PLAIN].mean(axis=1)

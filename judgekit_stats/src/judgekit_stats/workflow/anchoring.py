@@ -1,7 +1,7 @@
 """Applies people's labels of a comparison to its verdict, and says when some are needed."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -60,9 +60,10 @@ def anchored(
     if not result.finished:
         return result
     anchors, warnings, notes = {}, [], list[str]()
+    can_be_labelled = new.run and not new.run.header.skipped
     for name in (name for name in result.comparison.gated().metrics if name in new.metrics):
         command = label_command(old, new, name, config)
-        if found and found.bear_on(old, name) and (found.named or new.run):
+        if found and found.bear_on(old, name) and (found.named or can_be_labelled):
             pairs = Pairs.of(old, new, name)
             if difference := anchor(pairs, found.labels):
                 anchors[name] = difference
@@ -109,7 +110,10 @@ def _unlike_card(old: Scores, new: Scores, name: str, command: str) -> Iterator[
 
 
 def _profile(run: Run) -> OutputProfile | None:
-    return profile_outputs([run.items[row].output for row in spread(range(len(run)))])
+    rows: Sequence[int] = range(len(run))
+    if run.header.skipped:
+        rows = [row for row, item in enumerate(run) if item.output]
+    return profile_outputs([run.items[row].output for row in spread(rows)])
 
 
 def _recorded_profile(card: Mapping[str, Any]) -> OutputProfile | None:
