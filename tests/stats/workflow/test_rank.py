@@ -78,7 +78,10 @@ def test_stopping_early_stops_calling_a_loser(project):
     assert ranking.tied == ["large", "medium"]
     assert ran["small"] < 60 < ran["large"] == 200
     assert len(Path("calls.txt").read_text()) == sum(ran.values())
-    assert {run.name for run in runs().runs} == {"large", "medium"}  # only whole runs are kept
+    skipped = {run.name: run.header.skipped for run in runs().runs}
+    assert skipped == {name: 200 - count for name, count in ran.items()}
+    with pytest.raises(InputError, match="stopped early"):  # and no older run answers to its name
+        rank_runs(["small", "large"])
     assert rank_runs(["medium", "large"]).tied == ranking.tied
     assert f"Stopping early ran {sum(ran.values())} of 600 items" in str(ranking)
 
@@ -104,7 +107,15 @@ def test_a_draft_judge_is_shown_and_never_ranked_on(project):
 
 def test_a_floor_on_a_draft_does_not_lose_the_ranking(project):
     project("medium", "large", more=DRAFT + "[gate]\nmin = { judged = 0.5 }")
-    assert "The gate cannot check a change from large to medium" in rank().notes[0]
+    assert "The gate cannot check large" in rank().notes[0]
+
+
+@pytest.mark.parametrize("stop_early", [False, True])
+def test_a_winner_that_breaks_a_ceiling_is_pointed_out(project, stop_early):
+    project("small", "large", more='[metrics.usd]\nuse = "cost"\n[gate]\nmax = { usd = 0.02 }')
+    ranking = rank(stop_early=stop_early)
+    assert ranking.best == "large"
+    assert ranking.notes[0].startswith("But the gate blocks large: usd")
 
 
 def test_free_variants_are_compared_by_tokens_and_the_cheapest_is_gated():
@@ -130,6 +141,7 @@ def test_the_dry_run_and_the_budget_cover_every_variant(project, judgekit_cli):
 
 def test_tables_are_named_by_their_stems_and_lower_can_be_better(tables, judgekit_cli):
     files = tables(slow=[3 + n % 5 for n in range(60)], quick=[1 + n % 3 for n in range(60)])
+    assert "has no declared direction" in str(rank_runs(files))
     for options, best in [([], "slow"), (["--lower-is-better", "score"], "quick")]:
         assert json.loads(judgekit_cli("rank", *files, "--json", *options).stdout)["tied"] == [best]
     assert (

@@ -53,6 +53,15 @@ class Lineup:
         metrics = {name: column.pair(baseline, candidate) for name, column in self.columns.items()}
         return Comparison(self.layout, metrics, self.stats)
 
+    def alone(self, variant: str) -> Comparison:
+        """Return one variant with no baseline, to which only floors and ceilings apply."""
+        layout = attrs.evolve(self.layout, shared=np.zeros_like(self.layout.shared))
+        metrics = {
+            name: attrs.evolve(scores, baseline=np.full_like(scores.baseline, np.nan))
+            for name, scores in self.compare(variant, variant).metrics.items()
+        }
+        return Comparison(layout, metrics, self.stats)
+
 
 def line_up(
     sides: Mapping[str, Scores], by: str | None = None, partial: bool = False, **pairing: Any
@@ -85,7 +94,13 @@ def line_up(
         trust = min((scores.trust for scores in each.values()), key=LEAST_TRUSTED_FIRST.index)
         columns[metric] = Column(metric, tries, scale, lower, trust)
     notes = list(dict.fromkeys(note for pair in pairs.values() for note in pair.notes))
-    return Lineup(sides, layout, columns, _objective(columns, by), first.stats, notes)
+    objective = _objective(columns, by)
+    if (found := first.metrics.get(objective.name)) and found.direction_assumed:
+        notes.append(
+            f"{objective.name} has no declared direction, so the highest is taken as the best. "
+            f"For a latency or a cost, give --lower-is-better {objective.name}."
+        )
+    return Lineup(sides, layout, columns, objective, first.stats, notes)
 
 
 def refuse_drafts(drafts: Sequence[str], candidates: Sequence[str]) -> None:

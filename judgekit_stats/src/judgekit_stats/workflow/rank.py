@@ -14,7 +14,6 @@ from judgekit_core import (
     Config,
     Cost,
     Dataset,
-    Example,
     Harness,
     InputError,
     JudgeNotCalibrated,
@@ -24,9 +23,22 @@ from judgekit_core import (
     System,
     load_config,
 )
-from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, record_run, run_blocking, unknown
+from judgekit_core.toolkit import (
+    DEFAULT_CONFIG,
+    PathLike,
+    Stages,
+    record_run,
+    run_blocking,
+    unknown,
+)
 from judgekit_stats.comparing.paired import Rows
-from judgekit_stats.comparing.scores import Scored, Scores, read_scores, refuse_unreviewed
+from judgekit_stats.comparing.scores import (
+    Scored,
+    Scores,
+    read_scores,
+    refuse_partial,
+    refuse_unreviewed,
+)
 from judgekit_stats.gates.floors import limit_for
 from judgekit_stats.gates.policy import Policy, read_policy
 from judgekit_stats.gates.unscored import MAX_UNSCORED, check_unscored
@@ -52,27 +64,22 @@ async def arank(
     """
     plan = _plan(config, **options)
     units = _shuffled_units(plan.dataset, plan.config.seed)
-    parts: dict[str, list[Run]] = {name: [] for name in plan.systems}
-    done = 0
+    schedule = looks(len(units)) if stop_early else [Look(len(units))]
 
     async def score(names: Sequence[str], size: int) -> tuple[Column, Rows | None]:
-        nonlocal done
-        items = plan.dataset if size - done == len(units) else _chained(units[done:size])
-        for name in names:
-            parts[name].append(await plan.evaluate(name, items, session))
-        done = size
-        lineup = line_up({name: plan.joined(name, parts[name]) for name in names}, **plan.pairing)
+        rows = [row for unit in units[:size] for row in unit]
+        sides.update({name: read_scores(await variants[name].ran(rows), name) for name in names})
+        lineup = line_up({name: sides[name] for name in names}, **plan.pairing)
         return lineup.objective, lineup.layout.clusters
 
     async with plan.harness.session() as session:
         session.store.open()
-        schedule = looks(len(units)) if stop_early else [Look(len(units))]
-        beaten_by = await race(list(plan.systems), schedule, score)
-        sides = {name: plan.joined(name, runs) for name, runs in parts.items()}
-        for name, side in sides.items():
-            if side.run and len(side.run) == len(plan.dataset):  # a part must not pass for a run
-                facts = {"name": name, "variant": True}
-                record_run(side.run, session.store, None, plan.config.registry, **facts)
+        variants = {name: await plan.variant(name, session) for name in plan.systems}
+        sides: dict[str, Scores] = {}
+        beaten_by = await race(list(variants), schedule, score)
+        for name, variant in variants.items():
+            facts = {"name": name, "variant": True}
+            record_run(variant.to_keep(), session.store, None, plan.config.registry, **facts)
         lineup = line_up(sides, partial=True, **plan.pairing)
         ran, whole = sum(len(side.ids) for side in sides.values()), len(sides) * len(plan.dataset)
         notes = [
@@ -95,7 +102,7 @@ def dry_rank(config: PathLike | Config = DEFAULT_CONFIG, **options: Any) -> Bill
         async with plan.harness.session(dry_run=True) as session:
             for name in plan.systems:
                 start = len(session.pending)
-                await plan.evaluate(name, plan.dataset, session)
+                await (await plan.variant(name, session)).stages.whole()
                 # Every variant gets the same made-up outputs, whose verdicts would count once.
                 session.pending[start:] = [
                     attrs.evolve(call, key=call.key + name) if call.request.stand_in else call
@@ -126,13 +133,16 @@ def rank_runs(
         raise InputError(f"give from 2 to {MAX_VARIANTS} runs or score tables, or one config.")
     limit = MAX_UNSCORED if max_unscored is None else max_unscored
     check_unscored(limit, ())
-    sides = {name: read_scores(source, name, columns) for name, source in named.items()}
+    sides = {
+        name: refuse_partial(read_scores(source, name, columns), "ranked")
+        for name, source in named.items()
+    }
     if by and not pairing.get("metrics") and not all(side.run for side in sides.values()):
         pairing["metrics"] = [by]  # a table's one score stands for this metric
     lineup = line_up(sides, by, **pairing)
     beaten_by = beaten(lineup.objective, lineup.layout.clusters)
     result = Ranking(lineup, beaten_by, limit * len(lineup.layout.ids))
-    warnings = _blocked(result, read_policy(None, {}))
+    warnings = _blocked(result, read_policy(None, {"max_unscored": limit}))
     return attrs.evolve(result, notes=[*warnings, *lineup.notes])
 
 
@@ -147,25 +157,36 @@ class _Plan:
     policy: Policy
     pairing: Mapping[str, Any]
 
-    async def evaluate(self, name: str, items: Sequence[Example], session: Session) -> Run:
-        """One variant's run on some items, with its own share of the session's cost."""
-        tries, before = range(self.harness.repeats), attrs.astuple(session.cost)
-        run = await self.harness.evaluate(items, self.systems[name], session, tries)
-        totals = zip(attrs.astuple(session.cost), before, strict=True)
-        own: list[Any] = [None if now is None else now - was for now, was in totals]
-        return attrs.evolve(run, header=attrs.evolve(run.header, cost=Cost(*own)))
+    async def variant(self, name: str, session: Session) -> "_Variant":
+        tries = range(self.harness.repeats)
+        return _Variant(await self.harness.stages(self.dataset, self.systems[name], session, tries))
 
-    def joined(self, name: str, parts: Sequence[Run]) -> Scores:
-        if len(parts) == 1:
-            return read_scores(parts[0], name)
-        header = attrs.evolve(
-            parts[0].header,
-            dataset=Path(self.dataset.name).name,
-            dataset_hash=self.dataset.hash,
-            reused=sum(run.header.reused for run in parts),
-            cost=sum((run.header.cost for run in parts), Cost()),
-        )
-        return read_scores(Run.of(header, (item for run in parts for item in run)), name)
+
+@attrs.define
+class _Variant:
+    """One variant's run so far, with its own share of the session's cost."""
+
+    stages: Stages
+    run: Run | None = None
+    cost: Cost = attrs.Factory(Cost)
+
+    async def ran(self, rows: Sequence[int]) -> Run:
+        """Return the run of the items at `rows`, which start with those of the last call."""
+        stages, before = self.stages, attrs.astuple(self.stages.session.cost)
+        if not self.run and len(rows) == len(stages.data):
+            self.run = await stages.whole()
+        else:
+            await stages.extend(rows[len(self.run or ()) :])
+            self.run = await stages.review()
+        totals = zip(attrs.astuple(stages.session.cost), before, strict=True)
+        own: list[Any] = [None if now is None else now - was for now, was in totals]
+        self.cost += Cost(*own)
+        return self.run
+
+    def to_keep(self) -> Run:
+        """Return the run for the history. If it stopped early, its header says so."""
+        run = self.run if self.run and len(self.run) == len(self.stages.data) else self.stages.run()
+        return attrs.evolve(run, header=attrs.evolve(run.header, cost=self.cost))
 
 
 def _plan(
@@ -195,16 +216,12 @@ def _plan(
     return _Plan(project, harness, dataset, systems, policy, pairing)
 
 
-def _shuffled_units(dataset: Dataset, seed: int) -> list[list[Example]]:
-    """The independent units, a cluster or an item, in a seeded random order."""
-    units: dict[str | int, list[Example]] = {}
+def _shuffled_units(dataset: Dataset, seed: int) -> list[list[int]]:
+    """The positions of each independent unit, a cluster or an item, in a seeded random order."""
+    units: dict[str | int, list[int]] = {}
     for row, example in enumerate(dataset):
-        units.setdefault(example.cluster or row, []).append(example)
+        units.setdefault(example.cluster or row, []).append(row)
     return random.Random(seed).sample(list(units.values()), len(units))
-
-
-def _chained(units: Sequence[Sequence[Example]]) -> list[Example]:
-    return [example for unit in units for example in unit]
 
 
 def _by_stem(runs: Sequence[Scored]) -> dict[str, Scored]:
@@ -222,13 +239,18 @@ def _by_stem(runs: Sequence[Scored]) -> dict[str, Scored]:
 
 
 def _blocked(result: Ranking, policy: Policy) -> Iterator[str]:
-    """A tie over all items can hide a broken slice or metric, which the gate looks for."""
+    """A ranking on one figure can hide a broken limit, slice or metric, which the gate finds."""
     best, cheapest = result.best, result.cheapest
-    if best and cheapest and best != cheapest:
+    if best is None:
+        return
+    checks = {best: result.lineup.alone(best)}
+    if cheapest and cheapest != best:
+        checks[f"a change from {best} to {cheapest}"] = result.lineup.compare(best, cheapest)
+    for what, comparison in checks.items():
         try:
-            verdict = policy.apply(result.lineup.compare(best, cheapest))
+            verdict = policy.apply(comparison)
         except JudgeNotCalibrated as refusal:  # the ranking is paid for, and still holds
-            yield f"The gate cannot check a change from {best} to {cheapest}: {refusal}"
+            yield f"The gate cannot check {what}: {refusal}"
             return
         if verdict.status == "fail":
-            yield f"But the gate blocks a change from {best} to {cheapest}: {verdict.reasons[0]}"
+            yield f"But the gate blocks {what}: {verdict.reasons[0]}"
