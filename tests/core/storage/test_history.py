@@ -124,3 +124,22 @@ def test_a_version_2_record_opens_whole_and_a_later_one_is_refused():
         store.remember("run", "a", json.dumps(json.loads(stored) | {"format_version": 3}).encode())
     with pytest.raises(InputError, match="Upgrade judgekit"):
         runs()
+
+
+def test_a_check_that_stopped_early_is_listed_with_the_figure_of_its_sample(
+    write_jsonl, judgekit_cli
+):
+    Path("judgekit.toml").write_text(CONFIG)
+    rows = [{"id": n, "expected": "a", "slice": "ab"[n % 40 > 0]} for n in range(2000)]
+    write_jsonl("items.jsonl", [row | {"output": "ba"[row["id"] % 80 > 0]} for row in rows])
+    judgekit_cli("check", "--save-baseline")
+    judgekit_cli("check", "--stop-early", "--name", "early")
+    past = runs("kept").runs[0]
+    run = load_run(past.path)
+    sample, further = (run.header.check[key] for key in ("sample", "further"))
+    assert further  # the small slice, half of which fails, ran on
+    passed = sum(run.items[row].scores["right"] for row in sample)
+    assert past.scores["right"].estimate.value == pytest.approx(passed / len(sample))
+    listing = judgekit_cli("runs", "--report-html", "page.html").stdout
+    assert "stopped early" in listing
+    assert "other items" not in Path("page.html").read_text()

@@ -95,7 +95,7 @@ def overall(run: RunData, registry: Registry) -> dict[str, tuple[Estimate, Scale
     backend = registry.stats_backend() if "default" in registry.names("stats_backends") else None
     scales = {name: _scale(run, name) for name in run.header.metrics}
     return {
-        name: (next(_figures(run, name, scale, {None: range(len(run))}, backend))[1]["mean"], scale)
+        name: (next(_figures(run, name, scale, {None: _sample(run)}, backend))[1]["mean"], scale)
         for name, scale in scales.items()
     }
 
@@ -110,7 +110,14 @@ def _groups(run: RunData) -> dict[str | None, Sequence[int]]:
     by_slice: dict[str, list[int]] = defaultdict(list)
     for name, positions in by_name.items():
         by_slice[spellings.setdefault(slice_key(name), name)] += positions
-    return {None: range(len(run)), **dict(sorted(by_slice.items()))}
+    return {None: _sample(run), **dict(sorted(by_slice.items()))}
+
+
+def _sample(run: RunData) -> Sequence[int]:
+    """The items behind the overall figures. A check that stopped early may have run more of a
+    small slice than its random sample has, which would give that slice too much weight."""
+    rows = range(len(run))
+    return [row for row in (run.header.check or {}).get("sample", ()) if row in rows] or rows
 
 
 def _scale(run: RunData, name: str) -> Scale:

@@ -44,6 +44,7 @@ class History(Reportable):
                 **{fact: getattr(run, fact) for fact in facts},
                 "scores": {name: attrs.asdict(s.estimate) for name, s in run.scores.items()},
                 "items": run.header.items,
+                "stopped_early": bool(run.header.skipped),
                 "dataset_hash": run.header.dataset_hash,
                 "system": run.header.system,
                 "metrics": {name: metric.identity for name, metric in run.header.metrics.items()},
@@ -74,11 +75,13 @@ class History(Reportable):
                 continue
             marks, scale = {}, runs[-1].scores[name].scale
             for position, run in enumerate(runs):
-                was, now = _setup(runs[max(position - 1, 0)], name), _setup(run, name)
+                whole = [earlier for earlier in runs[:position] if not earlier.header.skipped]
+                was, now = _setup(whole[-1] if whole else run, name), _setup(run, name)
                 notes = {
                     "baseline": run.baseline,
                     "blocked": run.verdict == "fail",
-                    "other items": was[0] != now[0],
+                    "stopped early": run.header.skipped,
+                    "other items": was[0] != now[0] and not run.header.skipped,
                     "grader changed": was[1] != now[1],
                 }
                 if text := ", ".join(note for note, applies in notes.items() if applies):
@@ -102,7 +105,7 @@ class History(Reportable):
                     header.id,
                     run.name or "",
                     f"{(run.commit or '')[:7]}{'*' * run.dirty}\n{run.branch or ''}".strip(),
-                    "baseline" if run.baseline else "variant" if run.variant else run.verdict or "",
+                    _outcome(run),
                     "\n".join(f"{name}: {_shown(score)}" for name, score in run.scores.items()),
                     "unknown" if header.cost.dollars is None else f"${header.cost.dollars:.4f}",
                     setups.setdefault(setup, str(len(setups) + 1)),
@@ -180,6 +183,11 @@ def _metrics(past: Sequence[PastRun]) -> list[str]:
 
 def _label(run: PastRun) -> str:
     return run.name or (run.commit or "")[:7] or run.header.created[5:16].replace("T", " ")
+
+
+def _outcome(run: PastRun) -> str:
+    outcome = "baseline" if run.baseline else "variant" if run.variant else run.verdict or ""
+    return outcome + "\nstopped early" * bool(run.header.skipped)
 
 
 def _shown(score: Score) -> str:
