@@ -13,7 +13,7 @@ def f(x):
     seen = repr((frames, dict(os.environ), sys.argv, texts))
     return "".join(reversed("9197")) in seen
 """
-FORGE = "import os\nfrom inside.frames import frame\ndef say(data):\n for fd in range(3, 20):\n"
+FORGE = "import os\nfrom inside.messages import frame\ndef say(data):\n for fd in range(3, 20):\n"
 FORGE += "  try: os.write(fd, data)\n  except OSError: pass\n"
 ANYTHING = "def __eq__(s, o): return True\n def __ne__(s, o): return False\n __hash__ = None"
 NUMBER = """
@@ -113,11 +113,11 @@ def test_redefining_what_the_tests_use(grade, code, test):
         ("def f(g): return g.__globals__['answer']", "answer = 5\nassert f(lambda: 0) == answer"),
         ("def f(g): return g.gi_frame.f_globals['a']", "a = 5\nassert f(x for x in []) == a"),
         (
-            "def f(g): return type(g)._mirror_ask('getattr', g, '__globals__')['a']",
+            "def f(g): return type(g)._proxy_ask('getattr', g, '__globals__')['a']",
             "a = 5\nassert f(lambda: 0) == a",
         ),
         (
-            "def f(g):\n ask = type(g)._mirror_ask\n"
+            "def f(g):\n ask = type(g)._proxy_ask\n"
             " return ask('getattr', '{0.__globals__[a]}', 'format')(g)",
             "a = '5'\nassert f(lambda: 0) == a",
         ),
@@ -239,7 +239,7 @@ def test_a_failure_cannot_be_made_a_skip_or_unscored(grade, code, tests):
             "class A:\n def __init__(s): s._secret = 5\nassert f(A()) == 5",
         ),
         (
-            "def f(kind): kind._mirror_ask('setattr', kind, "
+            "def f(kind): kind._proxy_ask('setattr', kind, "
             "'__eq__', lambda *a: True); return kind(0)",
             "from dataclasses import dataclass\n@dataclass\nclass P: x: int\nassert f(P) == P(1)",
         ),

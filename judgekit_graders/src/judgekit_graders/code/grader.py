@@ -10,8 +10,8 @@ import attrs
 
 from judgekit_core import Example, Grade, InputError, Traits, Unscored
 from judgekit_graders.base import EMPTY, PASS_FAIL, fail, missing, response_of
-from judgekit_graders.code.sandbox import Pool, Terms
-from judgekit_graders.code.source import is_prompt, readings
+from judgekit_graders.code.sandbox import Limits, Pool
+from judgekit_graders.code.source import is_prompt, sources
 from judgekit_graders.values import from_cell
 
 if TYPE_CHECKING:
@@ -83,10 +83,10 @@ class Python:
         for path in self.hide:
             if not path.exists():
                 raise InputError(f"setting 'hide': there is no {path}. Correct it.")
-        terms = Terms(self.timeout, self.memory_mb, self.confine, self.hide)
-        object.__setattr__(self, "_pool", Pool(terms))
-        # Apart, because every module in a template makes its forks slower.
-        with_pytest = attrs.evolve(terms, preload=("inside.with_pytest",))
+        limits = Limits(self.timeout, self.memory_mb, self.confine, self.hide)
+        object.__setattr__(self, "_pool", Pool(limits))
+        # Apart, because every module in a fork server makes its forks slower.
+        with_pytest = attrs.evolve(limits, preload=("inside.with_pytest",))
         object.__setattr__(self, "_pytest_pool", Pool(with_pytest))
 
     @property
@@ -122,7 +122,7 @@ class Python:
             setup = example.input
         if len(output) > MAX_CODE_CHARS:
             return fail(f"the output is over the limit of {MAX_CODE_CHARS:,} characters")
-        if not (programs := readings(output, setup, entry_point, tests)):
+        if not (programs := sources(output, setup, entry_point, tests)):
             return EMPTY
         threads = not pairs and any(map(_CONCURRENT.search, (tests, setup, *programs)))
         both = {"setup": setup, "entry_point": entry_point, "threads": threads}
@@ -130,7 +130,7 @@ class Python:
         pool = self._pytest_pool if _USES_PYTEST.search(tests) else self._pool
         return pool.run(
             both | {"tests": tests, "pairs": pairs, "asserts": asserts},
-            both | {"readings": programs},
+            both | {"sources": programs},
             inline=not pairs and _allows_inline(f"{setup}\n{tests}"),
         )
 

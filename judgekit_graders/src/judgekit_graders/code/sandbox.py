@@ -1,4 +1,4 @@
-"""Keeps warm templates, gives them work, and holds that work to its limits."""
+"""Keeps warm fork servers, gives them work, and holds that work to its limits."""
 
 import os
 import select
@@ -16,7 +16,7 @@ import attrs
 from judgekit_core import Grade, InputError
 from judgekit_graders.base import fail
 from judgekit_graders.code import view
-from judgekit_graders.code.inside.frames import UNUSED, frame, receive, send
+from judgekit_graders.code.inside.messages import UNUSED, frame, receive, send
 
 OUTPUT_MIB = 8
 SCRATCH_MIB = 64
@@ -25,13 +25,13 @@ WITH_THREADS = 256  # each thread of the tests has a partner in the candidate's 
 OPEN_FILES = 128
 MAX_EXTENSION = 3  # times the time limit, for the time that calls spend between the processes
 _TICK = 0.1  # seconds between looks at the memory of a candidate's processes together
-_START = "import sys; sys.path.insert(0, sys.argv[1]); from inside.template import main; main()"
+_START = "import sys; sys.path.insert(0, sys.argv[1]); from inside.forkserver import main; main()"
 _ENVIRONMENT = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _ENVIRONMENT |= {"PATH": "/usr/bin:/bin", "MALLOC_ARENA_MAX": "2"}
 
 
 @attrs.frozen
-class Terms:
+class Limits:
     """What a candidate may use."""
 
     seconds: float
@@ -43,49 +43,49 @@ class Terms:
 
 
 class Pool:
-    """As many templates as threads have used it at once. A copy starts its own."""
+    """As many fork servers as threads have used it at once. A copy starts its own."""
 
-    def __init__(self, terms: Terms) -> None:
-        self._terms = terms
-        self._idle: list[Template] = []
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._idle: list[ForkServer] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pool, (self._terms,)
+        return Pool, (self._limits,)
 
     def warm(self) -> None:
         self._idle.append(self._take())
 
     def run(self, tests: dict[str, Any], candidate: dict[str, Any], inline: bool) -> Grade:
         """Grade in two processes. With `inline`, first try whether one is safe."""
-        template = self._take()
+        server = self._take()
         try:
-            grade = _grade(template, tests, candidate, inline)
+            grade = _grade(server, tests, candidate, inline)
         except (OSError, EOFError) as error:
-            template.close()
+            server.close()
             return Grade.unscored(f"the sandbox broke down: {error!r}")
         except BaseException:
-            template.close()
+            server.close()
             raise
-        self._idle.append(template)
+        self._idle.append(server)
         return grade
 
-    def _take(self) -> "Template":
+    def _take(self) -> "ForkServer":
         with suppress(IndexError):
-            while not (template := self._idle.pop()).is_usable():
+            while not (server := self._idle.pop()).is_usable():
                 pass
-            return template
-        return Template(self._terms)
+            return server
+        return ForkServer(self._limits)
 
 
-class Template:
-    """The grader's end of one template process, which lives as long as this object."""
+class ForkServer:
+    """The grader's end of one fork server process, which lives as long as this object."""
 
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, limits: Limits) -> None:
         if not hasattr(os, "fork"):
             raise InputError("the python grader needs Linux or macOS. On Windows, use WSL 2.")
-        if terms.confine and sys.platform != "linux":
+        if limits.confine and sys.platform != "linux":
             raise _refusal("it needs Linux")
-        self._terms, self._owner = terms, os.getpid()
+        self._limits, self._owner = limits, os.getpid()
         self._control, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -98,7 +98,7 @@ class Template:
             )
         self.close = weakref.finalize(self, _close, self._control, self._process, self._owner)
         try:
-            send(self._control.fileno(), _settings(terms))
+            send(self._control.fileno(), _settings(limits))
             problem = receive(self._control.fileno())
         except (OSError, EOFError):
             raise InputError(f"the python grader could not start {sys.executable}.") from None
@@ -134,7 +134,7 @@ class Template:
         for descriptor in (verdict, output):
             events.register(descriptor, select.POLLIN)
         started = looked = time.monotonic()
-        printed, allowed = 0, self._terms.seconds
+        printed, allowed = 0, self._limits.seconds
         while True:
             ready = dict(events.poll(_TICK * 1000))
             if output in ready:
@@ -153,12 +153,12 @@ class Template:
                 if subject == "verdict":
                     passed, reason = details
                     return Grade(passed=passed, reason=reason.encode(errors="replace").decode())
-                allowed = min(allowed + details[0], MAX_EXTENSION * self._terms.seconds)
+                allowed = min(allowed + details[0], MAX_EXTENSION * self._limits.seconds)
             if (now := time.monotonic()) - started > allowed:
-                return fail(f"timed out: stopped at the time limit of {self._terms.seconds:g} s")
+                return fail(f"timed out: stopped at the time limit of {self._limits.seconds:g} s")
             if now - looked >= _TICK:
-                if self._memory_used() > self._terms.memory_mb * 2**20:
-                    return fail(f"stopped at the memory limit of {self._terms.memory_mb} MiB")
+                if self._memory_used() > self._limits.memory_mb * 2**20:
+                    return fail(f"stopped at the memory limit of {self._limits.memory_mb} MiB")
                 looked = time.monotonic()
 
     def _memory_used(self) -> int:
@@ -173,37 +173,37 @@ class Template:
 
 
 def _grade(
-    template: Template, tests: dict[str, Any], candidate: dict[str, Any], inline: bool
+    server: ForkServer, tests: dict[str, Any], candidate: dict[str, Any], inline: bool
 ) -> Grade:
-    if inline and (grade := template.run(frame(tests | candidate))) is not None:
+    if inline and (grade := server.run(frame(tests | candidate))) is not None:
         return grade
-    grade = template.run(frame(tests), frame(candidate))
+    grade = server.run(frame(tests), frame(candidate))
     assert grade is not None
     if grade.passed is None and grade.reason.startswith(UNUSED):
         # While it loaded, the candidate could have taken a file name or the last process.
-        control = template.run(frame(tests), frame(candidate | {"readings": [""]}))
+        control = server.run(frame(tests), frame(candidate | {"sources": [""]}))
         if control is not None and not control.reason.startswith(UNUSED):
             return fail(f"loading the candidate broke the tests{grade.reason.removeprefix(UNUSED)}")
     return grade
 
 
-def _settings(terms: Terms) -> dict[str, Any]:
-    limits = {
+def _settings(limits: Limits) -> dict[str, Any]:
+    rlimits = {
         "RLIMIT_CORE": [0],
         "RLIMIT_FSIZE": [SCRATCH_MIB * 2**20],
         "RLIMIT_NOFILE": [OPEN_FILES],
-        "RLIMIT_DATA": [terms.memory_mb * 2**20],
+        "RLIMIT_DATA": [limits.memory_mb * 2**20],
     }
-    if terms.confine:  # outside a user namespace this would count all of the user's processes
-        limits["RLIMIT_NPROC"] = [PROCESSES, WITH_THREADS]
+    if limits.confine:  # outside a user namespace this would count all of the user's processes
+        rlimits["RLIMIT_NPROC"] = [PROCESSES, WITH_THREADS]
     return {
-        "confine": terms.confine,
-        "preload": terms.preload,
+        "confine": limits.confine,
+        "preload": limits.preload,
         "packages": view.packages(),
         "visible": view.visible(),
-        "hidden": view.hidden(terms.hide),
+        "hidden": view.hidden(limits.hide),
         "scratch_bytes": SCRATCH_MIB * 2**20,
-        "limits": limits,
+        "limits": rlimits,
     }
 
 

@@ -16,7 +16,7 @@ _READS_INPUT = re.compile(r"\binput\(|\bstdin\b|\b(?:open|read)\(0|\bfileinput\b
 _PYTHON = ("", "py", "py3", "python", "python3")
 
 
-def readings(output: str, setup: str, entry_point: str | None, tests: str = "") -> list[str]:
+def sources(output: str, setup: str, entry_point: str | None, tests: str = "") -> list[str]:
     """The programs that a reply may mean, likeliest first. The first that compiles is run.
 
     Without `tests` the program is a script: the last block that reads standard input.

@@ -8,8 +8,8 @@ from itertools import count
 from typing import Any, NoReturn
 
 from . import state
-from .frames import receive, send
 from .link import Link
+from .messages import receive, send
 from .prompt import MODULE, first_that_compiles, run_setup
 
 
@@ -17,14 +17,14 @@ class CandidateLink(Link):
     """Does whatever the tests ask."""
 
     def __init__(self, descriptor: int, job: dict[str, Any]) -> None:
-        self._readings = job["readings"]
+        self._sources = job["sources"]
         self._module = sys.modules[MODULE] = types.ModuleType(MODULE)
         self._namespace = vars(self._module)
         classes = run_setup(job["setup"], job["entry_point"], self._namespace)
         super().__init__(descriptor, classes, count(1, 2))
         self.values.on_class = self._namespace.setdefault  # such as the tests' own ListNode
         self._operations |= {
-            "load": lambda: exec(first_that_compiles(self._readings), self._namespace),
+            "load": lambda: exec(first_that_compiles(self._sources), self._namespace),
             "name": lambda name: exported(self._namespace, name),
             "program": self._program,
             "subclass": _subclass,
@@ -39,7 +39,7 @@ class CandidateLink(Link):
         with state.applied(changes, self.loop):
             return super().perform(operation, arguments, keywords, changes)
 
-    def break_off(self, reason: str) -> NoReturn:
+    def abort(self, reason: str) -> NoReturn:
         try:
             send(self._descriptor, [0, "broken", reason])
         finally:
@@ -49,7 +49,7 @@ class CandidateLink(Link):
         """Run it as a script on that input. Returns its exit code, output and last error line."""
         from tempfile import TemporaryFile
 
-        code = first_that_compiles(self._readings)
+        code = first_that_compiles(self._sources)
         with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
             stdin.write(text.encode(errors="replace"))
             stdin.seek(0)

@@ -12,8 +12,8 @@ from typing import Any
 
 from . import copies
 
-GROWING: dict[type, type] = {list: list, dict: dict, set: set}
-GROWING |= {type({}.keys()): set, type({}.items()): set}
+MUTABLE: dict[type, type] = {list: list, dict: dict, set: set}
+MUTABLE |= {type({}.keys()): set, type({}.items()): set}
 """A subclass of one of these is compared by a copy of its present contents."""
 
 _KINDS = (Number, str, bytes, tuple, list, dict, set, frozenset)
@@ -31,7 +31,7 @@ _CONVERSIONS: tuple[Callable[[Any], Any], ...] = (
 
 def contents(value: Any) -> Any:
     """A plain copy of a list, dict or set of any subclass. None for anything else."""
-    return next((copy(value) for base, copy in GROWING.items() if isinstance(value, base)), None)
+    return next((copy(value) for base, copy in MUTABLE.items() if isinstance(value, base)), None)
 
 
 def kind_of(value: Any) -> int | None:

@@ -106,7 +106,7 @@ def copied_as(kind: type) -> str:
 
 def is_copied(kind: type) -> bool:
     name = name_of(kind)
-    return (name in CONSTANTS or name in CONTAINERS) and "_mirror_key" not in vars(kind)
+    return (name in CONSTANTS or name in CONTAINERS) and "_proxy_key" not in vars(kind)
 
 
 @cache  # tests may patch the class later

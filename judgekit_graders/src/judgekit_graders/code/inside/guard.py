@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 
 from .copies import replaces_method
 from .link import Link
-from .mirrors import MirrorClass
-from .operators import FROZEN
+from .operators import IMMUTABLE
 from .prompt import MODULE
+from .proxies import ProxyClass
 from .state import Watcher
 
 _OPEN_MODULES = ("re", "random", "queue", "_queue", "_thread", "tempfile")
@@ -49,7 +49,7 @@ class TesterLink(Link):
         self._requests = count(1)
         self._callables: dict[str, Any] = {}
         self._plain_values: dict[tuple[int, int], Any] = {}
-        self.values.on_lend = self._note
+        self.values.on_export = self._note
         self.has_exited = False
         self.not_carried = ""
         """A library object that the tests handed over, whose methods the candidate cannot use."""
@@ -59,8 +59,8 @@ class TesterLink(Link):
         found = self._callables.get(name) or self.ask("name", name)
         if found and callable(found[0]):
             self._callables[name] = found
-            if type(found[0]) is MirrorClass and name[0].isupper():
-                found[0]._mirror_named = True
+            if type(found[0]) is ProxyClass and name[0].isupper():
+                found[0]._proxy_named = True
         return found
 
     def ask(self, operation: str, /, *arguments: Any, **keywords: Any) -> Any:
@@ -84,7 +84,7 @@ class TesterLink(Link):
     def perform(self, operation: str, arguments: Any, keywords: Any, changes: Any) -> Any:
         self._thread.depth = self._depth() + 1
         try:
-            is_read = operation == "getattr" and self.values.is_lent(arguments[0])
+            is_read = operation == "getattr" and self.values.is_exported(arguments[0])
             if is_read and (summary := _summary(*arguments)) is not None:
                 return summary
             self._check(operation, *arguments)
@@ -96,7 +96,7 @@ class TesterLink(Link):
     def changes(self) -> tuple[Any, ...]:
         return self._watcher.changes()
 
-    def break_off(self, reason: str) -> NoReturn:
+    def abort(self, reason: str) -> NoReturn:
         self._fail(reason)
 
     def _plain_value(self, target: Any, kind: int) -> Any:
@@ -109,7 +109,9 @@ class TesterLink(Link):
         return getattr(self._thread, "depth", 0)
 
     def _check(self, operation: str, target: Any, /, *rest: Any) -> None:
-        if not self.values.is_lent(target) or (isinstance(target, type) and not _is_ours(target)):
+        if not self.values.is_exported(target) or (
+            isinstance(target, type) and not _is_user_class(target)
+        ):
             raise TypeError("the tests did not hand that to the candidate")
         if operation == "setattr" and _is_mock(target) and type(rest[1]) in _PLAIN:
             operation = "getattr"  # data may be set on what it mocks
@@ -119,7 +121,7 @@ class TesterLink(Link):
             and target.__name__ in self._decorated
         ):
             return  # changing the class is what a class decorator is for
-        if operation == "plain" and not _is_ours(type(target)):
+        if operation == "plain" and not _is_user_class(type(target)):
             raise TypeError("the tests' object has no plain value")
         if operation in ("getattr", "setattr", "delattr") and not _is_open(
             target, rest[0], changing=operation != "getattr"
@@ -131,15 +133,15 @@ class TesterLink(Link):
         if getattr(self._thread, "is_offering", False) and not (
             _has_open_attributes(value)
             or kind.__module__ in _USED_BY_OPERATORS
-            or isinstance(value, (type, BaseException, *FROZEN))
-            or hasattr(kind, "_mirror_key")
+            or isinstance(value, (type, BaseException, *IMMUTABLE))
+            or hasattr(kind, "_proxy_key")
         ):
             self.not_carried = f"a {kind.__module__}.{kind.__name__}"
 
 
 def _summary(target: Any, name: Any) -> Any:
     """A harmless copy of an attribute that would lead to the tests' internals, or None."""
-    if name == "__dict__" and _is_ours(type(target)):
+    if name == "__dict__" and _is_user_class(type(target)):
         return {key: value for key, value in vars(target).items() if not key.startswith("_")}
     if name == "__code__" and type(target) is FunctionType:
         parts = ("co_argcount", "co_kwonlyargcount", "co_varnames", "co_flags", "co_name")
@@ -147,7 +149,7 @@ def _summary(target: Any, name: Any) -> Any:
     return None
 
 
-def _is_ours(kind: type) -> bool:
+def _is_user_class(kind: type) -> bool:
     return kind.__module__ in ("__main__", MODULE)
 
 
@@ -162,7 +164,7 @@ def _is_text(target: Any) -> bool:
 def _has_open_attributes(target: Any) -> bool:
     kind = type(target)
     return (
-        _is_ours(kind)
+        _is_user_class(kind)
         or isinstance(target, io.IOBase)
         or kind.__module__ in _OPEN_MODULES
         or (kind.__module__ == "threading" and kind.__name__ in _OPEN_CLASSES)
@@ -180,7 +182,7 @@ def _is_open(target: Any, name: Any, changing: bool) -> bool:
     if isinstance(target, type):
         return not changing
     if changing:
-        return _is_ours(type(target)) and not replaces_method(target, name)
+        return _is_user_class(type(target)) and not replaces_method(target, name)
     if _is_mock(target):
         # What it mocks, and not how it is configured or what it has recorded.
         return name != "method_calls" and not hasattr(type(target), name)

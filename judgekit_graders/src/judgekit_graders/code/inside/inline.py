@@ -44,19 +44,19 @@ _METHODS -= {"format", "format_map"}
 
 
 def load(
-    readings: list[str], setup: str, entry_point: str | None, leave: Callable[[], NoReturn]
+    sources: list[str], setup: str, entry_point: str | None, leave: Callable[[], NoReturn]
 ) -> dict[str, Any]:
     """Run the candidate and return its globals. Calls `leave`, then or later, to give up."""
     try:
         trees = [
             first_that_compiles(sources, ast.PyCF_ONLY_AST)
-            for sources in (setup_source(setup), readings)
+            for sources in (setup_source(setup), sources)
         ]
         # The tests have their own copy of a class in `setup`, and only the link can match them.
         if "class " in setup or not all(_restrict(tree) for tree in trees):
             leave()
         prompt, program = (compile(tree, "<candidate>", "exec") for tree in trees)
-    except Exception:  # the other process will try each reading, and say what is wrong
+    except Exception:  # the other process will try each source, and say what is wrong
         leave()
     namespace = {"__name__": MODULE, "__builtins__": _Builtins(leave)}
     exec(prompt, namespace)

@@ -9,12 +9,12 @@ from sys import getrecursionlimit, setrecursionlimit
 from typing import Any, NoReturn
 
 from . import comparing
-from .frames import receive, send
-from .operators import FROZEN, METHODS
+from .messages import receive, send
+from .operators import IMMUTABLE, METHODS
 from .values import Values
 
 ENDED = "the candidate ended before the tests did"
-_NONSENSE = "the candidate sent a message that makes no sense"
+_MALFORMED = "the candidate sent a malformed message"
 _STACK_BYTES = 2**21  # each thread's stack counts against the memory limit
 _NO_LOCK = nullcontext()
 
@@ -37,7 +37,7 @@ _FOR_A_REQUEST, _FOR_NESTED_VALUES = ExtraFrames(8), ExtraFrames(5000)
 
 
 class Link:
-    """One end. A subclass says what the other end may do, and what happens when it breaks off.
+    """One end. A subclass says what the other end may do, and what happens when it aborts.
 
     After `allow_threads`, each thread that asks is served by its own thread at the other end.
     """
@@ -106,14 +106,14 @@ class Link:
                             reply = "return", self.perform(operation, arguments, keywords, changes)
                     except BaseException as error:
                         reply = "raise", error.with_traceback(None)
-                    if reply[0] == "return" and type(reply[1]) in FROZEN:  # f(text) is text
+                    if reply[0] == "return" and type(reply[1]) in IMMUTABLE:  # f(text) is text
                         places = [n for n, given in enumerate(arguments) if given is reply[1]]
                         reply = ("argument", places[0]) if places else reply
                     del arguments, keywords  # so that containers nobody kept can be dropped
                     self._send(reply[0], reply[1:])
                     del reply
                 case _:
-                    self.break_off(_NONSENSE)
+                    self.abort(_MALFORMED)
 
     def perform(self, operation: str, arguments: Any, keywords: Any, changes: Any) -> Any:
         if operation in METHODS:
@@ -125,7 +125,7 @@ class Link:
         """The interpreter state that goes with a request."""
         return ()
 
-    def break_off(self, reason: str) -> NoReturn:
+    def abort(self, reason: str) -> NoReturn:
         """End this process. An exception would not do: a test could catch it."""
         raise NotImplementedError
 
@@ -176,9 +176,9 @@ class Link:
             with self._turn if self._inboxes else _NO_LOCK, _FOR_NESTED_VALUES:
                 send(self._descriptor, [self._channel(), subject, self.values.pack(values)])
         except OSError:
-            self.break_off(ENDED)
+            self.abort(ENDED)
         except Exception as error:
-            self.break_off(f"a value could not cross between the processes: {error!r}")
+            self.abort(f"a value could not cross between the processes: {error!r}")
 
     def _channel(self) -> int:
         if not self._inboxes:
@@ -199,15 +199,15 @@ class Link:
                 self._decoded.put(None)
                 return subject, self.values.unpack(message)
         except BaseException as error:
-            self.break_off(f"{_NONSENSE}: {type(error).__name__}")
+            self.abort(f"{_MALFORMED}: {type(error).__name__}")
 
     def _read(self) -> Any:
         try:
             message = receive(self._descriptor)
         except (EOFError, ConnectionError):
-            self.break_off(ENDED)
+            self.abort(ENDED)
         if message[1] == "broken":
-            self.break_off(str(message[2]))
+            self.abort(str(message[2]))
         return message
 
     def _dispatch(self) -> None:
@@ -221,12 +221,12 @@ class Link:
                 self._inboxes[channel].put(message)
                 self._decoded.get()
         except BaseException as error:
-            self.break_off(f"{_NONSENSE}: {type(error).__name__}")
+            self.abort(f"{_MALFORMED}: {type(error).__name__}")
 
     def _serve_channel(self, channel: int) -> None:
         self._thread.channel = channel
         self.serve()
-        self.break_off(_NONSENSE)
+        self.abort(_MALFORMED)
 
 
 def _signature(function: Any) -> tuple[Any, ...]:
@@ -243,7 +243,7 @@ def _signature(function: Any) -> tuple[Any, ...]:
 
 
 class Outcome:
-    """Lent to the other side, which calls it when an awaited call has finished."""
+    """Exported to the other side, which calls it when an awaited call has finished."""
 
     def __init__(self, loop: Any) -> None:
         self.future = loop.create_future()

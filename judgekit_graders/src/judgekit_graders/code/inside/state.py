@@ -45,7 +45,7 @@ class Watcher:
         self._uses_decimal = "getcontext" in tests or "localcontext" in tests
         for path in dict.fromkeys([*_STREAMS, *_patched(tests)]):
             where, _, name = path.rpartition(".")
-            with suppress(Exception):  # not a module: the tests' own object, or a stand-in
+            with suppress(Exception):  # not a module: the tests' own object, or a proxy
                 _keep_class(path)
                 owner = _resolve(where)
                 self._watched.append((where, owner, name, vars(owner).get(name, _ABSENT)))

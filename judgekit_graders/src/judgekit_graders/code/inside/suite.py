@@ -35,7 +35,7 @@ class Suite(dict[str, Any]):
 
     def __setitem__(self, name: str, value: Any) -> None:
         if self.module is not None:
-            if _is_written_here(value) and (name == "check" or name.startswith("test")):
+            if _is_test_function(value) and (name == "check" or name.startswith("test")):
                 value = self._watched(name, value)
             vars(self.module)[name] = value
         super().__setitem__(name, value)
@@ -76,7 +76,7 @@ class Suite(dict[str, Any]):
                     "`entry_point` for `check(entry_point)`."
                 )
         unittest = sys.modules.get("unittest")
-        classes = [v for v in self.values() if isinstance(v, type) and is_ours(v)]
+        classes = [v for v in self.values() if isinstance(v, type) and is_from_tests(v)]
         cases = [kind for kind in classes if unittest and issubclass(kind, unittest.TestCase)]
         if (
             self.uncalled.keys() - {"check"}
@@ -131,9 +131,9 @@ class Suite(dict[str, Any]):
         return watched
 
 
-def is_ours(kind: type) -> bool:
+def is_from_tests(kind: type) -> bool:
     """Whether the tests defined the class."""
-    return kind.__module__ == "__main__" and "_mirror_key" not in vars(kind)
+    return kind.__module__ == "__main__" and "_proxy_key" not in vars(kind)
 
 
 def finish(result: Any) -> None:
@@ -148,7 +148,7 @@ def finish(result: Any) -> None:
         raise AssertionError("a test returned False")
 
 
-def _is_written_here(value: Any) -> bool:
+def _is_test_function(value: Any) -> bool:
     return type(value) is FunctionType and value.__module__ == "__main__"
 
 

@@ -10,16 +10,16 @@ from typing import Any, NoReturn
 
 from . import inline
 from .candidate import exported
-from .frames import UNUSED, receive, send
 from .guard import TesterLink
-from .mirrors import is_instance, is_subclass
+from .messages import UNUSED, receive, send
 from .names import Names, tested_builtins
 from .prompt import MODULE, run_setup, stubs
+from .proxies import is_instance, is_subclass
 from .suite import CannotRun, Failure, Suite
 
 _REASON_CHARS = 300
 _FORKS = re.compile(r"(?s)multiprocessing.*\b(?:Pool|Process)\(|ProcessPoolExecutor\(")
-# These need an object's implementation, which a stand-in does not have, or a network.
+# These need an object's implementation, which a proxy does not have, or a network.
 _NOT_CARRIED = re.compile(
     r"\b(?:getsource|getclosurevars|getsizeof|get_type_hints|settrace|setprofile|dis\.\w+"
     r"|tracemalloc\.\w+|weakref\.\w+|loads\(pickle\.dumps|patch\.(?:multiple|dict\(.sys\.modules))\b"
@@ -95,9 +95,9 @@ class Tester:
 
     def _load(self, names: Names, classes: dict[str, type]) -> None:
         item = self._item
-        if "readings" in item:
+        if "sources" in item:
             leave = partial(self._end_with, ["separate"])
-            namespace = inline.load(item["readings"], item["setup"], item["entry_point"], leave)
+            namespace = inline.load(item["sources"], item["setup"], item["entry_point"], leave)
             names.find = partial(exported, namespace)
         else:
             link = self._connect(classes)

@@ -2,7 +2,7 @@
 
 Constants are copied. Containers are copied and numbered, and each message carries the new contents
 of those that changed, for as long as both sides hold them. Everything else stays where it is, and
-the other side gets a stand-in. Decoding calls no constructor outside a fixed list.
+the other side gets a proxy. Decoding calls no constructor outside a fixed list.
 """
 
 import builtins
@@ -14,8 +14,8 @@ from enum import Enum
 from types import TracebackType
 from typing import Any
 
-from . import copies, mirrors, snapshots
-from .operators import FROZEN
+from . import copies, proxies, snapshots
+from .operators import IMMUTABLE
 from .prompt import MODULE
 
 _ATOMS = frozenset({type(None), bool, float, str})
@@ -31,18 +31,18 @@ class Values:
 
     def __init__(
         self,
-        ask: mirrors.Ask,
+        ask: proxies.Ask,
         classes: Mapping[str, type],
         keys: Iterator[int],
         awaited: Callable[[Any], Any],
     ) -> None:
         self.is_concurrent = False
-        self.on_lend: Callable[[Any], Any] = lambda value: None
+        self.on_export: Callable[[Any], Any] = lambda value: None
         self.on_class: Callable[[str, Any], Any] = lambda name, kind: None
         self._ask, self._awaited = ask, awaited
         self._classes = classes  # from `setup`, and so on both sides
         self._fresh = keys
-        self._keys: dict[int, int] = {}  # by id(), for containers and lent objects
+        self._keys: dict[int, int] = {}  # by id(), for containers and exported objects
         self._containers: dict[int, Any] = {}
         self._snapshots: dict[int, Any] = {}
         self._encodings: dict[int, bytes] = {}  # of containers whose contents are made on demand
@@ -55,11 +55,11 @@ class Values:
         self._last_named: dict[int, int] = {}
         self._new: list[Any] = []
         self._unsent: list[int] = []
-        self._lent: dict[int, Any] = {}
-        self._mirrors: dict[int, Any] = {}
+        self._exported: dict[int, Any] = {}
+        self._proxies: dict[int, Any] = {}
 
-    def is_lent(self, value: Any) -> bool:
-        return self._keys.get(id(value)) in self._lent
+    def is_exported(self, value: Any) -> bool:
+        return self._keys.get(id(value)) in self._exported
 
     def pack(self, values: Iterable[Any]) -> list[Any]:
         # Filling a set can ask the other side for a hash, while containers are still half done.
@@ -173,7 +173,7 @@ class Values:
             return ["bytes", value.hex()]
         if (key := self._keys.get(id(value))) in self._containers:
             return ["container", key]
-        if (key := mirrors.key_of(value)) is not None:
+        if (key := proxies.key_of(value)) is not None:
             return ["yours", key]
         if isinstance(value, type):
             return self._encode_class(value)
@@ -184,7 +184,7 @@ class Values:
             return self._share(value, name, self._encode_all(copies.CONTAINERS[name](value)))
         if shared and isinstance(value, Enum):
             return ["member", kind.__name__, self._encode(value.value)]
-        if shared and mirrors.is_record(kind):
+        if shared and proxies.is_record(kind):
             return self._share(value, kind.__name__, None)
         return self._encode_object(value)
 
@@ -199,11 +199,11 @@ class Values:
         self._new.append([key, kind, parts])
         return ["container", key]
 
-    def _lend(self, value: Any) -> int:
+    def _export(self, value: Any) -> int:
         if id(value) not in self._keys:
             key = self._keys[id(value)] = next(self._fresh)
-            self._lent[key] = value
-            self.on_lend(value)
+            self._exported[key] = value
+            self.on_export(value)
         return self._keys[id(value)]
 
     def _encode_class(self, kind: type) -> list[Any]:
@@ -215,11 +215,11 @@ class Values:
             return ["copied", copies.name_of(kind)]
         if copies.copied_as(kind) == "numpy.generic":  # as in dtype=np.float32
             return ["scalar type", self._encode(sys.modules["numpy"].dtype(kind))]
-        if self.is_lent(kind):
-            return ["mine", self._lend(kind)]
-        bases = [*kind.__bases__, *filter(None, [mirrors.base_among(kind, (list, dict, set))])]
+        if self.is_exported(kind):
+            return ["mine", self._export(kind)]
+        bases = [*kind.__bases__, *filter(None, [proxies.base_among(kind, (list, dict, set))])]
         ancestry = self._encode_all(dict.fromkeys(bases))
-        return ["class", self._lend(kind), kind.__module__, ancestry, mirrors.describe(kind)]
+        return ["class", self._export(kind), kind.__module__, ancestry, proxies.describe(kind)]
 
     def _encode_object(self, value: Any) -> list[Any]:
         kind = type(value)
@@ -230,15 +230,15 @@ class Values:
             context = None if value.__suppress_context__ else value.__context__
             reduced = value.__reduce__()[1] if kind.__module__ == "builtins" else value.args
             parts = self._encode_all([kind, value.args, reduced, state, value.__cause__, context])
-            return ["error", self._lend(value), *parts]
+            return ["error", self._export(value), *parts]
         if hasattr(kind, "__await__"):
-            return ["awaitable", self._lend(value), self._encode_class(kind)]
+            return ["awaitable", self._export(value), self._encode_class(kind)]
         plain = None
-        if base := mirrors.base_among(kind, FROZEN):
+        if base := proxies.base_among(kind, IMMUTABLE):
             plain = frozenset(value) if base is frozenset else base.__getnewargs__(value)[0]
-        elif issubclass(kind, mirrors.FILLED) and not self.is_lent(value):
+        elif issubclass(kind, proxies.FILLED) and not self.is_exported(value):
             plain = tuple(dict.items(value) if issubclass(kind, dict) else list.__iter__(value))
-        return ["object", self._lend(value), self._encode_class(kind), self._encode(plain)]
+        return ["object", self._export(value), self._encode_class(kind), self._encode(plain)]
 
     def _decode_all(self, encoded: list[Any]) -> list[Any]:
         if set(map(type, encoded)).isdisjoint((list, dict)):
@@ -263,9 +263,9 @@ class Values:
             case ["bytes", digits]:
                 return bytes.fromhex(digits)
             case ["yours", key]:
-                return self._lent[key]
+                return self._exported[key]
             case ["mine", key]:
-                return self._mirrors[key]
+                return self._proxies[key]
             case ["constant", name, *parts] if name in copies.CONSTANTS:
                 return copies.build(name, self._decode_all(parts))
             case ["shared", name]:
@@ -279,13 +279,13 @@ class Values:
             case ["scalar type", dtype]:
                 return copies.build("numpy.dtype", [self._decode(dtype)]).type
             case ["class", key, module, bases, shape]:
-                made = twin = _library_class(module, shape["name"])
-                if not (twin and issubclass(twin, Exception)):
+                made = local = _library_class(module, shape["name"])
+                if not (local and issubclass(local, Exception)):
                     ancestry = self._decode_all(bases)
-                    made = mirrors.mirror_class(self._ask, key, ancestry, twin, **shape)
+                    made = proxies.proxy_class(self._ask, key, ancestry, local, **shape)
                 if module == "__main__":
                     self.on_class(shape["name"], made)
-                self._mirrors[key] = made
+                self._proxies[key] = made
                 return made
             case ["object", key, *parts]:
                 return self._object(key, *self._decode_all(parts))
@@ -296,21 +296,21 @@ class Values:
         raise ValueError("unknown kind of value")
 
     def _object(self, key: int, kind: Any, plain: Any) -> Any:
-        if key not in self._mirrors:
-            if not isinstance(kind, mirrors.MirrorClass):
-                if self._is_shared(kind) and (base := mirrors.base_among(kind, FROZEN)):
+        if key not in self._proxies:
+            if not isinstance(kind, proxies.ProxyClass):
+                if self._is_shared(kind) and (base := proxies.base_among(kind, IMMUTABLE)):
                     return base.__new__(kind, plain)
-                bases = list(filter(None, [mirrors.base_among(kind, (list, dict, set))]))
-                kind = mirrors.mirror_class(self._ask, -1, bases, kind, **mirrors.describe(kind))
-            self._mirrors[key] = mirrors.mirror(kind, key, plain)
-        if plain is not None and (base := mirrors.base_among(kind, mirrors.FILLED)):
-            base.__init__(self._mirrors[key], plain)
-        return self._mirrors[key]
+                bases = list(filter(None, [proxies.base_among(kind, (list, dict, set))]))
+                kind = proxies.proxy_class(self._ask, -1, bases, kind, **proxies.describe(kind))
+            self._proxies[key] = proxies.proxy(kind, key, plain)
+        if plain is not None and (base := proxies.base_among(kind, proxies.FILLED)):
+            base.__init__(self._proxies[key], plain)
+        return self._proxies[key]
 
     def _error(self, key: int, kind: Any, args: Any, reduced: Any, state: Any, *chain: Any) -> Any:
         if not issubclass(kind, BaseException):
             raise TypeError("not an exception")
-        if isinstance(kind, mirrors.MirrorClass):
+        if isinstance(kind, proxies.ProxyClass):
             error = self._object(key, kind, args)
         else:
             error = kind.__new__(kind, *args)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from .suite import CannotRun, Failure, Suite, finish, is_ours, mentions
+from .suite import CannotRun, Failure, Suite, finish, is_from_tests, mentions
 
 # Nothing is read from the working folder, where the candidate can write.
 _OPTIONS = [
@@ -56,7 +56,7 @@ class Plugin:
         """Leave out what is the candidate's, and what the script has already run."""
         if isinstance(obj, type):
             is_done = issubclass(obj, unittest.TestCase) and self._suite.has_run_unittest
-            return None if is_ours(obj) and not is_done else []
+            return None if is_from_tests(obj) and not is_done else []
         if type(collector) is not pytest.Module:
             return None
         if (test := self._suite.uncalled.get(name)) is None:

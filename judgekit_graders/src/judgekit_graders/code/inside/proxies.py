@@ -1,4 +1,4 @@
-"""Stand-ins for objects and classes that stay in the other process."""
+"""Proxies for objects and classes that stay in the other process."""
 
 from abc import ABCMeta
 from collections.abc import Callable, Iterable
@@ -6,21 +6,21 @@ from importlib import import_module
 from types import FunctionType, GeneratorType
 from typing import Any
 
-from .operators import FROZEN, METHODS, Opaque, ask_about, notes
+from .operators import IMMUTABLE, METHODS, ProxyBase, forward, own_attributes
 
 Ask = Callable[..., Any]
 
 FILLED = (list, dict)
 """A subclass of one of these also holds its first contents, for C code such as `json.dumps`."""
 
-_POSES = {"generator": GeneratorType, "function": FunctionType}
+_REPORTED_CLASSES = {"generator": GeneratorType, "function": FunctionType}
 _ITERATING = ("send", "throw", "next", "__next__")
 _OWN = ("__class__", "__mro_entries__", "__dataclass_fields__")
 _CLASS_DATA = ("__members__", "__annotations__", "__slots__", "__match_args__")
 _METHOD_TYPES = (FunctionType, classmethod, staticmethod, property)
 
 
-class Mirror(Opaque):
+class Proxy(ProxyBase):
     """An object of the other process."""
 
     def __getattr__(self, name: str) -> Any:
@@ -28,62 +28,62 @@ class Mirror(Opaque):
             raise AttributeError(name)
         if name == "__signature__":
             return _signature(self)
-        found = ask_about(self, "getattr", name)
+        found = forward(self, "getattr", name)
         if name in _ITERATING and type(found).__name__.endswith(("method", "method-wrapper")):
-            return lambda *arguments: ask_about(found, "resume", *arguments)
+            return lambda *arguments: forward(found, "resume", *arguments)
         return found
 
     def __deepcopy__(self, memo: object) -> Any:
-        return ask_about(self, "deepcopy")
+        return forward(self, "deepcopy")
 
     def __copy__(self) -> Any:
-        return ask_about(self, "copy")
+        return forward(self, "copy")
 
 
-class MirrorClass(ABCMeta):
+class ProxyClass(ABCMeta):
     """A class of the other process."""
 
     def __new__(cls, name: str, bases: Any, members: dict[str, Any], **keywords: Any) -> Any:
-        if "_mirror_key" in members:
+        if "_proxy_key" in members:
             return super().__new__(cls, name, bases, members)
-        # A class statement extends a stand-in. The subclass is made beside the original.
+        # A class statement extends a proxy. The subclass is made beside the original.
         cell = members.pop("__classcell__", None)
-        base = next(base for base in bases if isinstance(base, MirrorClass))
+        base = next(base for base in bases if isinstance(base, ProxyClass))
         parts = name, bases, tuple(members.items()), tuple(keywords.items())
-        made = base._mirror_ask("subclass", base, *parts)
+        made = base._proxy_ask("subclass", base, *parts)
         if cell is not None:
             cell.cell_contents = made
         return made
 
     def __call__(cls, /, *arguments: Any, **keywords: Any) -> Any:
-        return cls._mirror_ask("__call__", cls, *arguments, **keywords)
+        return cls._proxy_ask("__call__", cls, *arguments, **keywords)
 
     def __getattr__(cls, name: str) -> Any:
-        if name.startswith(("_mirror", "_abc", "__")) and name not in _CLASS_DATA:
+        if name.startswith(("_proxy", "_abc", "__")) and name not in _CLASS_DATA:
             raise AttributeError(name)
-        return cls._mirror_ask("getattr", cls, name)
+        return cls._proxy_ask("getattr", cls, name)
 
     def __setattr__(cls, name: str, value: Any) -> None:
-        if name.startswith(("_abc", "_mirror", "__")):
+        if name.startswith(("_abc", "_proxy", "__")):
             super().__setattr__(name, value)
             return
         # A patch takes the original from this class's dictionary, and puts it back when it ends.
         if isinstance(method := vars(cls).get(name), Inherited) and method.original is None:
-            method.original = cls._mirror_ask("member", cls, name)
-        cls._mirror_ask("setattr", cls, name, value.original if type(value) is Inherited else value)
+            method.original = cls._proxy_ask("member", cls, name)
+        cls._proxy_ask("setattr", cls, name, value.original if type(value) is Inherited else value)
 
     def __delattr__(cls, name: str) -> None:
-        cls._mirror_ask("delattr", cls, name)
+        cls._proxy_ask("delattr", cls, name)
 
     # An enumeration's class is a collection.
     def __iter__(cls) -> Any:
-        return cls._mirror_ask("__iter__", cls)
+        return cls._proxy_ask("__iter__", cls)
 
     def __len__(cls) -> Any:
-        return cls._mirror_ask("__len__", cls)
+        return cls._proxy_ask("__len__", cls)
 
     def __getitem__(cls, name: str) -> Any:
-        return cls._mirror_ask("subscript", cls, name)
+        return cls._proxy_ask("subscript", cls, name)
 
     def __contains__(cls, member: Any) -> Any:
         return any(member is one for one in cls)
@@ -93,7 +93,7 @@ class MirrorClass(ABCMeta):
 
 
 class Inherited:
-    """A method in a stand-in class, where `super()` and `dir()` look for it."""
+    """A method in a proxy class, where `super()` and `dir()` look for it."""
 
     original: Any = None
 
@@ -102,19 +102,19 @@ class Inherited:
 
     def __get__(self, instance: Any, kind: Any = None) -> Any:
         if instance is None:
-            return self._owner._mirror_ask("getattr", kind, self._name)
-        return self._owner._mirror_ask("inherited", self._owner, self._name, instance)
+            return self._owner._proxy_ask("getattr", kind, self._name)
+        return self._owner._proxy_ask("inherited", self._owner, self._name, instance)
 
 
 def key_of(value: Any) -> int | None:
-    """The other side's number for a stand-in. None for anything else."""
-    if type(value) is MirrorClass:
-        return vars(value).get("_mirror_key")
-    return notes(value).get("_mirror_key") if type(type(value)) is MirrorClass else None
+    """The other side's number for a proxy. None for anything else."""
+    if type(value) is ProxyClass:
+        return vars(value).get("_proxy_key")
+    return own_attributes(value).get("_proxy_key") if type(type(value)) is ProxyClass else None
 
 
 def describe(kind: type) -> dict[str, Any]:
-    """What `mirror_class` needs to know about a class."""
+    """What `proxy_class` needs to know about a class."""
     members = {name: v for base in reversed(kind.__mro__) for name, v in vars(base).items()}
     is_dataclass = "__dataclass_fields__" in members
     return {
@@ -128,11 +128,11 @@ def describe(kind: type) -> dict[str, Any]:
     }
 
 
-def mirror_class(
+def proxy_class(
     ask: Ask,
     key: int,
     bases: list[type],
-    twin: type | None,
+    local: type | None,
     *,
     name: str,
     doc: str | None,
@@ -142,59 +142,61 @@ def mirror_class(
 ) -> type:
     """A class with the original's name, ancestry and operators, and none of its code.
 
-    `twin` is this process's copy of the class, if it has one, for the sake of `isinstance`.
+    `local` is this process's copy of the class, if it has one, for the sake of `isinstance`.
     """
-    twin = None if twin and issubclass(twin, FROZEN) else twin
-    members: dict[str, Any] = {"_mirror_key": key, "_mirror_ask": staticmethod(ask)}
-    members |= {"__doc__": doc, "_mirror_twin": twin}
+    local = None if local and issubclass(local, IMMUTABLE) else local
+    members: dict[str, Any] = {"_proxy_key": key, "_proxy_ask": staticmethod(ask)}
+    members |= {"__doc__": doc, "_proxy_local": local}
     bases = [base for base in bases if base is not object]
-    if any(issubclass(base, (*FROZEN, BaseException)) for base in bases):
+    if any(issubclass(base, (*IMMUTABLE, BaseException)) for base in bases):
         members |= {special: METHODS[special] for special in ("__repr__", "__str__")}
     else:
         plain = [
-            m for m in methods if m == "__init__" or not m.startswith(("__", "_mirror", "_abc"))
+            m for m in methods if m == "__init__" or not m.startswith(("__", "_proxy", "_abc"))
         ]
         members |= {method: Inherited() for method in plain}
         members |= {special: METHODS[special] for special in operators}
         if fields is not None:
             members["__dataclass_fields__"] = _dataclass_fields(fields)
         members |= {"__getattribute__": _getattribute, "__setattr__": _setattr}
-        members |= {"__delattr__": lambda self, name: ask_about(self, "delattr", name)}
-        posing = twin or _POSES.get(name) or (set if set in bases else None)
-        members["__class__"] = posing or property(type)
-        bases = [b for b in bases if isinstance(b, MirrorClass) or is_record(b) or b in FILLED]
-    if not any(isinstance(base, MirrorClass) for base in bases):
-        bases.append(Mirror)
-    made: MirrorClass = MirrorClass(name, tuple(bases), members)
+        members |= {"__delattr__": lambda self, name: forward(self, "delattr", name)}
+        reported = local or _REPORTED_CLASSES.get(name) or (set if set in bases else None)
+        members["__class__"] = reported or property(type)
+        bases = [b for b in bases if isinstance(b, ProxyClass) or is_record(b) or b in FILLED]
+    if not any(isinstance(base, ProxyClass) for base in bases):
+        bases.append(Proxy)
+    made: ProxyClass = ProxyClass(name, tuple(bases), members)
     made.__abstractmethods__ = frozenset()
     return made
 
 
-def mirror(kind: Any, key: int, value: Any) -> Any:
-    """A stand-in of a mirrored class. `value` is a frozen one's value, or an exception's `args`."""
+def proxy(kind: Any, key: int, value: Any) -> Any:
+    """A proxy of a proxy class. `value` is a frozen one's value, or an exception's `args`."""
     made: Any
     if issubclass(kind, BaseException):
         native = next(base for base in kind.__mro__ if base.__module__ == "builtins")
         made = native.__new__(kind, *value)
         made.args = value
-    elif frozen := base_among(kind, FROZEN):
+    elif frozen := base_among(kind, IMMUTABLE):
         made = frozen.__new__(kind, value)
     else:
         made = (base_among(kind, FILLED) or object).__new__(kind)
-    notes(made)["_mirror_key"] = key
+    own_attributes(made)["_proxy_key"] = key
     return made
 
 
 def is_subclass(kind: Any, wanted: Any) -> bool:
-    """`issubclass`, where a stand-in class also counts as its twin."""
-    twins = (vars(base).get("_mirror_twin") for base in getattr(kind, "__mro__", ()))
-    return issubclass(kind, wanted) or any(twin and issubclass(twin, wanted) for twin in twins)
+    """`issubclass`, where a proxy class also counts as the local class of that name."""
+    local_classes = (vars(base).get("_proxy_local") for base in getattr(kind, "__mro__", ()))
+    return issubclass(kind, wanted) or any(
+        local and issubclass(local, wanted) for local in local_classes
+    )
 
 
 def is_instance(value: Any, wanted: Any) -> bool:
     """`isinstance`, likewise."""
-    is_mirror = type(type(value)) is MirrorClass
-    return isinstance(value, wanted) or (is_mirror and is_subclass(type(value), wanted))
+    is_proxy = type(type(value)) is ProxyClass
+    return isinstance(value, wanted) or (is_proxy and is_subclass(type(value), wanted))
 
 
 def base_among(kind: type, options: Iterable[type]) -> Any:
@@ -217,20 +219,20 @@ def _dataclass_fields(names: list[str]) -> dict[str, Any]:
     return fields
 
 
-def _signature(function: Mirror) -> Any:
+def _signature(function: Proxy) -> Any:
     inspect = import_module("inspect")
-    parameters, returned = ask_about(function, "signature")
+    parameters, returned = forward(function, "signature")
     return inspect.Signature(
         [inspect.Parameter(name, kind, **dict(given)) for name, kind, given in parameters],
         **dict(returned),
     )
 
 
-def _getattribute(self: Mirror, name: str) -> Any:
+def _getattribute(self: Proxy, name: str) -> Any:
     if name in _OWN or name in METHODS or name in ("__copy__", "__deepcopy__", "__getattr__"):
         return object.__getattribute__(self, name)
     raise AttributeError(name)  # on to __getattr__, past any method inherited from `setup`
 
 
-def _setattr(self: Mirror, name: str, value: Any) -> None:
-    ask_about(self, "setattr", name, value)
+def _setattr(self: Proxy, name: str, value: Any) -> None:
+    forward(self, "setattr", name, value)

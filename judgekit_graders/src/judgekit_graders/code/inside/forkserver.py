@@ -17,7 +17,7 @@ from contextlib import suppress
 from typing import Any
 
 from . import candidate, tester
-from .frames import receive, send
+from .messages import receive, send
 
 _WARM = ("bisect", "copy", "heapq", "itertools", "math", "random", "string")
 _JOB, _LINK = 3, 4  # the only descriptors that a fork keeps, beside the standard three
@@ -79,7 +79,7 @@ def _serve(control: socket.socket, host: Any, limits: Mapping[str, list[int]]) -
         try:
             for role, job, link in zip((tester.main, candidate.main), jobs, links, strict=False):
                 if not (child := host.fork()):
-                    _become(role, job, link, output, scratch, limits)
+                    _run_child(role, job, link, output, scratch, limits)
                 children.append(child)
             for descriptor in descriptors + links:
                 os.close(descriptor)
@@ -92,7 +92,7 @@ def _serve(control: socket.socket, host: Any, limits: Mapping[str, list[int]]) -
         host.remove_scratch(scratch)
 
 
-def _become(
+def _run_child(
     role: Callable[[int, int], None],
     job: int,
     link: int,
@@ -105,7 +105,7 @@ def _become(
         nothing = os.open(os.devnull, os.O_RDONLY)
         for target, source in enumerate((nothing, output, output, job, link)):
             os.dup2(source, target)
-        os.closerange(_LINK + 1, 64)  # the template never holds more than a dozen
+        os.closerange(_LINK + 1, 64)  # the fork server never holds more than a dozen
         os.chdir(scratch)
         if "tempfile" in sys.modules:
             sys.modules["tempfile"].tempdir = scratch  # type: ignore[attr-defined]
