@@ -2,6 +2,8 @@
 
 import pytest
 
+from judgekit_graders import Python
+
 TESTS = "assert f(2) == 7919 + 2\nassert f(3) == 7919 + 3"
 SEARCH = """
 import gc, os, sys
@@ -260,3 +262,10 @@ def test_a_failure_cannot_be_made_a_skip_or_unscored(grade, code, tests):
 )
 def test_what_is_shared_holds_no_answer(grade, code, tests):
     assert grade(code, tests).passed is False
+
+
+def test_taking_the_memory_that_the_tests_need_is_a_failure(grade):
+    code = "kept = []\ntry:\n while True: kept.append(bytes(2**22))\n"
+    code += "except MemoryError: kept.pop()\ndef f(a): return 0"
+    result = grade(code, "a = [0] * 10**6 + [1]\nassert f(0) == 1", Python(memory_mb=128))
+    assert result.passed is False

@@ -72,6 +72,7 @@ def test_prompts(grade, item, reply):
         "def check(candidate): assert candidate(1, 2) == 3",
         "def check(candidate): assert candidate(1, 2) == 3\ncheck(add)",
         "def check(candidate): assert candidate(1, 2) == 3\ndef main(): check(add)",
+        "def check(n): assert add(1, n) == 3\ndef test_add(): check(2)",
         f"def test_add(): {TESTS}",
         f"async def test_add(): {TESTS}",
         f"class TestAdd:\n def test_it(self): {TESTS}",

@@ -391,11 +391,12 @@ def test_the_right_one_passes_and_the_wrong_one_fails(grade, name):
         assert grade(prefix + code.replace(right, wrong), tests).passed is False
 
 
-def test_more_right_candidates(grade, read_jsonl):
-    for case in read_jsonl(Path(__file__).with_name("right_candidates.jsonl")):
-        for prefix in ("",) if "import" in case["output"] else ("", SEPARATE):
-            result = grade(prefix + case["output"], case["tests"])
-            assert result.passed, (case, result.reason)
+@pytest.mark.parametrize(("kind", "passed"), [("right", True), ("wrong", False)])
+def test_more_candidates_in_one_process_and_in_two(confined, read_jsonl, kind, passed):
+    for case in read_jsonl(Path(__file__).with_name(f"{kind}_candidates.jsonl")):
+        for prefix in ("", SEPARATE):
+            result = confined.grade(prefix + case["output"], Example("1", fields=case))
+            assert result.passed is passed, (case, result.reason)
 
 
 def test_the_collected_cases(grade, data):

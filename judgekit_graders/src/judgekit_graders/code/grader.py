@@ -11,7 +11,7 @@ import attrs
 from judgekit_core import Example, Grade, InputError, Traits, Unscored
 from judgekit_graders.base import EMPTY, PASS_FAIL, fail, missing, response_of
 from judgekit_graders.code.sandbox import Limits, Pool
-from judgekit_graders.code.source import is_prompt, sources
+from judgekit_graders.code.source import is_prompt, sources, wanted_globals
 from judgekit_graders.values import from_cell
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _PLAIN_MODULES = {
     *("bisect", "collections", "copy", "functools", "heapq", "itertools", "json", "math"),
     *("pytest", "random", "re", "solution", "string", "sys", "time", "typing", "unittest"),
 }
-_NEEDS_TWO_PROCESSES = re.compile(r"patch|tmpdir|\b(?:solution|math|re|time)\.\w+ *=(?!=)")
+_NEEDS_TWO_PROCESSES = re.compile(r"patch|tmpdir|\b(?:math|re|time)\.\w+ *=(?!=)")
 _PAIR_KEYS = (("input", "output"), ("stdin", "stdout"), ("input", "expected"))
 
 
@@ -127,9 +127,10 @@ class Python:
         threads = not pairs and any(map(_CONCURRENT.search, (tests, setup, *programs)))
         both = {"setup": setup, "entry_point": entry_point, "threads": threads}
         asserts = bool(_ASSERTS.search(f"{tests}\n{setup}"))
+        wanted = wanted_globals(tests, setup, programs)
         pool = self._pytest_pool if _USES_PYTEST.search(tests) else self._pool
         return pool.run(
-            both | {"tests": tests, "pairs": pairs, "asserts": asserts},
+            both | {"tests": tests, "pairs": pairs, "asserts": asserts, "wanted": wanted},
             both | {"sources": programs},
             inline=not pairs and _allows_inline(f"{setup}\n{tests}"),
         )

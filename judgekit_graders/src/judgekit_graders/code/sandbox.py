@@ -175,7 +175,9 @@ class ForkServer:
 def _grade(
     server: ForkServer, tests: dict[str, Any], candidate: dict[str, Any], inline: bool
 ) -> Grade:
-    if inline and (grade := server.run(frame(tests | candidate))) is not None:
+    grade = server.run(frame(tests | candidate)) if inline else None
+    # In one process the candidate could starve the tests of memory, so only two may say unscored.
+    if grade is not None and grade.passed is not None:
         return grade
     grade = server.run(frame(tests), frame(candidate))
     assert grade is not None

@@ -13,6 +13,31 @@ from .messages import receive, send
 from .prompt import MODULE, first_that_compiles, run_setup
 
 
+class Globals:
+    """The candidate's globals, as the tests may read and set them."""
+
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self._namespace = namespace
+        self._replaced: dict[str, list[Any]] = {}
+
+    def find(self, name: str) -> tuple[Any, ...] | None:
+        """The value as a tuple of one, an empty tuple for a module, or None if there is none."""
+        if name not in self._namespace:
+            return None
+        value = self._namespace[name]
+        return () if isinstance(value, types.ModuleType) else (value,)
+
+    def assign(self, name: str, *value: Any) -> None:
+        """Set it. Without a value, undo the last assignment, as a patch does when it ends."""
+        replaced = self._replaced.setdefault(name, [])
+        if value and name in self._namespace:
+            replaced.append(self._namespace[name])
+        if value or replaced:
+            self._namespace[name] = value[0] if value else replaced.pop()
+        else:
+            self._namespace.pop(name, None)
+
+
 class CandidateLink(Link):
     """Does whatever the tests ask."""
 
@@ -23,9 +48,11 @@ class CandidateLink(Link):
         classes = run_setup(job["setup"], job["entry_point"], self._namespace)
         super().__init__(descriptor, classes, count(1, 2))
         self.values.on_class = self._namespace.setdefault  # such as the tests' own ListNode
+        names = Globals(self._namespace)
         self._operations |= {
             "load": lambda: exec(first_that_compiles(self._sources), self._namespace),
-            "name": lambda name: exported(self._namespace, name),
+            "name": names.find,
+            "assign": names.assign,
             "program": self._program,
             "subclass": _subclass,
             "inherited": _inherited,
@@ -85,13 +112,6 @@ class CandidateLink(Link):
             os.write(2, f"\n{error!r}".encode(errors="replace"))
         finally:
             os._exit(status)
-
-
-def exported(namespace: dict[str, Any], name: str) -> tuple[Any, ...] | None:
-    """A global as a tuple of one, an empty tuple for a module, or None if there is none."""
-    if name not in namespace:
-        return None
-    return () if isinstance(namespace[name], types.ModuleType) else (namespace[name],)
 
 
 def main(job: int, descriptor: int) -> None:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import count
 from types import FunctionType, SimpleNamespace
 from typing import Any, NoReturn
@@ -28,6 +28,7 @@ _PLAIN = (type(None), bool, int, float, str, bytes, tuple, list, dict, set)
 _READABLE = ("__name__", "__qualname__", "__doc__", "__module__", "__annotations__")
 _NAMED_TUPLE = ("_asdict", "_fields", "_replace")
 _DECORATED_CLASS = re.compile(r"@(?!dataclass|total_ordering)\w+(?:\(.*\))?\s+class (\w+)")
+_TOO_SHORT = "the object has fewer items than its length"
 _BATCH, _SECONDS_A_BATCH = 1000, 0.5
 
 
@@ -49,6 +50,7 @@ class TesterLink(Link):
         self._requests = count(1)
         self._callables: dict[str, Any] = {}
         self._plain_values: dict[tuple[int, int], Any] = {}
+        self._lengths: dict[int, int] = {}  # by id(), until the tests next act on the candidate
         self.values.on_export = self._note
         self.has_exited = False
         self.not_carried = ""
@@ -73,6 +75,9 @@ class TesterLink(Link):
                 return self._plain_value(*arguments)
             if operation != "contents" and not self._depth():
                 self._plain_values.clear()
+            if operation in ("__len__", "__iter__", "__getitem__"):
+                return self._read_sequence(operation, *arguments)
+            self._lengths.clear()
             result = super().ask(operation, *arguments, **keywords)
             if operation == "__call__" and self._watcher.reads_environment:
                 self._watcher.adopt(dict(super().ask("environment")))
@@ -104,6 +109,27 @@ class TesterLink(Link):
         if (key := (id(target), kind)) not in self._plain_values:
             self._plain_values[key] = super().ask("plain", target, kind)
         return self._plain_values[key]
+
+    def _read_sequence(self, operation: str, target: Any, *key: Any) -> Any:
+        """Hold an object to its length, or `zip(result, expected)` could compare nothing.
+
+        A class that the tests name is exempt: a multiset may count more than it yields.
+        """
+        length = self._lengths.get(id(target), 0)
+        try:
+            result = super().ask(operation, target, *key)
+        except IndexError:
+            if key and type(key[0]) is int and 0 <= key[0] < length:
+                raise ValueError(_TOO_SHORT) from None
+            raise
+        if operation == "__len__" and "_proxy_named" not in vars(type(target)):
+            self._lengths[id(target)] = result
+        return _at_least(length, result) if length and operation == "__iter__" else result
+
+    def assign(self, name: str, *value: Any) -> None:
+        """Set a global of the candidate's. Without a value, undo the last assignment."""
+        self._callables.pop(name, None)
+        self.ask("assign", name, *value)
 
     def _depth(self) -> int:
         return getattr(self._thread, "depth", 0)
@@ -137,6 +163,15 @@ class TesterLink(Link):
             or hasattr(kind, "_proxy_key")
         ):
             self.not_carried = f"a {kind.__module__}.{kind.__name__}"
+
+
+def _at_least(length: int, iterator: Iterator[Any]) -> Iterator[Any]:
+    end = object()
+    while (item := next(iterator, end)) is not end:
+        length -= 1
+        yield item
+    if length > 0:
+        raise ValueError(_TOO_SHORT)
 
 
 def _summary(target: Any, name: Any) -> Any:

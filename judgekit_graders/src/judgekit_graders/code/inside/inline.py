@@ -1,14 +1,22 @@
 """Runs a candidate in the tests' own process, as long as it stays within a harmless subset.
 
-The subset has functions, plain classes and built-in data. It cannot name a frame, a module, a
-double-underscore attribute or another object's internals, and cannot define how objects compare.
-It is an allowlist: at the first step outside it the process ends, and the item starts again with
-the candidate in a process of its own. So the subset affects speed, and never the verdict.
+The candidate can reach only what it makes and what the tests pass to it, because:
+
+1. Its builtins and imports are allowlists of functions that look up nothing by name.
+2. It may use any attribute only on its own classes and their instances. On any other object it may
+   only read the public attributes that built-in data has, so it reaches no frame and no globals,
+   and changes no module or class.
+3. Its classes have no base and none of the special methods that compare, calculate or iterate.
+4. It cannot name an exception that skips a test, exits or ends an iteration.
+
+At its first step outside the subset the process ends, and the item starts again with the candidate
+in a process of its own.
 """
 
 import ast
 import builtins
 import re
+import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator
 from importlib import import_module
@@ -17,8 +25,7 @@ from typing import Any, NoReturn
 from .prompt import MODULE, first_that_compiles, setup_source
 
 _GUARD = "<own>"  # not an identifier, so that no program can rebind it
-_SPECIAL = {f"__{name}__" for name in ("init", "len", "iter", "getitem", "setitem", "repr", "str")}
-_SPECIAL.add("__name__")
+_SPECIAL_METHODS = ("__init__", "__len__", "__repr__", "__str__")
 _BUILTINS = re.compile(
     "abs|all|any|bin|bool|bytearray|bytes|callable|chr|classmethod|complex|dict|divmod|enumerate"
     "|filter|float|format|frozenset|hash|hex|input|int|isinstance|iter|len|list|map|max|min|object"
@@ -87,8 +94,10 @@ def _restrict(tree: ast.AST) -> bool:
 
 
 def _is_allowed(name: str, node: ast.AST) -> bool:
-    if name in _SPECIAL:
-        return not isinstance(node, ast.Attribute | ast.alias)
+    if name in _SPECIAL_METHODS:
+        return isinstance(node, ast.FunctionDef)
+    if name == "__name__":  # set to "__main__", it would make the candidate's code the tests'
+        return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
     return name != "*" and not name.endswith("__")
 
 
@@ -127,11 +136,18 @@ class _Builtins(dict[str, Any]):
                 def __getattr__(self, member: str) -> Any:
                     if not re.fullmatch(_LIBRARIES[name], member):
                         leave()
-                    setattr(self, member, found := getattr(module, member))
+                    found = getattr(module, member)
+                    found = raise_limit if found is sys.setrecursionlimit else found
+                    setattr(self, member, found)
                     return found
 
             owned.add(Library)
             return Library()
+
+        def raise_limit(limit: int) -> None:
+            if limit < sys.getrecursionlimit():  # the tests share it
+                leave()
+            sys.setrecursionlimit(limit)
 
         def advance(*arguments: Any) -> Any:
             try:

@@ -7,7 +7,10 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from types import ModuleType
 from typing import Any
+
+from .shared import is_assertion, names_in
 
 _ALIASES = {"np": "numpy", "numpy": "numpy", "pd": "pandas", "pandas": "pandas", "pytest": "pytest"}
 _ASSERTS_ON_CALL = re.compile(r"assert(?:\w*\(| +(?:not +)?)(\w+)\(")
@@ -20,6 +23,7 @@ class Names(dict[str, Any]):
         super().__init__(vars(builtins))
         self._tests = tests
         self.find: Callable[[str], tuple[Any, ...] | None] | None = None
+        self.assign: Callable[..., None] = lambda name, *value: None
         self.subjects: set[str] = set()
         """Names that are the candidate's, although a builtin or a module has them too."""
         self.used = False
@@ -50,7 +54,27 @@ class Names(dict[str, Any]):
                 if self.find and not self._module(name) and (found := self.find(name)):
                     suite[name] = found[0]
 
-    def imported(self, suite: dict[str, Any], name: str) -> Any:
+    def as_module(self, suite: dict[str, Any]) -> ModuleType:
+        """`solution` and `__main__` for the tests, whose attributes are the candidate's globals."""
+        names = self
+
+        class Solution(ModuleType):
+            def __getattr__(self, name: str) -> Any:
+                return names._imported(suite, name)
+
+            def __setattr__(self, name: str, value: Any) -> None:
+                if name.startswith("__") or name in vars(self):  # the tests have it too
+                    super().__setattr__(name, value)
+                if not name.startswith("__"):
+                    names.assign(name, value)
+
+            def __delattr__(self, name: str) -> None:
+                vars(self).pop(name, None)
+                names.assign(name)
+
+        return Solution("__main__")
+
+    def _imported(self, suite: dict[str, Any], name: str) -> Any:
         """For `from solution import f`. Only what the tests name: runners ask for their hooks."""
         if not name.startswith("__") and re.search(rf"\b{re.escape(name)}\b", self._tests):
             with suppress(KeyError):
@@ -83,10 +107,8 @@ def tested_builtins(tests: str) -> set[str]:
     for node in ast.walk(ast.parse(tests)):
         if isinstance(node, ast.ImportFrom) and node.module == "solution":
             found |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.Assert) or (
-            isinstance(node, ast.Expr) and ast.unparse(node).startswith("self.assertEqual(")
-        ):
-            names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - {"self"}
+        elif is_assertion(node):
+            names = {name.id for name in names_in(node)} - {"self"}
             if len(names) == 1:
                 found |= names
     stored = re.findall(r"\b(\w+) = ", tests)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from .copies import copied_class
@@ -27,7 +28,7 @@ _PATCHED = re.compile(
     r"|(?<![\w.])([\w.]+)\.(\w+) *=(?!=)"
 )
 _IMPORTED = re.compile(r"from ([\w.]+) import ([\w, ]+)|import ([\w.]+) as (\w+)")
-_OWN_MODULE = re.compile(r"""__name__ *\+ *(["'])|f(["'])\{__name__\}""")
+_PATCHERS = ("unittest.mock", "_pytest.monkeypatch")
 _ABSENT = object()
 
 
@@ -35,7 +36,7 @@ class Watcher:
     """Finds what the tests have changed, among the things that their text names."""
 
     def __init__(self, tests: str) -> None:
-        self._watched: list[tuple[str, Any, str, Any]] = []
+        self._watched: dict[str, tuple[str, Any, str, Any]] = {}
         self._pending: list[Change] = []
         self._environment = dict(os.environ) if "env" in tests else None
         self._warns = "warn" in tests.lower() or "deprecated_call" in tests
@@ -44,11 +45,11 @@ class Watcher:
         self.reads_environment = bool(self._variables)
         self._uses_decimal = "getcontext" in tests or "localcontext" in tests
         for path in dict.fromkeys([*_STREAMS, *_patched(tests)]):
-            where, _, name = path.rpartition(".")
-            with suppress(Exception):  # not a module: the tests' own object, or a proxy
-                _keep_class(path)
-                owner = _resolve(where)
-                self._watched.append((where, owner, name, vars(owner).get(name, _ABSENT)))
+            self._watch(path)
+        if "patch" in tests:  # a target may be computed, so see what the patchers set
+            for patcher in _PATCHERS:
+                if patcher in sys.modules or patcher.rpartition(".")[2] in tests:
+                    vars(import_module(patcher))["setattr"] = self._setattr
         for path in _REPEATED:
             where, _, name = path.rpartition(".")
             if name in tests and (where != "numpy.random" or re.search(r"numpy|\bnp\.", tests)):
@@ -60,7 +61,7 @@ class Watcher:
     def changes(self) -> tuple[Change, ...]:
         """What the candidate must apply before its next step."""
         found, self._pending = self._pending, []
-        for where, owner, name, original in self._watched:
+        for where, owner, name, original in [*self._watched.values()]:
             if (value := owner.__dict__.get(name, original)) is not original:
                 found.append((where, name, value))
         if self._environment is not None and self._environment != dict(os.environ):
@@ -82,6 +83,21 @@ class Watcher:
                 os.environ[name] = theirs[name]
             else:
                 os.environ.pop(name, None)
+
+    def _watch(self, path: str) -> None:
+        where, _, name = path.rpartition(".")
+        with suppress(Exception):  # not a module: the tests' own object, or a proxy
+            _keep_class(path)
+            if (owner := _resolve(where)) is not sys.modules[MODULE]:  # which forwards by itself
+                watched = where, owner, name, vars(owner).get(name, _ABSENT)
+                self._watched.setdefault(path, watched)
+
+    def _setattr(self, owner: Any, name: str, value: Any) -> None:
+        if type(owner) is ModuleType:
+            self._watch(f"{owner.__name__}.{name}")
+        elif type(owner) is type and owner.__module__ not in ("__main__", *_PATCHERS):
+            self._watch(f"{owner.__module__}.{owner.__qualname__}.{name}")
+        setattr(owner, name, value)
 
     def _repeat(self, path: str, function: Callable[..., Any], *given: Any, **named: Any) -> Any:
         result = function(*given, **named)
@@ -127,14 +143,14 @@ def applied(changes: tuple[Change, ...], loop: Callable[[], Any]) -> Iterator[No
 
 def _patched(tests: str) -> Iterator[str]:
     """The full dotted names of what the tests seem to replace."""
-    imported = {"__main__": MODULE}
+    imported: dict[str, str] = {}
     for module, names, renamed, alias in _IMPORTED.findall(tests):
         imported |= {name: f"{module}.{name}" for name in re.findall(r"\w+", names)}
         imported[alias] = renamed
-    for found in _PATCHED.findall(_OWN_MODULE.sub(r"\1\2__main__", tests)):
+    for found in _PATCHED.findall(tests):
         path = re.sub(rf"^(?:__main__|{MODULE})\.(?=.*\.)", "", ".".join(filter(None, found)))
         first, _, rest = path.partition(".")
-        yield from (path, f"{imported.get(first, first)}.{rest}")[first == "__main__" :]
+        yield from (path, f"{imported.get(first, first)}.{rest}")
 
 
 def _keep_class(path: str) -> None:

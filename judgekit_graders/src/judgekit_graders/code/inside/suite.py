@@ -2,11 +2,14 @@
 
 import functools
 import io
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable
 from types import CodeType, CoroutineType, FunctionType, GeneratorType, ModuleType
 from typing import Any
+
+_CALLS_CHECK = re.compile(r"(?m)^[^#\n]*(?<!def )(?<![\w.])check\(")
 
 
 class CannotRun(BaseException):
@@ -26,8 +29,8 @@ class Suite(dict[str, Any]):
         self.module: ModuleType | None = None
         """The same names, for the runners."""
         self.uncalled: dict[str, Any] = {}
-        self.returned: set[bool] = set()
-        """The verdicts that test functions returned."""
+        self.returned: list[Any] = []
+        """What test functions returned, other than None."""
         self.outcomes = Counter[str]()
         """How many of the runners' tests were "passed", "skipped" and "xfailed"."""
         self.has_run_unittest = False
@@ -61,20 +64,13 @@ class Suite(dict[str, Any]):
             if not self._failure and stop.code and not self.has_run_unittest:
                 raise
         if not self._failure:
-            self._run_defined(entry_point)
+            self._run_collected()
+        if not self._failure and "check" in self.uncalled:
+            self._run_check(entry_point, text)
         if self._failure:
             raise self._failure
 
-    def _run_defined(self, entry_point: str | None) -> None:
-        if check := self.uncalled.get("check"):
-            wanted = check.__code__.co_argcount - len(check.__defaults__ or ())
-            if entry_point and wanted <= 1:
-                finish(self["check"](*[eval(entry_point, self)] * wanted))
-            elif not any(mentions(test, "check") for test in self.uncalled.values()):
-                raise CannotRun(
-                    "the tests define `check` and never call it. Call it, or give the item an "
-                    "`entry_point` for `check(entry_point)`."
-                )
+    def _run_collected(self) -> None:
         unittest = sys.modules.get("unittest")
         classes = [v for v in self.values() if isinstance(v, type) and is_from_tests(v)]
         cases = [kind for kind in classes if unittest and issubclass(kind, unittest.TestCase)]
@@ -88,9 +84,23 @@ class Suite(dict[str, Any]):
             tests = unittest.defaultTestLoader.loadTestsFromModule(self.module)
             unittest.TextTestRunner(io.StringIO(), failfast=True).run(tests)
 
+    def _run_check(self, entry_point: str | None, text: str) -> None:
+        """HumanEval's tests define `check(candidate)`, and leave it to the harness to call."""
+        check = self.uncalled["check"]
+        wanted = check.__code__.co_argcount - len(check.__defaults__ or ())
+        if entry_point and wanted <= 1:
+            finish(self["check"](*[eval(entry_point, self)] * wanted))
+        elif not _CALLS_CHECK.search(text):
+            raise CannotRun(
+                "the tests define `check` and never call it. Call it, or give the item an "
+                "`entry_point` for `check(entry_point)`."
+            )
+        elif not self.outcomes:  # the candidate may have steered the tests past the call
+            raise AssertionError("the tests never reached their call of `check`")
+
     def _observe_unittest(self) -> None:
         """See every result, also of a runner that the script starts and then ignores."""
-        from unittest import TextTestResult, TextTestRunner
+        from unittest import TestCase, TextTestResult, TextTestRunner
 
         def observe(method: str, note: Callable[..., None]) -> None:
             original = getattr(TextTestResult, method)
@@ -111,6 +121,13 @@ class Suite(dict[str, Any]):
             self.outcomes["passed"] += 0
             return original(runner, tests)
 
+        def same_sets(case: Any, set1: Any, set2: Any, msg: Any = None) -> None:
+            # Copies first: the original shows the expected set to the result's `difference`.
+            compare_sets(case, set(set1), set(set2), msg)
+            compare_sets(case, set1, set2, msg)
+
+        compare_sets = TestCase.assertSetEqual
+        TestCase.assertSetEqual = same_sets  # type: ignore[method-assign,assignment]
         for method in ("addError", "addFailure", "addSubTest", "addUnexpectedSuccess"):
             observe(method, failed)
         observe("addSuccess", lambda *_: self.outcomes.update(["passed"]))
@@ -124,8 +141,9 @@ class Suite(dict[str, Any]):
         @functools.wraps(function)
         def watched(*arguments: Any, **keywords: Any) -> Any:
             self.uncalled.pop(name, None)
-            if type(result := function(*arguments, **keywords)) is bool:
-                self.returned.add(result)
+            result = function(*arguments, **keywords)
+            if result is not None and type(result) not in (CoroutineType, GeneratorType):
+                self.returned.append(result)
             return result
 
         return watched
@@ -144,14 +162,9 @@ def finish(result: Any) -> None:
         result = asyncio.run(result)
     elif type(result) is GeneratorType:
         list(result)
-    if result is False:
+    if type(result).__name__ in ("bool", "bool_") and not result:  # numpy has its own
         raise AssertionError("a test returned False")
 
 
 def _is_test_function(value: Any) -> bool:
     return type(value) is FunctionType and value.__module__ == "__main__"
-
-
-def mentions(test: FunctionType, name: str) -> bool:
-    """Whether another function's code uses the name."""
-    return test.__name__ != name and name in test.__code__.co_names

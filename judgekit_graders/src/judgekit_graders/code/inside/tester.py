@@ -1,20 +1,22 @@
 """The tests' process. It alone holds the tests, and it alone gives the verdict."""
 
+import ast
 import re
 import sys
 import warnings
 from functools import partial
 from os import _exit  # by name, since tests may patch the module
-from types import CodeType, ModuleType
+from types import CodeType
 from typing import Any, NoReturn
 
 from . import inline
-from .candidate import exported
+from .candidate import Globals
 from .guard import TesterLink
 from .messages import UNUSED, receive, send
 from .names import Names, tested_builtins
 from .prompt import MODULE, run_setup, stubs
 from .proxies import is_instance, is_subclass
+from .shared import SOLUTION, share
 from .suite import CannotRun, Failure, Suite
 
 _REASON_CHARS = 300
@@ -25,6 +27,11 @@ _NOT_CARRIED = re.compile(
     r"|tracemalloc\.\w+|weakref\.\w+|loads\(pickle\.dumps|patch\.(?:multiple|dict\(.sys\.modules))\b"
     r"|\.__(?:code|closure|globals)__|\bsys\.modules\[.*\] = "
     r"|\b(?:socket\.socket|HTTPServer|create_server|start_server|create_connection)\("
+)
+# Comments, imports, and test functions that end before the line which failed.
+_IRRELEVANT = re.compile(
+    r"(?m)^[ \t]*(?:#|import |from )[^;\n]*"
+    r"|^([ \t]*)(?:async )?def test.*\n(?>(?:\1[ \t].*\n|[ \t]*\n)*)(?!\1[ \t)])"
 )
 
 
@@ -62,10 +69,12 @@ class Tester:
         tests, entry_point = self._item["tests"], self._item["entry_point"]
         names = Names(tests)
         suite = Suite(_run_pytest, __name__=MODULE, __builtins__=names)
-        module = sys.modules[MODULE] = sys.modules["__main__"] = ModuleType("__main__")
+        module = names[SOLUTION] = names.as_module(suite)
+        sys.modules[MODULE] = sys.modules["__main__"] = module
         # Until the candidate is used a fault is the item's. From then on it is the candidate's.
         try:
-            code = _compiled(tests)
+            names.subjects = {entry_point} if entry_point else tested_builtins(tests)
+            code = _compiled(tests, set(self._item["wanted"]), names.subjects)
             classes = run_setup(self._item["setup"], entry_point, suite)
             for name in stubs(suite, entry_point):
                 del suite[name]
@@ -73,7 +82,6 @@ class Tester:
             self.conclude(None, f"the item's tests or setup do not run: {_described(error)}")
         if _FORKS.search(tests):
             self.conclude(None, "the tests start processes, which cannot reach the candidate")
-        names.subjects = {entry_point} if entry_point else tested_builtins(tests)
         for name in names.subjects:
             names.pop(name, None)
         try:
@@ -82,7 +90,6 @@ class Tester:
             self.conclude(False, f"the candidate does not load: {_described(error)}")
         names.expose(suite)
         suite.module = module
-        vars(module)["__getattr__"] = partial(names.imported, suite)
         try:
             suite.run(code, tests, entry_point, lambda: bool(self._link and self._link.has_exited))
         except CannotRun as reason:
@@ -97,12 +104,12 @@ class Tester:
         item = self._item
         if "sources" in item:
             leave = partial(self._end_with, ["separate"])
-            namespace = inline.load(item["sources"], item["setup"], item["entry_point"], leave)
-            names.find = partial(exported, namespace)
+            found = Globals(inline.load(item["sources"], item["setup"], item["entry_point"], leave))
+            names.find, names.assign = found.find, found.assign
         else:
             link = self._connect(classes)
             link.ask("load")
-            names.find = link.find
+            names.find, names.assign = link.find, link.assign
             aware = {"isinstance": is_instance, "issubclass": is_subclass}
             names.update({name: aware[name] for name in aware.keys() - names.subjects})
 
@@ -127,8 +134,7 @@ class Tester:
         if not names.used:
             self.conclude(None, f"{UNUSED}: {reason}")
         limit = self._link and self._link.not_carried
-        before = (line for line in lines[:number] if not re.match(r"\s*(#|import |from )", line))
-        if found := _NOT_CARRIED.search("\n".join(before)):
+        if found := _NOT_CARRIED.search(_IRRELEVANT.sub("", "\n".join(lines[:number]))):
             limit = f"`{found[0]}`"
         if limit:
             self.conclude(None, f"the tests use {limit}, which the sandbox cannot carry: {reason}")
@@ -139,10 +145,11 @@ class Tester:
             if suite.outcomes["skipped"] and names.consulted:
                 self.conclude(False, "every test was skipped after it used the candidate")
             self.conclude(None, "no test ran: all are skipped or expected to fail, or none exists")
-        if not self._item["asserts"] and suite.returned != {True}:
-            if suite.returned:
+        if not self._item["asserts"]:
+            if not suite.returned:
+                self.conclude(None, "the tests assert nothing. Write them as `assert f(1) == 2`")
+            if not all(suite.returned):
                 self.conclude(False, "a test returned False")
-            self.conclude(None, "the tests assert nothing. Write them as `assert f(1) == 2`")
         if not names.used:
             self.conclude(None, "the tests never use the candidate")
         self.conclude(True)
@@ -168,9 +175,10 @@ def _lines(output: str) -> list[str]:
     return [line.rstrip() for line in str.rstrip(output).split("\n")]
 
 
-def _compiled(tests: str) -> CodeType:
+def _compiled(tests: str, wanted: set[str], subjects: set[str]) -> CodeType:
+    source = share(ast.parse(tests, "<tests>"), wanted, subjects) if wanted else tests
     with warnings.catch_warnings(record=True) as remarks:
-        code = compile(tests, "<tests>", "exec")
+        code = compile(source, "<tests>", "exec")
     for remark in remarks:
         if "assertion is always true" in str(remark.message):  # assert (a == b, "why")
             raise SyntaxError(f"line {remark.lineno}: {remark.message}")

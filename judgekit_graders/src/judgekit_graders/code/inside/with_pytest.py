@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from .suite import CannotRun, Failure, Suite, finish, is_from_tests, mentions
+from .suite import CannotRun, Failure, Suite, finish, is_from_tests
 
 # Nothing is read from the working folder, where the candidate can write.
 _OPTIONS = [
@@ -63,7 +63,8 @@ class Plugin:
             return []
         needs_arguments = test.__code__.co_argcount and not hasattr(test, "pytestmark")
         is_helper = needs_arguments and any(
-            mentions(t, name) for t in self._suite.uncalled.values()
+            other is not test and name in other.__code__.co_names
+            for other in self._suite.uncalled.values()
         )
         return [] if is_helper else None
 

@@ -1,0 +1,93 @@
+"""Finds the globals that the tests can only have defined for the candidate, and shares them.
+
+They hold no answer and no verdict. There are three kinds:
+
+- A variable that is set to literals, unconditionally, and read only in assertions that name nothing
+  else, as in `count = 0; add(); assert count == 1`.
+- A function that the tests never use themselves, such as LeetCode's `isBadVersion`.
+- A class that only stores its arguments, such as `TreeNode`, or an empty exception class.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+
+SOLUTION = "<solution>"  # not an identifier, so that no program can rebind it
+_LOOKUPS = {"eval", "exec", "globals", "locals", "vars"}
+_RUNS_TESTS = re.compile(r"(?i)test|check|main|run|set_?up|tear_?down")
+
+
+def share(tree: ast.Module, wanted: set[str], subjects: set[str]) -> ast.Module:
+    """Rewrite the tests to set those of the wanted names that qualify as `solution.name`.
+
+    `subjects` are the builtins that mean the candidate's function in these tests.
+    """
+    assignments = list(_literal_assignments(tree))
+    harmless = {assignment.targets[0] for assignment in assignments}
+    for assertion in filter(is_assertion, ast.walk(tree)):
+        names = names_in(assertion)
+        others = {name.id for name in names} - ({"self", "len"} - subjects)
+        if len(others) == 1 and not re.search(r"\bself\.(?!assert)", ast.unparse(assertion)):
+            harmless.update(names)
+    private = {name.id for name in names_in(tree) if name not in harmless}
+    unused = set() if private & _LOOKUPS else wanted - private
+    for assignment in assignments:
+        if (name := ast.unparse(assignment.targets[0])) in unused:
+            assignment.targets = [_attribute(name)]
+    for place, node in reversed(list(enumerate(tree.body, 1))):
+        if (isinstance(node, ast.ClassDef) and node.name in wanted and _only_stores(node)) or (
+            isinstance(node, ast.FunctionDef)
+            and node.name in unused
+            and not (node.decorator_list or _RUNS_TESTS.match(node.name))
+        ):
+            export = ast.Assign([_attribute(node.name)], ast.Name(node.name, ast.Load()))
+            tree.body.insert(place, ast.copy_location(export, node))
+    return ast.fix_missing_locations(tree)
+
+
+def is_assertion(node: ast.AST) -> bool:
+    """Whether it is an `assert` statement, or unittest's equivalent."""
+    return isinstance(node, ast.Assert) or (
+        isinstance(node, ast.Expr) and ast.unparse(node).startswith("self.assertEqual(")
+    )
+
+
+def names_in(tree: ast.AST) -> list[ast.Name]:
+    """Every use of a variable in the tree."""
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+
+
+def _attribute(name: str) -> ast.expr:
+    return ast.Attribute(ast.Name(SOLUTION, ast.Load()), name, ast.Store())
+
+
+def _literal_assignments(tree: ast.Module) -> Iterator[ast.Assign]:
+    """Those to a global, at the top level of the tests or of a test or set-up function."""
+    bodies = [(tree.body, {name.id for name in names_in(tree)})]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef) and node.name.lower().startswith(("test", "setup")):
+            declared = {n for s in node.body if isinstance(s, ast.Global) for n in s.names}
+            bodies.append((node.body, declared))
+    for body, allowed in bodies:
+        for statement in body:
+            match statement:
+                case ast.Assign([ast.Name(name)], value) if name in allowed and not names_in(value):
+                    yield statement
+
+
+def _only_stores(kind: ast.ClassDef) -> bool:
+    """Whether it has special methods and fields alone, and its constructor computes nothing."""
+    for member in kind.body:
+        match member:
+            case ast.FunctionDef("__init__", arguments, body):
+                given = {argument.arg for argument in arguments.args} | {"super"}
+                used = {name.id for line in body for name in names_in(line)}
+                if len(arguments.args) < 2 or not used <= given:
+                    return False
+            case ast.FunctionDef(name) if name in ("__repr__", "__str__", "__eq__", "__lt__"):
+                pass
+            case ast.Pass() | ast.Expr() | ast.AnnAssign(value=None | ast.Constant(None | 0)):
+                pass
+            case _:
+                return False
+    return all(ast.unparse(base).endswith(("Error", "Exception", "object")) for base in kind.bases)
