@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from string import ascii_uppercase
 from typing import Any, ClassVar, Literal
 
@@ -50,9 +51,18 @@ _DENIED_CLAUSE = re.compile(
 _SHORT_REPLY_CHARS = 300
 
 
+class _Options(list[str]):
+    """The options' texts."""
+
+    @cached_property
+    def forms(self) -> list[str]:
+        """Each as normalised words."""
+        return list(map(answer_words, self))
+
+
 @attrs.frozen
 class _Question:
-    options: list[str]
+    options: _Options
     """Empty when the item lists none."""
     accepted: set[int]
 
@@ -79,11 +89,12 @@ class Choice(TextGrader[_Question]):
         ]
         if not values:
             raise missing()
-        return _Question(list(map(as_text, options)), {self._expected(v, options) for v in values})
+        accepted = {self._expected(value, options) for value in values}
+        return _Question(_Options(map(as_text, options)), accepted)
 
     def _expected(self, value: Any, options: list[Any]) -> int:
         text = as_text(value).strip().removesuffix(".0")
-        texts = [as_text(option).strip().removesuffix(".0") for option in options]
+        texts = _Options(as_text(option).strip().removesuffix(".0") for option in options)
         found = set()
         if self.expected_as != "text":
             if letter := _ONLY_LETTER.fullmatch(text):
@@ -118,7 +129,7 @@ class Choice(TextGrader[_Question]):
             return PASS
         return fail(f"picked {_letters(picked)}, expected {_letters(reference.accepted)}")
 
-    def _picked(self, answer: str, options: list[str]) -> set[int]:
+    def _picked(self, answer: str, options: _Options) -> set[int]:
         if len(answer) < 2000 and (picked := self._whole(answer, options)):
             return picked
         answer = _DENIED_CLAUSE.sub("t", answer)
@@ -141,7 +152,7 @@ class Choice(TextGrader[_Question]):
             return picked
         return _mentioned(text, options) if len(text) <= _SHORT_REPLY_CHARS else set()
 
-    def _whole(self, text: str, options: list[str]) -> set[int]:
+    def _whole(self, text: str, options: _Options) -> set[int]:
         """The option of which the text is exactly the letter, the wording or the number."""
         bare = _MARKUP.sub("", text)
         letter = _ONLY_LETTER.fullmatch(bare)
@@ -155,7 +166,7 @@ class Choice(TextGrader[_Question]):
             return set()
         return {int(number[2]) - (1 if number[1] else self.first_index)}
 
-    def _stated(self, text: str, options: list[str]) -> set[int]:
+    def _stated(self, text: str, options: _Options) -> set[int]:
         """The options that a statement of the answer starts with."""
         if picked := self._whole(text, options):
             return picked
@@ -186,19 +197,22 @@ def _options(value: Any) -> list[Any]:
     return list(value or ())
 
 
-def _with_text(text: str, options: list[str]) -> set[int]:
+def _with_text(text: str, options: _Options) -> set[int]:
     if exact := {index for index, option in enumerate(options) if option.strip() == text.strip()}:
         return exact
-    form = answer_words(text) if options else ""
-    return {index for index, option in enumerate(options) if form and answer_words(option) == form}
+    # Normalising is slow, and takes away no plain word but a leading article.
+    longest = max((len(form.split()) for form in options.forms), default=0)
+    if sum(map(str.isalpha, text.split())) > longest + 1 or not (said := answer_words(text)):
+        return set()
+    return {index for index, form in enumerate(options.forms) if form == said}
 
 
-def _mentioned(text: str, options: list[str]) -> set[int]:
+def _mentioned(text: str, options: _Options) -> set[int]:
     """Every option that a short text names. A text with a negation may be ruling them out."""
     bare = _MARKUP.sub("", text)
     if _NEGATION.search(bare):
         return set()
-    said, forms = words(text), list(map(answer_words, options))
+    said, forms = words(text), options.forms
     named = {index for index, form in enumerate(forms) if len(form) > 1 and has_phrase(said, form)}
     # "Basalt" is not named where the text says "basalt glass", which is another option.
     inside = {a for a in named for b in named if forms[a] != forms[b] and forms[a] in forms[b]}

@@ -8,17 +8,29 @@ import attrs
 
 _LABEL = r"[*_\" ]{0,4}(?:(?:is|would be|will be|should be|must be)\b[*_ ]{0,4}:?|[:=：])"
 _EXPLICIT = re.compile(
-    r"(?im)(?P<box>\\(?:boxed|fbox) ?\{)"
+    r"(?im)(?=[\\<#*_>fa]|^ )"  # most places are ruled out here, quickly
+    r"(?:(?P<box>\\(?:boxed|fbox) ?\{)"
     r"|<answer>(?P<tagged>[^<]{0,500}(?:<(?!/?answer>)[^<]{0,500}){0,5})</answer>"
     # GSM8K's marker is also a Markdown heading, which would have text below it.
     r"|(?<!\S)#### ?(?P<hashes>[^\n]{1,80}(?=\s*+\Z)|[-$\d.,/]{1,40}+(?<!\.)(?= *+$))"
     rf"|(?:\bfinal (?:answer|choice){_LABEL}|^[#*_> ]{{0,8}}answer[*_ ]{{0,4}}(?:[:=：]|$))"
-    r"|(?<=[.!?] )\**(?-i:Answer)\**:"
+    r"|(?<=[.!?] )\**(?-i:Answer)\**:)"
 )
 _IN_PASSING = re.compile(
     rf"(?i)\b(?:answer|(?:correct|best|right) (?:option|choice)){_LABEL}|答案[是为為：:]"
 )
-_MAY_BE_MARKED = re.compile(r"[Aa]nswer|ANSWER|box|####|[Oo]ption|[Cc]hoice|答案")
+_SIGNS_OF_A_MARK = [
+    "answer",
+    "Answer",
+    "ANSWER",
+    "option",
+    "Option",
+    "choice",
+    "Choice",
+    "box",
+    "####",
+    "答案",
+]
 _BRACE = re.compile(r"\\.|[{}]")
 _MAX_CHARS = 2000
 _MAX_MARKS = 20
@@ -37,7 +49,7 @@ class Mark:
 
 def marks(text: str) -> Iterator[Mark]:
     """A reply's marked answers, best first: the last explicit one, then those made in passing."""
-    if not _MAY_BE_MARKED.search(text):
+    if not any(map(text.__contains__, _SIGNS_OF_A_MARK)):
         return
     for match in reversed(deque(_EXPLICIT.finditer(text), maxlen=_MAX_MARKS)):
         rest = text[match.end() : match.end() + _MAX_CHARS]
