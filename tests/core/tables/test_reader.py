@@ -145,7 +145,7 @@ def test_the_first_accent_may_come_late():
         ("a.csv", "id;x;score\n1;a;1\n;Average:;50,0 %\n", "line 3: this row looks like a total"),
         ("a.csv", "id,input\n", "a.csv: it has no rows"),
         ("a.csv", "", "a.csv: it has no rows"),
-        ("a.csv", gzip.compress(b"id\n1\n"), "compressed with gzip"),
+        ("a.csv", gzip.compress(b"id\n1\n", mtime=0), "compressed with gzip"),
         ("a.csv", b"\0" * 100, "not a text file"),
         ("a.jsonl", JSONL.encode() + b'{"id": "\xe9"}\n', "a.jsonl, line 3: damaged text"),
         ("a.jsonl", JSONL.encode() * 999 + b'{"id": "\xe9"}\n', "line 1999: damaged text"),
