@@ -20,6 +20,7 @@ from judgekit_core.tables.reader import Rows, Source, read_rows
 
 VARIED = "variations of "
 """Followed by an id, the cluster of an item and its variations. The item need not name it."""
+_BATCH = 64
 _IN_ROW = attrs.filters.exclude("response")
 
 
@@ -95,6 +96,7 @@ def load_dataset(
             raise rows.error(line, str(error)) from None
         except (TypeError, RecursionError) as error:
             raise rows.error(line, f"a run file cannot record this row ({error}).") from None
+    collector.flush()
     if not collector.examples:
         raise rows.error(None, "it has no rows. Give at least one.")
     if rows.is_file and collector.examples[0].get("format") == "judgekit.run":
@@ -124,11 +126,21 @@ class _Collector:
         self._on_disk = on_disk
         self.examples: Any = DiskList(Example) if on_disk else []
         self.hash = hashlib.sha256()
+        self._lines: list[bytes] = []
 
     def add(self, item: dict[str, Any]) -> None:
-        line = encode(item)
-        self.hash.update(line)
-        self.examples.append(line if self._on_disk else Example(**item))
+        self._lines.append(encode(item))
+        if not self._on_disk:
+            self.examples.append(Example(**item))
+        if len(self._lines) == _BATCH:
+            self.flush()
+
+    def flush(self) -> None:
+        """Bring `examples` and `hash` up to date."""
+        self.hash.update(b"".join(self._lines))
+        if self._on_disk:
+            self.examples.extend(self._lines)
+        self._lines.clear()
 
     def changed(self, field: str, values: Iterable[tuple[int, str]]) -> "_Collector":
         """A copy in which the examples at some positions have another value in one field."""
@@ -136,6 +148,7 @@ class _Collector:
         for position, example in enumerate(self.examples):
             item = attrs.asdict(example, recurse=False, filter=_IN_ROW)
             collector.add(item | {field: by_position.get(position, item[field])})
+        collector.flush()
         return collector
 
 
