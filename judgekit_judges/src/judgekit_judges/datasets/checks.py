@@ -85,15 +85,16 @@ class Index:
             analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True
         )
         self._vectors = self._vectorizer.fit_transform(texts)
+        self._by_ngram = self._vectors.T.tocsr()  # so that a search reads only its own n-grams
 
     def nearest(self, text: str, count: int) -> list[str]:
         """The most similar texts, best first."""
-        similarity = (self._vectors @ self._vectorizer.transform([text]).T).toarray().ravel()
+        similarity = (self._vectorizer.transform([text]) @ self._by_ngram).toarray().ravel()
         return [self._texts[at] for at in (-similarity).argsort(kind="stable")[:count]]
 
     def resembling(self, position: int) -> list[int]:
         """The positions of the earlier texts that are near-duplicates of this one."""
-        similarity = self._vectors[:position] @ self._vectors[position].toarray().ravel()
+        similarity = (self._vectors[position] @ self._by_ngram).toarray().ravel()[:position]
         return [int(at) for at in (similarity >= NEAR_DUPLICATE).nonzero()[0]]
 
 
