@@ -13,6 +13,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import command_inputs as inputs
@@ -62,7 +63,7 @@ JOBS = {
             "to_sheet='s.csv')",
         ),
     },
-    (inputs.judges, 200): {
+    (inputs.judges, 100): {
         "calibrate": (
             "calibrate --metric right --fresh",
             "judges.calibrate_project(only=['right'], fresh=True)",
@@ -70,20 +71,20 @@ JOBS = {
         "probe": ("probe", "judges.probe_project()"),
         "drift rejudge": ("drift rejudge --metric right", "judges.rejudge(metric='right')"),
     },
-    (inputs.systems, 2000): {
+    (inputs.systems, 1000): {
         "run, a function": run("judgekit"),
         "run, latency": run("latency"),
         "check --stop-early": ("check --stop-early", "stats.check(stop_early=True)"),
         "rank, variants": ("rank variants.toml", "stats.rank('variants.toml')"),
     },
-    (inputs.systems, 500): {"run, http": run("http")},
-    (inputs.answers, 2000): {
+    (inputs.systems, 200): {"run, http": run("http")},
+    (inputs.answers, 1000): {
         "grade, numeric": grade("numeric", "numeric"),
         "grade, choice": grade("choice", "choice"),
         "grade, conversations": grade("conversation", "contains"),
         "grade, tool_calls": grade("conversation", "tool_calls"),
     },
-    (inputs.answers, 200): {"grade, math": grade("math", "math")},
+    (inputs.answers, 50): {"grade, math": grade("math", "math")},
     (inputs.distilled, 500): {
         "distill": (
             "distill train.jsonl --out new.json",
@@ -92,7 +93,7 @@ JOBS = {
         "run, classifier": run("classifier"),
         "run, cascade": run("cascade"),
     },
-    (inputs.sources, 200): {
+    (inputs.sources, 100): {
         "dataset generate": (
             "dataset generate docs --model scripted --count {size} --out d.jsonl",
             "judges.generate_dataset('docs', 'scripted', out='d.jsonl', count={size})",
@@ -212,7 +213,7 @@ class Bench:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help="only the rows whose names start with these")
+    parser.add_argument("rows", nargs="*", help="only these rows, such as check or 'grade*'")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--against", type=Path, help="another checkout, with its own .venv")
     parser.add_argument("--cpu", action="store_true", help="give processor time, on a busy machine")
@@ -221,7 +222,7 @@ def main():
         (name, write, size, *job)
         for (write, size), jobs in JOBS.items()
         for name, job in jobs.items()
-        if name.startswith(tuple(options.rows) or "")
+        if any(fnmatchcase(name, pattern) for pattern in options.rows or "*")
     ]
     if not chosen:
         parser.error("no row has such a name")
