@@ -59,9 +59,11 @@ def test_a_lost_golden_set_is_restored_and_an_edited_one_is_kept(cases):
     open_review("draft.jsonl").decide(0, "accept")
     path = Path("golden.jsonl")
     path.unlink()
-    assert "Updated 1 case" in open_review("draft.jsonl").notes[0]
+    assert "Restored 1 case" in open_review("draft.jsonl").notes[0]
     path.write_text(path.read_text().replace("Question 0", "Reworded"))
-    open_review("draft.jsonl").decide(3, "accept")
+    review = open_review("draft.jsonl")
+    review.decide(3, "accept")
+    review.change(0, None, {"note": "A note is no edit."})
     assert [case.input for case in golden().values()] == ["Reworded?", "Question 3?"]
 
 
@@ -73,6 +75,40 @@ def test_a_new_draft_inherits_no_decision_and_overwrites_no_case(cases, write_js
     again = open_review("draft.jsonl")
     assert ([case["id"] for case in again.items], again.marks) == (["c1", "c2", "c3"], {})
     assert golden()["c0"].input == "Question 0?"
+
+
+def test_reopening_a_draft_leaves_another_drafts_case_with_the_same_id(cases, write_jsonl):
+    review = open_review("draft.jsonl")
+    review.decide(0, "accept")
+    review.decide(0, "reject")
+    write_jsonl("other.jsonl", [{"id": "c0", "input": "Another?"}])
+    open_review("other.jsonl").decide(0, "accept")
+    assert [case["id"] for case in open_review("draft.jsonl").items] == ["c1", "c2", "c3"]
+    assert golden()["c0"].input == "Another?"
+
+
+def test_a_case_that_the_golden_set_has_without_an_id_is_left_out(write_jsonl):
+    write_jsonl("golden.jsonl", [{"input": "Old?"}])
+    write_jsonl("draft.jsonl", [{"input": "Old?"}, {"input": "New?"}])
+    open_review("draft.jsonl").decide(0, "accept")
+    assert [case.input for case in golden().values()] == ["Old?", "New?"]
+
+
+def test_a_rejection_that_cannot_reach_the_golden_set_is_not_recorded(cases):
+    review = open_review("draft.jsonl")
+    review.decide(0, "accept")
+    text = Path("golden.jsonl").read_text()
+    Path("golden.jsonl").write_text(text + "<<<<<<< HEAD\n")
+    with pytest.raises(InputError, match="line 2"):
+        review.decide(0, "reject")
+    Path("golden.jsonl").write_text(text)
+    assert open_review("draft.jsonl").mark(0).choice == "accept"
+
+
+def test_the_reviewer_sees_all_that_they_accept(write_jsonl):
+    case = {"input": "Shut it", "original": "Close it", "expected_calls": [{"name": "delete"}]}
+    write_jsonl("draft.jsonl", [case])
+    assert open_review("draft.jsonl").view(0).fields.items() >= case.items()
 
 
 @pytest.mark.parametrize(

@@ -75,8 +75,8 @@ class Queue(Reportable, abc.ABC):
             raise InputError(f"{next(iter(texts))!r:.60} cannot be edited here.")
         return {}
 
-    def saved(self, positions: Iterable[int]) -> None:
-        """Called, with the log still locked, once the marks at these positions are in it."""
+    def before_save(self, marks: Mapping[int, Mark]) -> None:
+        """Called with the log locked, before these marks are added. An error stops the save."""
         return
 
     @property
@@ -136,10 +136,10 @@ class Queue(Reportable, abc.ABC):
                 raise InputError(f"{mark.choice!r:.60} is not one of {choices}.")
             if len(mark.note) > MAX_NOTE_CHARS:
                 raise InputError(f"the note is over the limit of {MAX_NOTE_CHARS:,} characters.")
+        self.before_save(marks)
         self.ledger.append([self.row(position, mark) for position, mark in marks.items()])
         self._version = self.ledger.version()
         self._apply(marks.items())
-        self.saved(marks)
 
     def _apply(self, marks: Iterable[tuple[int, Mark]]) -> None:
         for position, mark in marks:

@@ -1,9 +1,10 @@
 """Reviewing a draft dataset: accept, edit or reject each case, into the golden set."""
 
+import contextlib
 import getpass
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from judgekit_core import (
 )
 from judgekit_core.toolkit import (
     DEFAULT_CONFIG,
+    RECORDED_FIELDS,
     ItemView,
     PathLike,
     as_text,
@@ -43,11 +45,13 @@ from judgekit_judges.wording import counted
 REVIEW_FORMAT = 1
 ACCEPT, REJECT = "accept", "reject"
 EDITABLE = ("input", "expected")
+_NOT_LISTED = RECORDED_FIELDS | {"id", "slice", "cluster", "output", "quote", "variation_of"}
 GUIDE = """\
 Accept a case when:
 - a real user might ask it;
 - it makes sense without the source in view;
-- the source shows that the expected answer is right and complete.
+- its expected answer and expected tool calls are right and complete, going by the source or the \
+recorded conversation.
 
 Edit a case that is nearly right, and then accept it. Reject the rest."""
 
@@ -72,8 +76,7 @@ class Review(Queue):
 
     def case(self, position: int) -> Row:
         """Return a case with its edits."""
-        case = self.items[position] | self.mark(position).edits
-        return {name: value for name, value in case.items() if value is not None}
+        return _without_nulls(self.items[position] | self.mark(position).edits)
 
     def about(self) -> dict[str, str]:
         guide = {"guideTitle": "What to check", "guide": GUIDE}
@@ -82,7 +85,9 @@ class Review(Queue):
     def view(self, position: int) -> ItemView:
         [example] = load_dataset([case := self.case(position)])
         answered = {"output": "output"} if case.keys() & {"output", "messages"} else {}
-        view = example_view(example, [*EDITABLE, "choices", "source", "context"], answered)
+        # The reviewer accepts the whole case, so every field that may affect a score is shown.
+        hidden = _NOT_LISTED | ({"turns"} if "messages" in case else set())
+        view = example_view(example, [name for name in case if name not in hidden], answered)
         quotes = case.get("quote", [])
         quotes = tuple(map(as_text, quotes if isinstance(quotes, list) else [quotes]))
         return attrs.evolve(
@@ -117,29 +122,29 @@ class Review(Queue):
                     self._accepted_by[position] = row["reviewer"]
                 yield position, Mark(row["choice"], row["note"], row["edits"])
 
-    def saved(self, positions: Iterable[int]) -> None:
-        changed = {position for position in positions if self.mark(position).choice == ACCEPT}
-        self._accepted_by |= dict.fromkeys(changed, self.rater)
-        self.write_golden(changed)
-
-    def write_golden(self, changed: Iterable[int] = ()) -> int:
-        """Make the golden set hold the accepted cases, and return how many lines that changed.
-
-        Only the `changed` cases are rewritten, so that edits made in the file itself stay.
-        """
-        with locked(self.golden):
-            before = _lines(self.golden)
-            lines, rewrite = dict(before), set(changed)
-            for position, reviewer in self._accepted_by.items():
-                id_ = self.items[position]["id"]
-                if self.mark(position).choice != ACCEPT:
+    def before_save(self, marks: Mapping[int, Mark]) -> None:
+        # The golden set goes first, so that the log never holds a decision that took no effect.
+        with _editing(self.golden) as lines:
+            for position, new in marks.items():
+                old, id_ = self.mark(position), self.items[position]["id"]
+                if new.choice == ACCEPT and (old.choice, old.edits) != (ACCEPT, new.edits):
+                    self._accepted_by[position] = self.rater
+                    lines[id_] = self._golden_line(position, new)
+                elif old.choice == ACCEPT != new.choice:
                     lines.pop(id_, None)
-                elif position in rewrite or id_ not in lines:
-                    lines[id_] = encode(self.case(position) | {"reviewed_by": reviewer})
-            if lines != before:
-                with writing(self.golden) as file:
-                    file.writelines(line + b"\n" for line in lines.values())
-        return len({key for key, _ in lines.items() ^ before.items()})
+
+    def restore(self) -> int:
+        """Add the accepted cases that the golden set lacks, and return how many there were."""
+        with _editing(self.golden) as lines:
+            before = len(lines)
+            for position, mark in self.marks.items():
+                if mark.choice == ACCEPT:
+                    lines.setdefault(self.items[position]["id"], self._golden_line(position, mark))
+        return len(lines) - before
+
+    def _golden_line(self, position: int, mark: Mark) -> bytes:
+        case = _without_nulls(self.items[position] | mark.edits)
+        return encode(case | {"reviewed_by": self._accepted_by[position]})
 
     def report(self) -> Report:
         counts = Counter(self.mark(position).choice for position in range(len(self.items)))
@@ -170,7 +175,7 @@ def review_dataset(
     """
     review = open_review(draft, out, reviewer, registry=registry)
     serve(review, "Review", port, browser)
-    review.write_golden()
+    review.restore()
     return review
 
 
@@ -199,10 +204,15 @@ def open_review(
             f"{golden}: accepted cases need a .jsonl file other than the draft. Name one with "
             "--out, or rename the draft."
         )
-    cases, taken = [*map(_as_row, load_dataset(draft))], _lines(golden)
+    cases, taken = [*map(_as_row, load_dataset(draft))], _golden_items(golden)
     with log.held():
-        ours = {row["case"] for row in log.rows() if row["choice"] == ACCEPT}
-    new = [case for case in cases if case["id"] not in taken or _hash(case) in ours]
+        decisions = {row["case"]: row["choice"] for row in log.rows()}
+
+    def is_ours(case: Row) -> bool:
+        """Whether the golden set's item with this id came from this review."""
+        return decisions.get(_hash(case)) == ACCEPT and bool(taken[case["id"]].get("reviewed_by"))
+
+    new = [case for case in cases if case["id"] not in taken or is_ours(case)]
     if not new:
         raise InputError(
             f"{draft}: {golden} already has the id of every case. Give new cases other ids, or "
@@ -212,8 +222,8 @@ def open_review(
     if left_out := len(cases) - len(new):
         review.notes.append(f"Left out: {left_out:,} whose ids are already in {golden}.")
     review.refresh()
-    if updated := review.write_golden():
-        review.notes.append(f"Updated {counted(updated, 'case')} in {golden} from {log.path}.")
+    if restored := review.restore():
+        review.notes.append(f"Restored {counted(restored, 'case')} to {golden} from {log.path}.")
     return review
 
 
@@ -243,7 +253,11 @@ def _project_dataset(registry: Registry | None) -> Path:
 
 def _as_row(example: Example) -> Row:
     row = attrs.asdict(example, recurse=False, filter=attrs.filters.exclude("fields", "response"))
-    return {n: value for n, value in plain(row | dict(example.fields)).items() if value is not None}
+    return _without_nulls(plain(row | dict(example.fields)))
+
+
+def _without_nulls(row: Row) -> Row:
+    return {name: value for name, value in row.items() if value is not None}
 
 
 def _hash(case: Row) -> str:
@@ -278,10 +292,21 @@ def _objects(path: Path) -> Iterator[tuple[bytes, Row]]:
             raise InputError(f"{path}, line {number}: {error}. Correct the line.") from None
 
 
-def _lines(path: Path) -> dict[str | int, bytes]:
-    """A golden set's lines as they are written, by id, or by position where there is none."""
-    lines: dict[str | int, bytes] = {}
-    for position, (line, row) in enumerate(_objects(path)):
-        id_ = None if row.get("id") is None else parse_id(row["id"])
-        lines[position if id_ is None or id_ in lines else id_] = line
-    return lines
+def _golden_items(path: Path) -> dict[str, Example]:
+    """Return the golden set's items by id, with the ids that are made for rows without one."""
+    has_rows = any(row for _, row in _objects(path))
+    return {example.id: example for example in load_dataset(path)} if has_rows else {}
+
+
+@contextlib.contextmanager
+def _editing(path: Path) -> Iterator[dict[str | int, bytes]]:
+    """Lock a golden set, yield its lines by id (or else by position), and save any change."""
+    with locked(path):
+        before: dict[str | int, bytes] = {}
+        for position, (line, row) in enumerate(_objects(path)):
+            id_ = None if row.get("id") is None else parse_id(row["id"])
+            before[position if id_ is None or id_ in before else id_] = line
+        yield (lines := dict(before))
+        if lines != before:
+            with writing(path) as file:
+                file.writelines(line + b"\n" for line in lines.values())
