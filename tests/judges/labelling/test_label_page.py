@@ -129,6 +129,20 @@ def test_a_note_typed_during_a_save_stays_a_note_on_that_item(opened, rater):
     expect(opened.locator("#place")).to_have_text("Item 2")
 
 
+def test_a_note_goes_on_after_a_stray_click_takes_the_focus(opened, rater):
+    rater.press("n", "a")
+    opened.click("#place")
+    rater.press(*" fps", "Enter")
+    assert (on_disk(), notes()[0]) == ([None] * 6, "a fps")
+
+
+def test_words_typed_outside_the_note_are_no_labels(opened, rater):
+    opened.keyboard.type("also fails")
+    rater.wait()
+    expect(opened.locator("#saved")).to_contain_text("Press N")
+    assert open_sitting(rater="ann").marks == {}
+
+
 def test_undo_takes_back_the_last_choice_after_a_reload_or_a_restart(opened, rater):
     rater.press("p", "p", "ArrowLeft", "ArrowLeft", "f")
     rater.visit(opened.url)
@@ -192,7 +206,7 @@ def test_ratings_take_number_keys(project, page, rater):
     with serving(sitting := open_sitting(rater="ann", size=3)) as served:
         rater.visit(served.url)
         expect(page.locator("#rubric")).to_contain_text("5: Level 5.")
-        rater.press("p", "1", "5")
+        rater.press("9", "1", "5")
     assert [row["label"] for row in sitting.rows()] == [1, 5, None]
     assert open_sitting(rater="ann").marks == sitting.marks
 

@@ -117,6 +117,7 @@ export function finish() {
   });
 }
 
+export const tell = (message) => update({ message });
 export const setTyping = (typing) => update({ typing });
 
 export function type(name, text) {

@@ -1,5 +1,5 @@
 // Draws the state of model.js, and turns keys and clicks into its actions. item.js draws the item.
-import { choose, finish, go, isDirty, setTyping, start, state, stopTyping, type, undo } from "./model.js";
+import { choose, finish, go, isDirty, setTyping, start, state, stopTyping, tell, type, undo } from "./model.js";
 
 const $ = (id) => document.getElementById(id);
 const capital = (word) => word[0].toUpperCase() + word.slice(1);
@@ -7,7 +7,9 @@ const isEditor = (node) => node?.matches?.("#note, #editors textarea") ?? false;
 const editors = () => [...$("editors").querySelectorAll("textarea")];
 const TONES = { pass: "pass", accept: "pass", fail: "fail", reject: "fail", skip: "warn", tie: "plain" };
 const toneOf = (choice) => (choice === null ? "" : Object.hasOwn(TONES, choice) ? TONES[choice] : "chosen");
+const TYPING_MS = 500;
 const drawn = {};
+let lastEditor, typedAt = -Infinity;
 
 // Calls `draw` when `value` has changed, so that scrolling and open folds survive other changes.
 function whenChanged(name, value, draw) {
@@ -113,17 +115,30 @@ function pressed(event) {
     return stopTyping(event.key === "Enter");
   }
   if (isEditor(event.target)) return;
+  // The focus left an unsaved text, as after a stray tap. The letters still belong to that text.
+  const isCharacter = event.key.length === 1;
+  const pressesButton = event.key === " " && event.target.tagName === "BUTTON";
+  if (isCharacter && isDirty() && !pressesButton) return lastEditor.focus();
   const key = keyOf(event), [choice] = state.about.keys.find(([, own]) => own === key) ?? [];
   const action = choice ? () => choose(choice) : {
     u: undo, e: edit, n: () => $("note").focus(), arrowleft: () => go(state.at - 1), arrowright: () => go(state.at + 1),
   }[key];
+  // A letter that is no shortcut shows that the person is typing words, so the rest are not choices.
+  if (isCharacter && (event.timeStamp - typedAt < TYPING_MS || (!action && /\p{L}/u.test(event.key)))) {
+    typedAt = event.timeStamp;
+    event.preventDefault();
+    return tell("Those keys were ignored. Press N to write a note.");
+  }
   if (!action) return;
   event.preventDefault();
   if (!event.repeat || key.startsWith("arrow")) action(); // a key that is held down acts once
 }
 
 document.addEventListener("keydown", pressed);
-document.addEventListener("input", ({ target }) => type(target.name, target.value));
+document.addEventListener("input", ({ target }) => {
+  lastEditor = target;
+  type(target.name, target.value);
+});
 document.addEventListener("focusin", ({ target }) => setTyping(isEditor(target)));
 // Switching to another window takes the focus too, but typing resumes on return.
 document.addEventListener("focusout", ({ relatedTarget }) => {
