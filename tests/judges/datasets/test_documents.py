@@ -77,3 +77,10 @@ def test_splitting_loses_no_text(parts):
     found, text = split_passages("".join(parts)), "".join("".join(parts).split())
     assert "".join("".join(found).split()) == text or (not found and len(text) < SHORTEST)
     assert all(len(passage) <= LONGEST + 2 * SHORTEST + 4 for passage in found)
+
+
+def test_a_key_in_a_document_reaches_neither_the_model_nor_the_draft():
+    text = "The default password is admin123. Call the service with the key {} in a header."
+    Path("setup.md").write_text(text.format("sk-proj-" + "Ab3" * 12))
+    [source], _ = read_documents("setup.md")
+    assert source.passages == (text.format("[redacted]"),)

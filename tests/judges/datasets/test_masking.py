@@ -20,6 +20,14 @@ TAIL = "Ab3" * 12
         ('{{"password": "{}", "a": 1}}', "correct horse"),
         ("GET /x?access_token={}&page=2", TAIL),
         ("My password is {}.", "hunter22"),
+        ('{{"token": "{}"}}', "abcdefghijKLMNOPqrs"),
+        ("API_KEY={}\nDEBUG=1", "abcdefghijklmnop"),
+        ("Server=x;Pwd={};", "S3cr3tPass"),
+        ("**Password:** `{}`", "Tr0ub4dor"),
+        ("Password:\n{}", "Tr0ub4dor"),
+        ("Cookie: {}\nHost: x", "session=abcdefgh; theme=dark"),
+        ("https://example.com/a?sig={}&x=1", TAIL),
+        ("use {}", f"npm_{TAIL}"),
         ("{} and on", "-----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY-----"),
     ],
 )
@@ -35,9 +43,28 @@ def test_named_arguments_and_this_machines_keys(monkeypatch):
 
 
 @pytest.mark.parametrize(
+    "member",
+    [
+        {"Authorization": "Basic dXNlcjpwYXNz"},
+        {"Set-Cookie": "session=abc"},
+        {"passcode": 4815},
+        {"api_keys": ["abcd"]},
+    ],
+)
+def test_a_member_is_masked_by_its_name(member):
+    assert masked(member, Redactor()) == dict.fromkeys(member, "[redacted]")
+
+
+def test_members_that_only_sound_like_secrets():
+    value = {"cookie": "chocolate", "authorization": "approved", "has_password": True, "tokens": 9}
+    assert masked(value, Redactor()) == value
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "My password is expired.",
+        "login(password=password, api_key=os.environ['KEY'])",
         "max_token=4096 and token: 100000",
         "a task-oriented-dialogue-system-v2 for the bearer of order 12345678",
         "http://example.com:8080/a@b",

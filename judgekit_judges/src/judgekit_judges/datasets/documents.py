@@ -10,7 +10,8 @@ from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
 from judgekit_core import InputError
-from judgekit_core.toolkit import MAX_DOCUMENT_BYTES, PathLike, read_text, reading
+from judgekit_core.toolkit import MAX_DOCUMENT_BYTES, PathLike, Redactor, read_text, reading
+from judgekit_judges.datasets.masking import without_keys
 from judgekit_judges.sentences import sentences
 
 SHORTEST, LONGEST = 60, 1200
@@ -72,7 +73,7 @@ def _passages(path: Path) -> list[str]:
         raise InputError(f"its name does not end in one of {', '.join(_READERS)}.")
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         raise InputError("it is over the limit of 256 MiB. Split it.")
-    if not (found := split_passages(read(path))):
+    if not (found := split_passages(without_keys(read(path), Redactor()))):
         scanned = " If it is a scan, run OCR on it." * (read is _pdf)
         raise InputError(f"it has fewer than {SHORTEST} characters of text.{scanned}")
     return found

@@ -41,14 +41,13 @@ def dataset_from_traces(
         raise unknown(
             "field", by, {name for s in spans for name, _ in _fields(s.attributes)}, str(file)
         )
-    exchanges, dropped = [], []
+    exchanges, dropped, redact = [], [], Redactor()
     for spans_of_one in traces.values():
         try:
             exchanges.append(read_exchange(spans_of_one))
         except Dropped as drop:
-            dropped.append(drop)
+            dropped.append(Dropped(drop.reason, masked(drop.example, redact)))
     distinct: dict[str, Case] = {}
-    redact = Redactor()
     for conversation in conversations(exchanges):
         case = _item(conversation, by, expect_calls, redact)
         if distinct.setdefault(case["id"], case) is not case:
