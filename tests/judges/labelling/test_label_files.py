@@ -94,7 +94,8 @@ def test_a_system_is_asked_once_for_the_sample_alone_with_no_card(project):
     assert len(Path("calls").read_text()) == 20
     grown = open_sitting(rater="ann", size=30)
     assert grown.items[:20] == ann.items
-    assert len(Path("calls").read_text()) == len(set(ids(grown))) == 30
+    assert len(set(ids(grown))) == 30
+    assert "cannot tell whether it has changed" in grown.notes[0]
 
 
 def test_a_sample_does_not_grow_once_the_system_has_changed(project):
@@ -105,6 +106,20 @@ def test_a_sample_does_not_grow_once_the_system_has_changed(project):
     with pytest.raises(InputError, match="the system has changed"):
         open_sitting(rater="ann", size=6)
     assert len(open_sitting(rater="ann").items) == 3
+
+
+def test_a_sample_does_not_grow_after_a_change_in_an_unwatched_file(project):
+    project(more=SYSTEM.format("reading"))
+    Path("reading.py").write_text(
+        "from pathlib import Path\ndef answer(question):\n    return Path('reply').read_text()\n"
+    )
+    Path("reply").write_text("one")
+    open_sitting(rater="ann", size=3)
+    assert open_sitting(rater="ann", size=5).notes == []
+    Path("reply").write_text("another")
+    with pytest.raises(InputError, match="now gets another output"):
+        open_sitting(rater="ann", size=8)
+    assert len(open_sitting(rater="ann").items) == 5
 
 
 def test_a_crash_in_a_run_stays_in_the_sample(project, draft_run):
@@ -241,7 +256,7 @@ def test_a_filled_sheet_reads_back_with_its_weights(project, draft_run, result, 
     draft_run()
     result("label", "--rater", "ann", "--from", "run.jsonl", "--stratify", "--export", name)
     rows = [row for _, row in read_rows(name)]
-    assert set(rows[0]) == {"id", "input", "answer", "output", "rater", "sampling", "judgekit_key"}
+    assert set(rows[0]) == {"id", "input", "output", "rater", "sampling", "judgekit_key"}
     for row in rows:  # as a person leaves it: sorted, with ids that the spreadsheet has mangled
         row |= {"id": "Jan-07", "label": "No" if row["output"] == "No idea." else " PASS"}
     write_sheet(name, sorted(rows, key=lambda row: row["input"]))

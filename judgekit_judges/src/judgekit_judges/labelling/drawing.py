@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
-from judgekit_core import InputError
+from judgekit_core import Example, InputError
 from judgekit_core.toolkit import digest, parse_id
 from judgekit_judges.calibration.configured import JudgedMetric
 from judgekit_judges.labelling.ledger import Ledger, Row
@@ -31,6 +31,8 @@ from judgekit_judges.labelling.wanted import (
 from judgekit_stats.toolkit import PURPOSIVE, read_labels
 
 DEFAULT_SIZE, MAX_SIZE = 100, 5000
+PROBED_ITEMS = 20
+"""How many sampled items a system answers again before its sample may grow."""
 
 _OUTPUTS = ("output", "output_a", "output_b")
 _NEW_FILE = "For a new sample, give --labels NEW.jsonl."
@@ -138,10 +140,10 @@ def _new_rows(
         _check_same(pool, old, design, growing=count > 0)
     if not count:
         return []
-    if old and pool.system:
+    if old and pool.system and not _gives_same_outputs(pool, old):
         notes.append(
-            f"The system answered the new items now, and the first {len(old):,} earlier. If a "
-            f"file that it reads has changed since, the sample mixes two versions. {_NEW_FILE}"
+            "The system's outputs vary from call to call, so judgekit cannot tell whether it has "
+            f"changed since the first {len(old):,} items were drawn. {_NEW_FILE}"
         )
     if design.stratify:
         weights = stratified(pool.strata, count, seed)
@@ -160,6 +162,27 @@ def _new_rows(
     origin = "-".join(filter(None, [_origin(pool, design), pool.system]))
     ours = {"criterion": metric.name, "drawn_from": origin, "label": None}
     return [items[id_] | drawn[id_] | ours for id_ in drawn if id_ in items]
+
+
+def _gives_same_outputs(pool: Pool, old: Sequence[Row]) -> bool:
+    """Return whether the system still gives the stored outputs for some of the sampled items.
+
+    This finds a change that its version does not show, such as one behind an endpoint. Raises
+    _OtherSample if the outputs are new and also repeatable, which rules out random variation.
+    """
+
+    def outputs(examples: Iterable[Example]) -> dict[str, str | None]:
+        return {example.id: as_row(example).get("output") for example in examples}
+
+    stored = {row["id"]: row.get("output") for row in old if row["id"] in pool.strata}
+    now = outputs(pool.fetch(ids := list(stored)[:PROBED_ITEMS]))
+    changed = [id_ for id_, output in now.items() if output != stored[id_]]
+    if changed and now == outputs(pool.fetch_again(ids)):
+        raise _OtherSample(
+            f"the system has changed since its sample was drawn: id {changed[0]!r} now gets "
+            "another output."
+        )
+    return not changed
 
 
 def _origin(pool: Pool, design: Design) -> str:

@@ -60,6 +60,10 @@ class Pool:
     """The ids of a run's items that scored 0 on a metric where higher is better."""
     system: str = ""
     """A hash of the version of the system that `fetch` calls. Empty for recorded outputs."""
+    fetch_again: Callable[[Sequence[str]], Iterable[Example]] = attrs.Factory(
+        lambda self: self.fetch, takes_self=True
+    )
+    """Like `fetch`, but as a second repeat, so that the cache does not return the first."""
 
 
 def as_row(example: Example) -> Row:
@@ -167,13 +171,13 @@ def with_answer(item: Item, known: Example | None) -> Example:
 def _system(config: Config, system: System) -> Pool:
     dataset = config.load_dataset()
 
-    def fetch(ids: Sequence[str]) -> list[Example]:
+    def fetch(ids: Sequence[str], repeat: int = 0) -> list[Example]:
         # No judge is built, because it may have no card yet.
         harness = Harness({"none": lambda _, __: Grade()}, registry=config.registry)
 
         async def ask() -> Run:
             async with config.session() as session:
-                return await harness.evaluate(asked, system, session, [0])
+                return await harness.evaluate(asked, system, session, [repeat])
 
         if not (asked := _among(dataset, ids)):
             return []
@@ -186,7 +190,8 @@ def _system(config: Config, system: System) -> Pool:
     fingerprint = traits_of(system).fingerprint
     code = system.code_hash() if isinstance(system, ProjectSystem) else None
     version = digest(identify(system), fingerprint and fingerprint(), code)[:12]
-    return Pool({example.id: (None, example.slice) for example in dataset}, fetch, system=version)
+    strata: dict[str, Stratum] = {example.id: (None, example.slice) for example in dataset}
+    return Pool(strata, fetch, system=version, fetch_again=functools.partial(fetch, repeat=1))
 
 
 def _pairs(config: Config, sources: Sequence[Outputs]) -> Pool:

@@ -30,7 +30,7 @@ class Sitting(Queue):
     rubric: Rubric
     kind: Kind
     hidden: Collection[str] = ()
-    """Fields that the judge sees and the page leaves out, because they give the label away."""
+    """Fields that the judge sees and raters do not, because they give the label away."""
 
     @property
     def pairwise(self) -> bool:
@@ -49,10 +49,10 @@ class Sitting(Queue):
         return {"title": self.criterion, "file": self.ledger.path.name, "done": "labelled", **guide}
 
     def view(self, position: int) -> ItemView:
-        return attrs.evolve(self._view(position, self.hidden), slice=None)
+        return attrs.evolve(self._view(position), slice=None)
 
     def fields(self, position: int) -> dict[str, str]:
-        """Return the input and all that the judge sees beside the outputs, as text by name."""
+        """Return what the rater sees besides the outputs, as text by name."""
         view, texts = self._view(position), {}
         for name, value in view.fields.items():
             if value is not None:
@@ -130,13 +130,13 @@ class Sitting(Queue):
         data |= {"labelled": labelled, "skipped": skipped, "labels": dict(counts), "notes": notes}
         return Report(f"Labels for {self.criterion}", None, summary, [*map(Text, notes)], data)
 
-    def _view(self, position: int, hidden: Collection[str] = ()) -> ItemView:
+    def _view(self, position: int) -> ItemView:
         """Only the input and what the judge sees: the row's other columns could bias a rater."""
         item = self.items[position]
         usual: Row = {x: item.get(x) for x in ("input", "expected", "output", "context", "cluster")}
         example = Example(item["id"], **usual, slice=item.get("slice"), fields=item)
         listed = ["input", *(USUAL_FIELDS if self.rubric.fields is None else self.rubric.fields)]
-        left_out = {*PAIR_FIELDS, "output", "messages", *hidden}
+        left_out = {*PAIR_FIELDS, "output", "messages", *self.hidden}
         shown = [name for name in listed if name not in left_out]
         return example_view(example, shown, self._headings(position))
 
