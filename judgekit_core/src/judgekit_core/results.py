@@ -108,6 +108,8 @@ class Item:
     cost: float | None = None
     outage: bool = False
     """Whether any try was lost to an outage."""
+    dataset_context: Any = None
+    """The dataset's own context, unless the system supplied another."""
 
     @classmethod
     def of(
@@ -137,6 +139,7 @@ class Item:
             first.usage,
             first.cost,
             any(t.outage for t in tries) if len(tries) > 1 else first.outage,
+            example.context if any(t.context is None for t in tries) else None,
         )
 
 

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from judgekit_core import (
+    Answer,
     Estimate,
     Grade,
     Harness,
@@ -256,3 +257,22 @@ def test_a_long_plot_keeps_flagged_rows_and_names_its_colours(show):
     for text in ("percentage points", "clearly worse", "clearly better", "200 of 302 rows"):
         expect(page.locator("figure")).to_contain_text(text)
     assert "%" not in page.locator("svg").last.text_content()
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_an_item_shows_the_context_that_it_was_graded_on(show, repeats):
+    rows = [{"id": id_, "input": id_, "context": ["[7] Given.", "Also."]} for id_ in "ab"]
+
+    def system(question):
+        return Answer("x", context=["Retrieved."] if question == "b" else None)
+
+    harness = Harness({"m": lambda output, example: True}, repeats=repeats)
+    page = show(side_by_side({"run": harness.run(rows, system)}))
+    for summary in page.locator(".context summary").all():
+        summary.click()
+    expect(page.locator(".passage")).to_have_text(["[7] Given.", "[2]Also.", "[1]Retrieved."])
+
+
+def test_a_direction_override_cannot_reverse_text(show):
+    page = show(alone(Item("a", output="Pay \u202e001")))
+    expect(page.locator(".output")).to_have_text("Pay \ufffd001")

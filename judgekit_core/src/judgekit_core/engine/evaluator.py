@@ -127,6 +127,7 @@ class Evaluator:
             example.expected,
             example.cluster,
         )
+        line.dataset_context = example.context
         if example.fields:
             line.references = self.references(example)
         if (
@@ -150,6 +151,8 @@ class Evaluator:
                     return self._without_output(line, "the item has no recorded output", 0.0)
                 response, session = _stand_in(example, session)
             output, example = response.text, with_response(example, response)
+            if response.context is not None:
+                line.dataset_context = None
             line.context, line.reasoning = response.context, response.reasoning or None
             line.messages, line.seconds = response.messages, response.seconds
             line.usage, line.cost = response.usage, response.cost

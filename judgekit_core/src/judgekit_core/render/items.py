@@ -143,7 +143,7 @@ def block_json(block: Items, max_items: int, max_bytes: int) -> bytes:
 
 
 def _fields_of(item: Item) -> Data:
-    return {"input": item.input, "expected": item.expected}
+    return {"input": item.input, "expected": item.expected, "context": item.dataset_context}
 
 
 def _of_pair(pair: Pair, scores: _Scores) -> ItemView:

@@ -43,6 +43,7 @@ class Line(msgspec.Struct, omit_defaults=True, gc=False):
     usage: Usage | None = None
     cost: float | None = None
     outage: bool = False
+    dataset_context: Any = None
 
     @classmethod
     def of(cls, item: Item) -> "Line":

@@ -113,7 +113,12 @@ def _repeats(new: Run, old: Run) -> bool:
 
 def _joined(first: Item, rest: Item) -> Item:
     example = Example(
-        first.id, first.input, first.expected, slice=first.slice, cluster=first.cluster
+        first.id,
+        first.input,
+        first.expected,
+        context=first.dataset_context,
+        slice=first.slice,
+        cluster=first.cluster,
     )
     return Item.of(example, [*_tries(first), *_tries(rest)], first.references)
 

@@ -57,7 +57,9 @@ const turnKey = ({ role, text, tool_calls }) =>
 // Context and scores
 
 function passageView(id, text, marks = []) {
-  return element("blockquote", "passage", id && element("span", "source", `[${id}]`), textView(text, marks));
+  // A passage that starts with its own number is cited by that one, and not by its position.
+  const isNumbered = /^\d+$/.test(id) && /^\s*\[\d+\]/.test(text);
+  return element("blockquote", "passage", id && !isNumbered && element("span", "source", `[${id}]`), textView(text, marks));
 }
 
 function contextView(passages, { quotes = [], open = false } = {}) {
@@ -105,10 +107,10 @@ function detailsViews(details, hasContext) {
 
 const scoreChip = ([metric, text, tone]) => chip(`${metric}: ${text}`, tone);
 
-function scoreView(score, answer) {
+function scoreView(score, answer, hasContext) {
   const [metric, , , reason] = score;
   return element("div", "score", scoreChip(score), reason && textView(reason),
-    detailsViews(answer.details?.[metric], answer.context));
+    detailsViews(answer.details?.[metric], hasContext || answer.context));
 }
 
 function spentView([seconds, tokens, cost]) {
@@ -120,7 +122,7 @@ function spentView([seconds, tokens, cost]) {
 // Answers
 
 // With `other`, what differs from it is marked: as removed on side 0, and as added on side 1.
-function tryView(one, other, side, openContext) {
+function tryView(one, other, side, { openContext, hasContext }) {
   const inOrder = (read) => (side ? [read(other), read(one)] : [read(one), read(other)]);
   const tag = side ? "ins" : "del", turns = earlierTurns(one);
   const textOf = (answer) => indented(answer.output ?? "");
@@ -130,7 +132,7 @@ function tryView(one, other, side, openContext) {
   return [
     element("div", marks.length ? "output compared" : "output",
       one.output === null ? element("div", "value muted", one.error ?? "(no output)") : textView(textOf(one), marks, tag)),
-    ...one.scores.map((score) => scoreView(score, one)),
+    ...one.scores.map((score) => scoreView(score, one, hasContext)),
     reasoningView(one.reasoning),
     turns.length && folded("conversation", `conversation: ${counted(turns.length, "turn")}, ${counted(calls, "tool call")}`,
       () => turnsView(turns, changed.map((hunk) => hunk.slice(2 * side, 2 * side + 2)), tag), true),
@@ -145,23 +147,24 @@ function mainTry(answer) {
     ?? answer.tries?.[0] ?? answer;
 }
 
-function answerView([name, answer], other, side, openContext) {
+function answerView([name, answer], other, side, layout) {
   const main = mainTry(answer), against = other && mainTry(other);
   const isSame = side && !answer.tries && main.output != null && main.output === against?.output;
   const tries = answer.tries?.map((one, n) => folded("try", [`try ${n + 1} `, ...one.scores.map(scoreChip)],
-    () => tryView(one, against, side, openContext), one === main));
+    () => tryView(one, against, side, layout), one === main));
   return element("div", "answer", label(isSame ? `${name} (same output)` : name),
     tries ? [element("div", "means", `mean of ${tries.length} tries `, answer.scores.map(scoreChip)), ...tries]
-      : tryView(answer, against, side, openContext));
+      : tryView(answer, against, side, layout));
 }
 
 // `title` is the node that names the item. With `openContext`, passages start unfolded.
 function itemView(item, title, openContext = false) {
+  const layout = { openContext, hasContext: Boolean(item.context) };
   const against = (n) => item.compare ? item.answers[n ? 0 : 1]?.[1] : undefined;
   return element("article", "item",
     element("div", "heading", title, item.slice && chip(item.slice), item.tags.map((tag) => chip(...tag))),
     element("div", "fields sides", item.fields.map(fieldView)),
-    element("div", "answers sides", item.answers.map((answer, n) => answerView(answer, against(n), n ? 1 : 0, openContext))),
+    element("div", "answers sides", item.answers.map((answer, n) => answerView(answer, against(n), n ? 1 : 0, layout))),
     item.remarks && element("div", "remarks", item.remarks.map(fieldView)),
     item.context && contextView(item.context, { quotes: item.quotes, open: openContext }));
 }

@@ -6,10 +6,13 @@ const RTL = /[\p{Script=Arabic}\p{Script=Hebrew}\p{Script=Syriac}\p{Script=Thaan
 const CODE_LINE = /^(?: {2,}|\t)(?![\s]|[-*•+] |\d+[.)] )|^(?:def|class|import|from|return|function|const|let|fn|func|SELECT|FROM|WHERE|#include)\s|[{}]\s*$|\);\s*$/;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+/g;
 
+// A direction override would show text backwards, so it is replaced by a visible character.
+const withoutOverrides = (child) => (typeof child === "string" ? child.replace(/[\u202d\u202e]/g, "\ufffd") : child);
+
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
   node.className = className;
-  node.append(...children.flat().filter(Boolean));
+  node.append(...children.flat().filter(Boolean).map(withoutOverrides));
   return node;
 }
 
