@@ -12,7 +12,7 @@ from judgekit_core.api.records import STANDARD_FIELDS, Example
 from judgekit_core.codec import as_text, encode
 from judgekit_core.slices import slice_key
 from judgekit_core.storage.disk_list import DiskList
-from judgekit_core.tables.cells import parse_id
+from judgekit_core.tables.cells import is_formula_error, parse_id
 from judgekit_core.tables.content_ids import content_id, untied
 from judgekit_core.tables.in_memory import records
 from judgekit_core.tables.names import Numbered
@@ -189,6 +189,8 @@ def _item(row: dict[str, Any]) -> dict[str, Any]:
     id, output = take("id", None), take("output", None)
     expected, context = take("expected", None), take("context", None)
     slice, cluster = take("slice", None), take("cluster", None)
+    if is_formula_error(expected):  # no answer can be compared with it
+        expected = None
     return {
         "id": None if id is None or (type(id) is str and not id.strip()) else parse_id(id),
         "input": take("input", None),

@@ -78,6 +78,10 @@ SAME_TABLE = {
     "joined.csv": as_csv([GRID[0], GRID[1], GRID[0], GRID[2]]),
     "joined-in-another-order.csv": as_csv([GRID[0], GRID[1], GRID[0][::-1], GRID[2][::-1]]),
     "joined-in-another-case.csv": as_csv([*GRID[:2], ["\ufeffID", "Input", "OUTPUT"], GRID[2]]),
+    "joined-with-quotes.csv": "".join(
+        "\ufeff" + as_csv(grid, quoting=csv.QUOTE_ALL)
+        for grid in (GRID[:2], [GRID[0][::-1], GRID[2][::-1]])
+    ),
     "clean.jsonl": JSONL,
     "crlf.jsonl": "\n" + JSONL.replace("\n", "\r\n \r\n"),
     "key-case.jsonl": JSONL.replace('"id"', '" ID "', 1),
@@ -407,12 +411,30 @@ def test_a_score_in_a_workbook_keeps_its_value():
 
 
 @pytest.mark.parametrize("grader", ["numeric", "exact"])
-@pytest.mark.parametrize("error", ["#DIV/0!", "#REF!"])
+@pytest.mark.parametrize("error", ["#DIV/0!", " #REF! ", "#ДЕЛ/0!"])
 def test_a_formula_error_is_no_expected_answer(registry, grader, error):
     grid = [["id", "expected", "output"], ["a", error, "0"], ["b", "0", "0"]]
-    for path in (saved("a.csv", as_csv(grid)), workbook(grid)):
+    rows = [dict(zip(grid[0], cells, strict=True)) for cells in grid[1:]]
+    for path in (saved("a.csv", as_csv(grid)), workbook(grid), rows):
         run = Harness({"m": registry.grader(grader)}).run(path)
         assert run.scores("m") == {"a": None, "b": 1}
+
+
+def test_a_second_sheet_with_one_column_fewer_is_not_dropped():
+    header, row = ["id", "expected", "output"], ["a", "x", "x"]
+    with pytest.raises(InputError, match="each hold a table"):
+        load_dataset(workbook([header, row], [[*header, "slice"], [*row, "s"]]))
+
+
+def test_a_joined_header_may_rename_a_column():
+    path = saved("a.csv", "id,output,note\n1,x,n\noutput,id,remark\ny,2,r\n")
+    assert [(item.id, item.output) for item in load_dataset(path)] == [("1", "x"), ("2", "y")]
+
+
+def test_parquet_keeps_an_index_of_consecutive_ids():
+    frame = pandas.DataFrame({"input": ["x", "y"]}, pandas.RangeIndex(5, 7, name="id"))
+    frame.to_parquet("a.parquet")
+    assert [item.id for item in load_dataset("a.parquet")] == ["5", "6"]
 
 
 def test_a_frames_named_index_is_kept():

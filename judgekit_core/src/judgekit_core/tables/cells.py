@@ -25,6 +25,10 @@ _MARKS = re.compile(
     r"(?P<doubtful>(?<![\d.,])[1-9]\d{0,2}\.\d{3}\D*$)|(?P<comma>,(\d{1,2}|\d{4,})\D*$)"
 )
 
+_FORMULA_ERROR = re.compile(
+    r"#(\w+/0!|¡DIV/0!|N/A|NAME\?|(NULL|NUM|REF|VALUE|SPILL|CALC|ERROR)!)\s*"
+)
+
 _TIME_FORM = "Write it as 2024-02-01 or 2024-02-01 14:30"
 _MOST_SECONDS = 1e11  # since 1970; a larger number counts milliseconds or smaller units
 
@@ -32,6 +36,11 @@ _MOST_SECONDS = 1e11  # since 1970; a larger number counts milliseconds or small
 def column_key(name: object) -> str:
     """A header as rows spell it: ` Entry Point ` is `entry_point`."""
     return "_".join(str(name).replace("\ufeff", "").lower().split())
+
+
+def is_formula_error(value: Any) -> bool:
+    """Whether a value is what a spreadsheet shows for a failed formula, such as `#DIV/0!`."""
+    return type(value) is str and "#" in value and bool(_FORMULA_ERROR.fullmatch(value.lstrip()))
 
 
 def parse_id(value: Any) -> str:

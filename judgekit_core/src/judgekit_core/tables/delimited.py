@@ -37,8 +37,11 @@ def delimited_grid(
     def watched() -> Iterator[str]:
         nonlocal guarded
         for text in chain(top[skipped:], lines):
-            guarded = guarded or GUARD in text
-            yield text
+            if text.isascii():
+                yield text
+            else:  # where files were joined, a byte-order mark would hide an opening quote
+                guarded = guarded or GUARD in text
+                yield text.removeprefix("\ufeff")
 
     reader = csv.reader(watched(), delimiter=separator, skipinitialspace=padded, strict=True)
     line = start = skipped + 1

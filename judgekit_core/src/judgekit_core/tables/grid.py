@@ -14,20 +14,6 @@ TITLE_ROWS = 50
 """How far down a header may stand."""
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum|average|mean):?[\W\d]*", re.IGNORECASE)
 _NUMBER = re.compile(r"\W{0,3}\d[\d., ]{0,30}\W{0,3}")
-_FORMULA_ERRORS = frozenset(
-    [
-        "#DIV/0!",
-        "#N/A",
-        "#NAME?",
-        "#NULL!",
-        "#NUM!",
-        "#REF!",
-        "#VALUE!",
-        "#SPILL!",
-        "#CALC!",
-        "#ERROR!",
-    ]
-)
 _LONGEST_NAME = 100
 
 
@@ -75,13 +61,11 @@ def named_rows(grid: Iterable[tuple[int, list[Any]]], names: Names) -> Numbered:
         row = dict(zip(keys, cells))  # noqa: B905 - the keyword is slow, and widths are checked
         if "" in row or not all(cells):
             row = {key: cell for key, cell in row.items() if key and cell != ""}
-        try:
-            if type(context := row.get("context")) is str and "[" in context:
-                row["context"] = parse_list(context)
-            if type(expected := row.get("expected")) is str and not expected.isalnum():
-                _read_expected(row, expected, check_decimal_mark)
-        except ValueError as error:
-            raise Fault(line, str(error)) from None
+        if "expected" in row or "context" in row:
+            try:
+                _read_lists(row, check_decimal_mark)
+            except ValueError as error:
+                raise Fault(line, str(error)) from None
         if row:
             last = numbered
             yield line, row
@@ -89,11 +73,14 @@ def named_rows(grid: Iterable[tuple[int, list[Any]]], names: Names) -> Numbered:
         raise Fault(last[0], "this row looks like a total. Delete it, or move it up if it is data.")
 
 
-def _read_expected(row: dict[str, Any], cell: str, check_mark: Callable[[str], None]) -> None:
+def _read_lists(row: dict[str, Any], check_mark: Callable[[str], None]) -> None:
+    """Parse the cells that may hold a list, and check an expected number's decimal mark."""
+    if type(context := row.get("context")) is str and "[" in context:
+        row["context"] = parse_list(context)
+    if type(cell := row.get("expected")) is not str:
+        return
     if "[" in cell:
         row["expected"] = parse_list(cell)
-    elif cell in _FORMULA_ERRORS:  # no answer can be compared with it
-        del row["expected"]
     elif ("." in cell or "," in cell) and _NUMBER.fullmatch(cell):
         check_mark(cell)
 
@@ -108,7 +95,7 @@ def _is_header(cells: Sequence[Any], header: Sequence[Any], known: Collection[st
     """Whether a row is the header again, or one with mostly its names in any order or case."""
     names = {column_key(cell) for cell in cells} - {""}
     matches = len(names.intersection(known))
-    return cells == header or (matches > 1 and 4 * matches >= 3 * sum(map(bool, cells)))
+    return cells == header or (matches > 1 and 3 * matches >= 2 * sum(map(bool, cells)))
 
 
 def _check_width(line: int, cells: Sequence[Any], keys: Sequence[str], usual: int) -> None:

@@ -1,6 +1,7 @@
 """Parquet files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import Any, BinaryIO
 
 from judgekit_core.tables.limits import Fault
@@ -18,7 +19,18 @@ def parquet_rows(file: BinaryIO) -> Iterator[dict[str, Any]]:
             None, "Parquet needs core's parquet extra. Run `pip install pyarrow`, or use JSONL."
         ) from None
     try:
-        for batch in pyarrow.parquet.ParquetFile(file).iter_batches(_BATCH_ROWS):
-            yield from batch.to_pylist(maps_as_pydicts="strict")
+        table = pyarrow.parquet.ParquetFile(file)
+        name, index = _range_index(table.schema_arrow.pandas_metadata or {})
+        for batch in table.iter_batches(_BATCH_ROWS):
+            rows = batch.to_pylist(maps_as_pydicts="strict")
+            yield from ({name: next(index)} | row for row in rows) if name else rows
     except (pyarrow.ArrowException, OSError, KeyError, ValueError) as error:
         raise Fault(None, f"not a readable Parquet file ({error}). Export it again.") from None
+
+
+def _range_index(pandas: Mapping[str, Any]) -> tuple[str | None, Iterator[int]]:
+    """The name and values of an evenly spaced index, which pandas stores as metadata only."""
+    for index in pandas.get("index_columns", ()):
+        if isinstance(index, dict):
+            return index["name"], count(index["start"], index["step"])
+    return None, count()

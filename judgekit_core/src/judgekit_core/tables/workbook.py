@@ -73,9 +73,12 @@ def _choose_sheet(book: Any, expect: Collection[str], wanted: str | None) -> tup
         known, width, header_rows[sheet] = find_header(top, expect)
         has_rows = any(value != "" for row in top[header_rows[sheet] + 1 :] for value in row)
         fits[sheet] = (has_rows, known, min(width, 2))
-    best, *tied = (sheet for sheet in sheets if fits[sheet] == max(fits.values()))
-    if tied and fits[best][0]:
-        titles = " and ".join(repr(sheet.title) for sheet in (best, *tied))
+    best = max(sheets, key=fits.__getitem__)
+    # A sheet that lacks just one of the best one's columns may be more of the same table.
+    nearly = True, max(fits[best][1] - 1, 3), 0
+    rivals = [sheet for sheet in sheets if fits[sheet] >= min(fits[best], nearly)]
+    if len(rivals) > 1 and fits[best][0]:
+        titles = " and ".join(repr(sheet.title) for sheet in rivals)
         raise Fault(
             None,
             f"the sheets {titles} each hold a table. For a dataset, choose one with `sheet` in "
