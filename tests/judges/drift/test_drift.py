@@ -130,8 +130,18 @@ def test_a_steady_judge_passes_and_one_bad_week_only_warns():
     assert not check_drift(*weeks_of([*STEADY, 0.3, *STEADY])).incidents
 
 
-def test_an_earlier_judges_weeks_do_not_count_against_a_new_one():
-    check_drift(*weeks_of(STEADY))
+def test_an_old_incident_does_not_void_the_next_card_when_the_record_is_lost():
+    assert check_drift(*weeks_of(FALLEN)).incidents
+    calibrate_project()
+    RECORD.unlink()
+    drift = check_drift(*weeks_of(FALLEN))
+    assert (drift.incidents, drift.card.usable) == ([], True)
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_an_earlier_judges_weeks_do_not_count_against_a_new_one(has_record):
+    if has_record:
+        check_drift(*weeks_of(STEADY))
     Path("judgekit.toml").write_text(CONFIG.format(1))
     with pytest.raises(JudgeNotCalibrated, match="has no card"):
         check_drift(*weeks_of(FALLEN))
@@ -188,7 +198,7 @@ def test_a_judge_that_does_not_answer_is_not_called_unchanged(monkeypatch):
     ("edit", "message"),
     [
         ({"time": "01/02/2026"}, "line 2: '01/02/2026' could be"),
-        ({"time": None}, "line 2: `time` is empty"),
+        ({"time": None}, "line 2: the time is empty"),
         ({"verdict": 0.7}, "line 2: 0.7 is not a label"),
         ({"id": "25335-0"}, "line 2: the id '25335-0' is also on line 1"),
     ],

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from datetime import datetime
+from datetime import timedelta
 from typing import Any
 
 import attrs
@@ -15,7 +15,7 @@ from judgekit_judges.calibration.configured import JudgedMetric
 from judgekit_judges.calibration.sample import Sample, select
 from judgekit_judges.drift.control import CHARTS, Tally, find_drops, lower_limits
 from judgekit_judges.drift.mix import slice_mix
-from judgekit_judges.drift.production import Log, Moment, parse_moment
+from judgekit_judges.drift.production import Log, Moment, Period, parse_moment
 from judgekit_judges.drift.result import Drift, Incident
 from judgekit_judges.drift.watch import load_watch, watch_path, watched_card, watched_metric
 from judgekit_judges.drift.weeks import Joined, Week, join, measure
@@ -47,13 +47,10 @@ def check_drift(
     backend = project.registry.stats_backend(project.stats)
     with closing(Store(project.store)) as store:
         card = watched_card(judged, store)
-        watch = load_watch(path := watch_path(judged), card)
-
-        def in_period(time: datetime) -> bool:
-            return time >= start if start else not watch.after or time > watch.after
-
+        watch = load_watch(judged, card)
+        period = Period(start or (watch.after and watch.after + timedelta.resolution))
         sample = _read_regrades(regrades, judged, regrade_columns)
-        joined = join(log := Log(production, judged.name, columns), sample, in_period, backend)
+        joined = join(log := Log(production, judged.name, columns), sample, period, backend)
         if len(joined.unmatched) == len(sample.items):
             raise InputError(
                 f"{sample.labels.name}: none of its ids, such as {joined.unmatched[0]!r}, is in "
@@ -68,7 +65,7 @@ def check_drift(
         if incidents and not card.void:
             judged.void(str(incidents[0]), store)
             card = watched_card(judged, store)
-        (watch.voided(joined.last_regraded) if card.void else watch).save(path)
+        (watch.voided(joined.last_regraded) if card.void else watch).save(watch_path(judged))
     weeks, notes = joined.weeks, list(sample.notes)
     if joined.earlier:
         why = "--since" if start else f"the chart's restart on {watch.after:%Y-%m-%d}"

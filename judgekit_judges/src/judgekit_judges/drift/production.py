@@ -20,6 +20,33 @@ _FIRST_MONDAY = datetime(1970, 1, 5, tzinfo=UTC)
 
 
 @attrs.frozen
+class Period:
+    """The times of interest: from `start`, and before `end`. None sets no limit."""
+
+    start: datetime | None = None
+    end: datetime | None = None
+
+    def week_finder(self) -> Callable[[Any], int | None]:
+        """Return a function from a cell to the number of its week, or None outside the period."""
+        low = self.start - _FIRST_MONDAY if self.start else timedelta.min
+        high = self.end - _FIRST_MONDAY if self.end else timedelta.max
+        naive, from_iso = _FIRST_MONDAY.replace(tzinfo=None), datetime.fromisoformat
+        parsed = lru_cache(4096)(parse_time)
+
+        def week_of(cell: Any) -> int | None:
+            try:  # most logs are in ISO 8601, with a different time on every row
+                time = from_iso(cell) if type(cell) is str and "-" in cell else parsed(cell)
+            except ValueError:
+                time = parsed(cell)
+            if time is None:
+                raise ValueError("the time is empty. Give the time of the verdict.")
+            elapsed = time - (_FIRST_MONDAY if time.tzinfo else naive)
+            return elapsed.days // 7 if low <= elapsed < high else None
+
+        return week_of
+
+
+@attrs.frozen
 class Entry:
     """One row of the log. `week` is None outside the period of interest."""
 
@@ -44,7 +71,7 @@ class Log:
         self.rows = read_rows(source, columns, {"id", *TIME_COLUMNS, *self.verdict_columns})
 
     def scan(
-        self, in_period: Callable[[datetime], bool], wanted: Callable[[str], bool]
+        self, period: Period, wanted: Callable[[str], bool]
     ) -> tuple[Counter[Group], dict[str, Entry]]:
         """The number of rows in each group, and the entries whose ids are `wanted`."""
         # Cells repeat, and parsing each one again would be most of the work on a large log.
@@ -52,12 +79,7 @@ class Log:
         entries: dict[str, Entry] = {}
         spellings: dict[str, str] = {}
         time_column = verdict_column = ""
-
-        @lru_cache(4096)
-        def week_of(cell: Any) -> int | None:
-            if (time := parse_time(cell)) is None:
-                raise ValueError(f"`{time_column}` is empty. Give the time of the verdict.")
-            return (time - _FIRST_MONDAY).days // 7 if in_period(time) else None
+        week_of = period.week_finder()
 
         def group_of(week: int | None, slice_cell: Any, verdict_cell: Any) -> Group:
             name = None
@@ -70,7 +92,7 @@ class Log:
                 time_column = self._time_column()
                 verdict_column = self._first_of(self.verdict_columns)
             try:
-                if type(id_ := row.get("id")) is not str or not id_.isalnum():
+                if type(id_ := row.get("id")) is not str or not (id_ := id_.strip()) or "." in id_:
                     id_ = parse_id(id_)
                 cells = week_of(row.get(time_column)), row.get("slice"), row.get(verdict_column)
                 count = seen.get(cells) or seen.setdefault(cells, _Count(group_of(*cells)))

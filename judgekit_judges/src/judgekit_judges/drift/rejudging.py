@@ -200,9 +200,9 @@ def rejudge(
             same = labelled.hash == card.labels_hash
             found = Rejudging(judged.name, card, items, tuple(sorted(models)), session.cost, same)
             if found.change and not card.void:
-                watch = load_watch(path := watch_path(judged), card)
+                watch = load_watch(judged, card)
                 judged.void(found.change, session.store)
-                watch.voided(datetime.fromisoformat(now())).save(path)
+                watch.voided(datetime.fromisoformat(now())).save(watch_path(judged))
             return found
 
     return run_blocking(work())

@@ -10,7 +10,7 @@ import attrs
 
 from judgekit_core import Config, InputError, Registry, Report, Reportable, Text, load_config
 from judgekit_core.toolkit import DEFAULT_CONFIG, PathLike, Source, column_key, write_sheet
-from judgekit_judges.drift.production import Log, Moment, parse_moment
+from judgekit_judges.drift.production import Log, Moment, Period, parse_moment
 from judgekit_judges.drift.watch import watched_metric
 
 SHOWN = ("slice", "cluster", "input", "expected", "context")
@@ -71,14 +71,11 @@ def draw_regrades(
         raise InputError(f"rate must be above 0 and at most 1, not {rate}. Write 5% as 0.05.")
     if out is not None and Path(out).is_file():
         raise InputError(f"{out}: it exists, and may hold people's regrades. Choose another name.")
-    start, end = parse_moment("since", since), parse_moment("until", until)
+    period = Period(parse_moment("since", since), parse_moment("until", until))
     judged = watched_metric(load_config(config, registry), metric)
     log = Log(production, judged.name, columns)
     highest = (math.ceil(rate * 2**48) - 1).to_bytes(6)
-    counts, entries = log.scan(
-        lambda time: (not start or time >= start) and (not end or time < end),
-        lambda id_: _rank(id_) <= highest,
-    )
+    counts, entries = log.scan(period, lambda id_: _rank(id_) <= highest)
     total = sum(n for (week, _, passed), n in counts.items() if None not in (week, passed))
     drawn = {id_: e for id_, e in entries.items() if None not in (e.week, e.passed)}
     if not drawn:

@@ -14,7 +14,7 @@ import msgspec
 
 from judgekit_core import Config, InputError, JudgeNotCalibrated, Store
 from judgekit_core.toolkit import check_format, digest, encode, read_text, writing
-from judgekit_judges.calibration.card import Card, require
+from judgekit_judges.calibration.card import Card, load_card, require
 from judgekit_judges.calibration.configured import JudgedMetric, configured
 
 WATCH_FORMAT = 1
@@ -55,14 +55,18 @@ class Watch:
 
 def watch_path(metric: JudgedMetric) -> Path:
     """Where the metric's record is kept."""
-    name = re.sub(r"\W+", "_", metric.name)[:60]
-    return metric.card_path.with_name(f"{name}.drift.json")
+    return metric.card_path.with_name(f"{_file_name(metric)}.drift.json")
 
 
-def load_watch(path: Path, card: Card) -> Watch:
-    """The record for this card. Without a file, every verdict counts."""
-    if not path.exists():
-        return Watch(judge=_hash(card))
+def load_watch(metric: JudgedMetric, card: Card) -> Watch:
+    """The record for this card.
+
+    Without a file, a card that replaced another counts from its own date. For a first card every
+    verdict counts, because its date may only be that of the CI job that made it again.
+    """
+    if not (path := watch_path(metric)).exists():
+        made = datetime.fromisoformat(card.created)
+        return Watch(judge=_hash(card), after=made if _replaced_another(metric, card) else None)
     try:
         fields = msgspec.json.decode(read_text(path), type=dict)
         check_format(path, "drift record", fields.get("format_version"), WATCH_FORMAT)
@@ -72,6 +76,19 @@ def load_watch(path: Path, card: Card) -> Watch:
             f"{path}: the drift record is damaged ({error}). Restore it, or delete it and give "
             "--since the date of the last calibration."
         ) from None
+
+
+def _replaced_another(metric: JudgedMetric, card: Card) -> bool:
+    """Whether the card followed a void one, or the store has an earlier judge's for the metric."""
+    if card.generation and not card.void:
+        return True
+    stored = (metric.config.store / "cards").glob(f"{_file_name(metric)}-*.json")
+    others = (load_card(path) for path in stored if path != metric.card_path)
+    return any(other.usable and other.created <= card.created for other in others)
+
+
+def _file_name(metric: JudgedMetric) -> str:
+    return re.sub(r"\W+", "_", metric.name)[:60]
 
 
 def _hash(card: Card) -> str:

@@ -1,14 +1,14 @@
 """Joins production verdicts with people's regrades, week by week."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 
 import attrs
 
 from judgekit_core import StatsBackend, Verdict
 from judgekit_judges.calibration.sample import Sample
-from judgekit_judges.drift.production import Log, monday
+from judgekit_judges.drift.production import Log, Period, monday
 from judgekit_judges.kinds.figures import Figures, Judged
 from judgekit_judges.kinds.pass_fail import PassFail
 from judgekit_stats.toolkit import differ
@@ -48,12 +48,10 @@ class Joined:
     """The ids of regrades that the log does not have."""
 
 
-def join(
-    log: Log, regrades: Sample, in_period: Callable[[datetime], bool], backend: StatsBackend
-) -> Joined:
+def join(log: Log, regrades: Sample, period: Period, backend: StatsBackend) -> Joined:
     """Group the log's rows of the period by week, each week with its regrades."""
     ids = {item.id for item in regrades.items}
-    counts, entries = log.scan(in_period, ids.__contains__)
+    counts, entries = log.scan(period, ids.__contains__)
     slices: dict[int, Counter[str | None]] = defaultdict(Counter)
     unscored: Counter[int] = Counter()
     for (week, name, passed), count in counts.items():
