@@ -28,6 +28,8 @@ class Metric:
     card: Mapping[str, Any] | None = None
     scale: Scale | None = None
     """None when neither the grader nor the config declared one."""
+    direction_assumed: bool = False
+    """Whether an importer could not tell which way is better, and so took higher."""
 
 
 @attrs.frozen(kw_only=True)

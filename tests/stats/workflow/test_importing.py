@@ -256,6 +256,20 @@ def test_lm_eval_metrics_say_what_they_are(write_jsonl):
     assert trust == {"loglikelihood": "grader", "GPT_judge": "imported"}
 
 
+def test_a_rise_in_an_lm_eval_metric_of_unknown_direction_does_not_pass(write_jsonl, judgekit_cli):
+    for name, toxic in (("old", 2), ("new", 30)):
+        lines = [document(n, str(n), toxicity=float(n < toxic)) for n in range(100)]
+        import_run(write_jsonl("samples.jsonl", lines), f"{name}.jsonl")
+
+    def status(*options):
+        done = judgekit_cli("gate", "old.jsonl", "new.jsonl", "--json", *options)
+        return json.loads(done.stdout)["status"]
+
+    assert status() == "warn"
+    assert status("--lower-is-better", "toxicity") == "fail"
+    assert status("--higher-is-better") == "pass"
+
+
 def text_file(name, *values, cut=None):
     Path(name).write_text("\n".join(map(json.dumps, values))[:cut])
     return name

@@ -78,7 +78,7 @@ def compare(
     # The same number of tries on either side, or noise alone would be lopsided.
     tries = min(old.repeats, new.repeats)
     stored = {name: aligned(table, positions) for name, table in old.tries.items()}
-    undirected = not (old.run or new.run) and lower_is_better is not False
+    undirected = lower_is_better is not False
     paired = {name: _paired(name, old, new, stored[name], undirected) for name in new.metrics}
     if new.repeats > tries:
         notes.append(f"Only the first {tries} of the candidate's {new.repeats} tries are compared.")
@@ -117,7 +117,9 @@ def _paired(name: str, old: Scores, new: Scores, stored: Array, undirected: bool
     trust = min(now.trust, was.trust, key=LEAST_TRUSTED_FIRST.index)
     # Fractions that never reach 1 may be seconds or dollars as well as shares.
     is_fraction = not now.scale and scale.kind == "share" and not any((s == 1).any() for s in sides)
-    assumed = undirected and not lower and (scale.kind == "quantity" or is_fraction)
+    in_tables = not (old.run or new.run) and (scale.kind == "quantity" or is_fraction)
+    imported = was.direction_assumed and now.direction_assumed
+    assumed = undirected and not lower and (in_tables or imported)
     paired = Paired(*sides, lower, trust, scale=scale, direction_assumed=assumed)
     low, high = sorted(paired.extremes)
     for side, table in zip((old, new), sides, strict=True):

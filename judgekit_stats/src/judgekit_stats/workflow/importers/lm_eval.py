@@ -113,9 +113,11 @@ def _metric(name: str, higher_is_better: bool | None) -> Metric:
 
     scale = Scale("pass_fail") if is_one_of(_PASS_FAIL) else None
     scale = Scale("share") if is_one_of(_SHARES) else scale
+    is_grader, is_error = bool(scale) or is_one_of(_OTHER_GRADERS), is_one_of(_ERRORS)
     return Metric(
         identity(f"lm_eval:{name}", {}),
-        "grader" if scale or is_one_of(_OTHER_GRADERS) else "imported",
-        is_one_of(_ERRORS) if higher_is_better is None else not higher_is_better,
+        "grader" if is_grader else "imported",
+        is_error if higher_is_better is None else not higher_is_better,
         scale=scale,
+        direction_assumed=higher_is_better is None and not (is_grader or is_error),
     )
