@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Collection, Iterator, Mapping, Set
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Protocol, get_args, runtime_checkable
 
 import attrs
 
@@ -25,6 +25,13 @@ from judgekit_core.storage.store import DEFAULT_FOLDER
 
 _CALIBRATION = frozenset({"labels", "label_columns", "card", "bar", "split", "draft"})
 """The keys of a metric that are about the card of its judge."""
+
+
+@runtime_checkable
+class _Kind(Protocol):
+    """What a config needs to know of a registered kind of judge."""
+
+    compares: bool
 
 
 @attrs.frozen
@@ -104,8 +111,8 @@ class Config:
         return not _CALIBRATION.isdisjoint(others)
 
     def scored_metrics(self) -> list[str]:
-        """All the metrics but pairwise judges, which compare two runs and score neither."""
-        return [name for name in self.metrics if not self._is_pairwise(name)]
+        """All the metrics but judges that compare two runs, such as pairwise ones."""
+        return [name for name in self.metrics if not self._compares_runs(name)]
 
     def build_metric(self, name: str) -> Any:
         """The grader of a metric. A judge's gets its card when the harness prepares it."""
@@ -160,7 +167,7 @@ class Config:
             accepted = settings_of("graders", self.registry.find("graders", use))
         return keys - _taken(keys, accepted)
 
-    def _is_pairwise(self, name: str) -> bool:
+    def _compares_runs(self, name: str) -> bool:
         if not self.is_judged(name):
             return False
         metric = self.metric(name)
@@ -169,7 +176,10 @@ class Config:
             if not inspect.isclass(judge):  # only what a factory builds shows its kind
                 keys = _taken(metric.settings.keys() - _CALIBRATION, settings_of("judges", judge))
                 judge = self.registry.judge(metric.use, **{k: metric.settings[k] for k in keys})
-        return traits_of(judge).kind == "pairwise"
+        if (kind := traits_of(judge).kind) not in self.registry.names("judge_kinds"):
+            return False  # building the metric reports it
+        built = self.registry.build("judge_kinds", kind, {})
+        return isinstance(built, _Kind) and built.compares
 
     def _settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         given = {name: value for name, value in overrides.items() if value is not None}

@@ -120,6 +120,12 @@ def test_it_gets_panels_and_probes_with_the_configured_backend(project, registry
     assert calibrate_judge(panel, LABELS, registry=registry).kappa == 1
 
 
+def test_any_kind_that_compares_two_runs_is_left_out_of_a_run(project, monkeypatch):
+    assert project().scored_metrics() == ["faults"]
+    monkeypatch.setattr(Severity, "compares", True)
+    assert project().scored_metrics() == []
+
+
 def test_a_kind_that_is_not_registered_is_named():
     with pytest.raises(InputError, match=r"'severity'.*pass_fail"):
         calibrate_judge(Triage(), LABELS)
