@@ -12,11 +12,12 @@ from judgekit_core.api.errors import Unscored
 from judgekit_core.api.protocols import GraderLike, JudgeLike, Probe, StatsBackend
 from judgekit_core.api.records import Estimate, Example, Finding, Grade, Verdict
 from judgekit_core.codec import encode
+from judgekit_core.engine.evaluator import prepared
 from judgekit_core.engine.session import Session
 from judgekit_core.plugins.adapt import Adapter, adapt, adapt_probe, as_grade, declares_judge
 from judgekit_core.plugins.identity import identify
 from judgekit_core.secrets import describe
-from judgekit_core.single import in_session, prepared
+from judgekit_core.single import in_session
 
 AWKWARD_OUTPUTS = (
     "",

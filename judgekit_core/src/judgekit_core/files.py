@@ -1,6 +1,7 @@
 """Reading and writing whole files, with messages in place of tracebacks."""
 
 import errno
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,6 +40,12 @@ def read_text(path: PathLike) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
+
+
+def file_hash(path: PathLike) -> str:
+    """The SHA-256 of a file's content, in hexadecimal."""
+    with reading(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def has_content(path: PathLike) -> bool:

@@ -144,6 +144,10 @@ class Item:
             example.context if any(t.context is None for t in tries) else None,
         )
 
+    def all_tries(self) -> list[Try]:
+        """Each try. Unlike `tries`, it is not empty for an item that had only one."""
+        return list(self.tries) or [Try(*(getattr(self, f.name) for f in attrs.fields(Try)))]
+
 
 def response_of(stored: Try | Item) -> Response:
     """The parsed answer that a try or an item recorded."""

@@ -11,10 +11,11 @@ from judgekit_core.api.errors import Unscored
 from judgekit_core.api.protocols import GraderLike, JudgeLike
 from judgekit_core.api.records import Example, Grade, Verdict
 from judgekit_core.dataset import load_dataset
+from judgekit_core.engine.evaluator import prepared
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.threads import run_blocking
 from judgekit_core.files import PathLike
-from judgekit_core.plugins.adapt import Adapter, adapt_grader, as_grade
+from judgekit_core.plugins.adapt import as_grade
 from judgekit_core.plugins.registry import Registry
 from judgekit_core.storage.store import Store
 
@@ -54,13 +55,6 @@ def judge(
     except Unscored as reason:
         return Verdict(None, str(reason))
     return in_session(lambda session: session.verdict(judge, *arguments), store)
-
-
-async def prepared(grader: object, session: Session) -> Adapter[object]:
-    """A grader, adapted after its `prepare` step if it has one."""
-    adapter = adapt_grader(grader)
-    prepare = adapter.traits.prepare
-    return adapt_grader(await session.invoke(prepare)) if prepare else adapter
 
 
 def in_session(work: Callable[[Session], Awaitable[T]], store: PathLike | None = None) -> T:

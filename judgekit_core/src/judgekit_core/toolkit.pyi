@@ -22,11 +22,9 @@ from .codec import encode as encode
 from .codec import plain as plain
 from .config import Component as Component
 from .dataset import VARIED as VARIED
-from .engine.bill import distinct as distinct
 from .engine.calls.caller import Call as Call
 from .engine.calls.meter import RESUME as RESUME
-from .engine.calls.tokens import cost_of as cost_of
-from .engine.calls.tokens import likely_usage as likely_usage
+from .engine.calls.tokens import Pricing as Pricing
 from .engine.fields import LABEL_FIELDS as LABEL_FIELDS
 from .engine.fields import RECORDED_FIELDS as RECORDED_FIELDS
 from .engine.fields import blind as blind
@@ -67,6 +65,7 @@ from .plugins.registry import settings_of as settings_of
 from .plugins.settings import checked as checked
 from .plugins.settings import construct as construct
 from .plugins.settings import parameters as parameters
+from .plugins.settings import within as within
 from .render.items import ItemView as ItemView
 from .render.items import item_assets as item_assets
 from .render.items import side_by_side as side_by_side

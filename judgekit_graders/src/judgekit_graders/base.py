@@ -15,7 +15,7 @@ Reference = TypeVar("Reference")
 PASS_FAIL = Scale("pass_fail")
 PASS = Grade(passed=True)
 EMPTY = Grade(passed=False, reason="the answer is empty")
-_NO_MATCH = Grade(passed=False, reason="`extract` matches nothing in the output")
+NO_MATCH = Grade(passed=False, reason="`extract` matches nothing in the output")
 _SHOWN_CHARS, _SHOWN_VALUES = 60, 5
 
 
@@ -32,7 +32,7 @@ class TextGrader(ABC, Generic[Reference]):
             reference = self.reference(example)
             text = output if is_plain(output) else response_of(output, example).text
             answer = text if self.extract is None else last_capture(self.extract, text)
-            return _NO_MATCH if answer is None else self.check(answer, reference)
+            return NO_MATCH if answer is None else self.check(answer, reference)
         except Unscored as reason:
             return Grade.unscored(str(reason))
 

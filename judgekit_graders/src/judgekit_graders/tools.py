@@ -9,9 +9,19 @@ from attrs.validators import in_
 
 from judgekit_core import Example, Grade, InputError, ToolCall, Traits, Unscored
 from judgekit_core.toolkit import as_text, parse_answer, parse_messages
-from judgekit_graders.base import EMPTY, PASS, PASS_FAIL, clipped, fail, missing, response_of
+from judgekit_graders.base import (
+    EMPTY,
+    NO_MATCH,
+    PASS,
+    PASS_FAIL,
+    clipped,
+    fail,
+    missing,
+    response_of,
+)
 from judgekit_graders.patterns import captures, check_pattern, last_capture
 from judgekit_graders.values import depth, from_cell, includes, parse_json, same
+from judgekit_graders.words import as_tuple
 
 _JSON_START = re.compile(r"""(?:\s*```\w*+)?[\s\[]*+\{\s*["']""")
 _CALL_KEYS = {"name", "arguments", "input", "args", "type", "id", "call_id", "status"}
@@ -23,10 +33,6 @@ _CALL_MARKUP = re.compile(
     r"\[TOOL_CALLS\]|<\|python_tag\|>|<function[=_ ]|<invoke |<tool_(?:use|code|calls)>"
     r"|<[|｜]tool[_▁]call|```tool_|\bto=functions\."
 )
-
-
-def _names(value: str | Sequence[str] | None) -> tuple[str, ...] | None:
-    return (value,) if isinstance(value, str) else None if value is None else tuple(value)
 
 
 @attrs.frozen
@@ -43,9 +49,9 @@ class ToolCalls:
     arguments: Literal["exact", "subset", "ignore"] = attrs.field(
         default="exact", validator=in_(("exact", "subset", "ignore"))
     )
-    only: tuple[str, ...] | None = attrs.field(default=None, converter=_names)
+    only: tuple[str, ...] | None = attrs.field(default=None, converter=as_tuple)
     """Compare only the calls to these tools."""
-    forbidden: tuple[str, ...] | None = attrs.field(default=None, converter=_names)
+    forbidden: tuple[str, ...] | None = attrs.field(default=None, converter=as_tuple)
     """Any call to one of these tools fails the item, even a call that ended in an error."""
     failed: str | None = attrs.field(default=None, validator=check_pattern)
     """A call whose result matches this pattern, or is marked as an error, does not count."""
@@ -62,7 +68,7 @@ class ToolCalls:
             response = response_of(output, example)
             if self.extract is not None:
                 if (part := last_capture(self.extract, output)) is None:
-                    return fail("`extract` matches nothing in the output")
+                    return NO_MATCH
                 response = parse_answer(part)
             if not (response.text.strip() or response.tool_calls):
                 return EMPTY

@@ -74,10 +74,11 @@ def has_phrase(text: str, phrase: str) -> bool:
 
 def phrases_setting() -> Any:
     """An optional attrs field that takes one phrase or several."""
-    return attrs.field(default=None, converter=_as_phrases, validator=_check_phrases)
+    return attrs.field(default=None, converter=as_tuple, validator=_check_phrases)
 
 
-def _as_phrases(value: str | tuple[str, ...] | None) -> tuple[str, ...] | None:
+def as_tuple(value: str | tuple[str, ...] | None) -> tuple[str, ...] | None:
+    """An attrs converter for a setting that takes one string or several."""
     return (value,) if isinstance(value, str) else None if value is None else tuple(value)
 
 

@@ -21,7 +21,7 @@ from judgekit_core.codec import digest, encode
 from judgekit_core.engine.fields import unrecorded
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.transient import Outage
-from judgekit_core.plugins.adapt import Adapter, as_grade, traits_of
+from judgekit_core.plugins.adapt import Adapter, adapt_grader, as_grade, traits_of
 from judgekit_core.results import Item, Try
 from judgekit_core.secrets import Redactor, describe
 from judgekit_core.storage.run import Line, encode_item
@@ -197,6 +197,12 @@ class Evaluator:
             line.scores[name] = None if name in self._lower_is_better else score
             line.reasons[name] = reason
         return line
+
+
+async def prepared(grader: object, session: Session, name: str = "") -> Adapter[object]:
+    """The grader of the metric `name`, adapted after its `prepare` step if it has one."""
+    prepare = traits_of(grader).prepare
+    return adapt_grader(await session.invoke(prepare) if prepare else grader, name)
 
 
 def with_response(example: Example, response: Response) -> Example:

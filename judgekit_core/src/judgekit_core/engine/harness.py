@@ -13,9 +13,10 @@ from judgekit_core.api.protocols import GraderLike, System
 from judgekit_core.api.records import Example
 from judgekit_core.api.traits import Scale
 from judgekit_core.dataset import Dataset, load_dataset
-from judgekit_core.engine.bill import Bill
+from judgekit_core.engine.bill import Bill, distinct
+from judgekit_core.engine.calls.caller import Call
 from judgekit_core.engine.calls.meter import Budget
-from judgekit_core.engine.evaluator import Batch, Evaluator, Job
+from judgekit_core.engine.evaluator import Batch, Evaluator, Job, prepared
 from judgekit_core.engine.progress import progress_bar
 from judgekit_core.engine.session import Session
 from judgekit_core.engine.stages import Stages
@@ -24,6 +25,7 @@ from judgekit_core.files import PathLike
 from judgekit_core.plugins.adapt import Adapter, adapt_grader, traits_of
 from judgekit_core.plugins.identity import identify
 from judgekit_core.plugins.registry import Registry
+from judgekit_core.plugins.settings import within
 from judgekit_core.results import Header, Metric
 from judgekit_core.storage import history
 from judgekit_core.storage.run import Run, RunBuilder
@@ -37,14 +39,6 @@ SystemLike = System | Callable[..., Any] | None
 """A system, a plain function, or None to grade recorded outputs."""
 
 
-def _within(low: float, high: float) -> Callable[[Any, Any, float], None]:
-    def check(_: Any, field: Any, value: float) -> None:
-        if not low <= value <= high:
-            raise InputError(f"{field.name} is {value}. Choose from {low:g} to {high:,g}.")
-
-    return check
-
-
 @attrs.frozen
 class Harness:
     """Runs a system over a dataset and grades it. One harness can serve many runs."""
@@ -54,9 +48,9 @@ class Harness:
     lower_is_better: Collection[str] = attrs.field(default=(), kw_only=True)
     scales: Mapping[str, Scale] = attrs.field(factory=dict, kw_only=True)
     """The kind of a metric's scores, in place of what its grader declares."""
-    repeats: int = attrs.field(default=1, kw_only=True, validator=_within(1, 1000))
-    concurrency: int = attrs.field(default=8, kw_only=True, validator=_within(1, 10_000))
-    timeout: float = attrs.field(default=120, kw_only=True, validator=_within(0.001, 86_400))
+    repeats: int = attrs.field(default=1, kw_only=True, validator=within(1, 1000))
+    concurrency: int = attrs.field(default=8, kw_only=True, validator=within(1, 10_000))
+    timeout: float = attrs.field(default=120, kw_only=True, validator=within(0.001, 86_400))
     seed: int = attrs.field(default=0, kw_only=True)
     budget: Budget = attrs.field(factory=Budget, kw_only=True)
     store: PathLike | None = attrs.field(default=DEFAULT_FOLDER, kw_only=True)
@@ -139,6 +133,30 @@ class Harness:
 
         return run_blocking(estimate())
 
+    async def uncached_calls(
+        self, dataset: Data, system: SystemLike, session: Session
+    ) -> list[Call]:
+        """The model calls that a run would make next, for a caller that makes them in advance.
+
+        A system that cannot take part in a dry run is run now, in `session`, and its outputs are
+        cached. Calls that depend on another call's reply are left out.
+        """
+        repeats = range(self.repeats)
+        if system is not None and not traits_of(system).runs_in_dry_run:
+            if Job.fingerprint_of(system) is None:
+                raise InputError(
+                    "the system's outputs are not cached, so a later run would not ask what the "
+                    "batch has answered. Give the system a `version` or `watch`, or submit the "
+                    "outputs of a stored run with --regrade."
+                )
+            ungraded = attrs.evolve(
+                self, metrics={"none": _no_grade}, lower_is_better=(), scales={}
+            )
+            await ungraded.evaluate(dataset, system, session, repeats)
+        async with self.session(dry_run=True) as dry_run:
+            await self.evaluate(dataset, system, dry_run, repeats)
+            return distinct(call for call in dry_run.pending if not call.request.stand_in)
+
     async def evaluate(
         self,
         dataset: Data,
@@ -215,8 +233,7 @@ class Harness:
             if isinstance(system, ProjectSystem):
                 await system.prepare(session)
         graders = {
-            name: adapt_grader(await _ready(grader, session), name)
-            for name, grader in self.metrics.items()
+            name: await prepared(grader, session, name) for name, grader in self.metrics.items()
         }
         metrics = {name: self._metric(name, grader) for name, grader in graders.items()}
         now = datetime.now(UTC)
@@ -270,7 +287,5 @@ class Harness:
             session.log("plugin_failed", plugin=plugin, hook=hook, error=problem)
 
 
-async def _ready(component: object, session: Session) -> object:
-    """What a component's `prepare` returns, or the component itself when it has none."""
-    prepare = traits_of(component).prepare
-    return await session.invoke(prepare) if prepare else component
+def _no_grade(output: str, example: Example) -> bool:
+    return True

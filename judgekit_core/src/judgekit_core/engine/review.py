@@ -7,8 +7,8 @@ import attrs
 from judgekit_core.api.records import Example, Grade, Graded
 from judgekit_core.engine.evaluator import Job, item_and_line, with_response
 from judgekit_core.engine.session import Session
-from judgekit_core.results import Item, Try, response_of
-from judgekit_core.storage.run import Line, Run, RunBuilder
+from judgekit_core.results import Try, response_of
+from judgekit_core.storage.run import Run, RunBuilder
 
 
 async def reviewed(run: Run, data: Iterable[Example], job: Job, session: Session) -> Run:
@@ -16,7 +16,7 @@ async def reviewed(run: Run, data: Iterable[Example], job: Job, session: Session
     reviews = {name: review for name, g in job.graders.items() if (review := g.traits.review)}
     if not reviews:
         return run
-    examples, tries = list(data), [_tries(item) for item in run]
+    examples, tries = list(data), [item.all_tries() for item in run]
     places = [
         (at, n) for at, each in enumerate(tries) for n, one in enumerate(each) if one.error is None
     ]
@@ -30,10 +30,6 @@ async def reviewed(run: Run, data: Iterable[Example], job: Job, session: Session
     for item, example, each in zip(run, examples, tries, strict=True):
         builder.add(*item_and_line(example, each, item.references, session.redact))
     return builder.build(attrs.evolve(run.header, cost=session.cost))
-
-
-def _tries(item: Item) -> list[Try]:
-    return list(item.tries) or [Line.of(item).as_try()]
 
 
 def _graded(one: Try, name: str, example: Example, repeat: int) -> Graded:

@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 import functools
-import hashlib
 import inspect
 import re
 import sys
@@ -16,7 +15,7 @@ import importlib_metadata
 
 from judgekit_core.api.protocols import System
 from judgekit_core.codec import digest, plain
-from judgekit_core.files import reading
+from judgekit_core.files import file_hash
 from judgekit_core.plugins.adapt import settings_names, traits_of
 from judgekit_core.secrets import is_secret
 
@@ -185,8 +184,7 @@ def _object(value: Any, depth: int) -> Any:
 def _content(path: Path) -> str:
     """The same for the same files, wherever the project is checked out."""
     if path.is_file():
-        with reading(path) as file:
-            return f"content {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+        return f"content {file_hash(path)[:16]}"
     if not path.is_dir():
         return f"missing {path.name}"
     contents = {

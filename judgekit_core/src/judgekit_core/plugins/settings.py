@@ -81,6 +81,16 @@ def construct(factory: Callable[..., Any], values: Mapping[str, Any], where: str
         raise InputError(f"{where}: {error.args[0] if error.args else error}") from error
 
 
+def within(low: float, high: float) -> Callable[[Any, Any, float], None]:
+    """An attrs validator that raises InputError for a setting outside `low` to `high`."""
+
+    def check(_: Any, field: Any, value: float) -> None:
+        if not low <= value <= high:
+            raise InputError(f"{field.name} is {value}. Choose from {low:g} to {high:,.10g}.")
+
+    return check
+
+
 def _converted(value: Any, annotation: Any, registry: Resolver) -> Any:
     union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
     options = typing.get_args(annotation) if union else (annotation,)

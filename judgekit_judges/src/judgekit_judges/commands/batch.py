@@ -39,7 +39,7 @@ def submit(
     dataset = project.load_dataset()
     if not regrade:
         return submit_batch(project.harness(only, **overrides), dataset, project.build_system())
-    replay: Any = Replay.of(load_run(regrade))
+    replay = Replay.of(load_run(regrade))
     harness = project.harness(only, **overrides | {"repeats": replay.repeats})
     return submit_batch(harness, replay.covered(dataset), replay)
 

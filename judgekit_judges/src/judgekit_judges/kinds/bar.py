@@ -1,12 +1,13 @@
 """What a judge must reach to be usable, and the reasons when it does not."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any, Literal
 
 import attrs
 
-from judgekit_core import Estimate, InputError
+from judgekit_core import Estimate
+from judgekit_core.toolkit import within
 from judgekit_judges.kinds.figures import Figures
 
 Cause = Literal["unscored", "judge", "judge_or_labels", "labels"]
@@ -39,15 +40,7 @@ def reaches(value: float | None, bar: float) -> bool:
 
 
 def _setting(default: float | None, low: float = 0, high: float = 1) -> Any:
-    return attrs.field(default=default, validator=attrs.validators.optional(_between(low, high)))
-
-
-def _between(low: float, high: float) -> Callable[[Any, Any, float], None]:
-    def check(_: Any, field: Any, value: float) -> None:
-        if not low <= value <= high:
-            raise InputError(f"{field.name} is {value}. Choose from {low:g} to {high:,.0f}.")
-
-    return check
+    return attrs.field(default=default, validator=attrs.validators.optional(within(low, high)))
 
 
 @attrs.frozen(kw_only=True)

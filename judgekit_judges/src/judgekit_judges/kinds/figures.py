@@ -44,10 +44,6 @@ class Judged:
         return self.human, UNSCORED if (said := self.verdict.value) is None else said
 
 
-def _count(name: str) -> property:
-    return property(lambda figures: figures.counts.get(name, 0))
-
-
 @attrs.frozen
 class Figures:
     """Counts of items, and estimates that use the sampling weights when there are any."""
@@ -62,12 +58,6 @@ class Figures:
     """Scored items by the kind's name for their outcome."""
     one_label: bool = False
     """People gave every scored item the same label."""
-
-    # The counts of a pass/fail judge.
-    both_pass = _count("both_pass")
-    false_alarms = _count("false_alarms")
-    missed = _count("missed")
-    both_fail = _count("both_fail")
 
     @property
     def total(self) -> int:

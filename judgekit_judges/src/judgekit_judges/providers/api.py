@@ -98,8 +98,7 @@ class ApiModel(ChatModel):
         if variable := self.key_variable():
             headers["Authorization"] = f"Bearer {self._key(variable, session)}"
         headers |= expand_headers(self.headers, session.redact)
-        for secret in self.address.secrets:
-            session.redact.add(secret)
+        session.redact.add(*self.address.secrets)
         async with open_client(self.address, headers, session.timeout) as client:
             yield Connection(client)
 

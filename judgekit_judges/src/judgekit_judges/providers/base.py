@@ -33,7 +33,7 @@ from judgekit_core.toolkit import (
     parse_answer,
     public_headers,
 )
-from judgekit_judges.providers.failures import LONGEST_MESSAGE, ApiError
+from judgekit_judges.providers.failures import ApiError, shown_cause
 from judgekit_judges.providers.prices import Rates
 
 Body = dict[str, Any]
@@ -226,7 +226,7 @@ class ChatModel(abc.ABC):
 
     def _cause(self, error: ApiError, session: Session) -> str:
         """Describe the error, or raise CannotFinish if every other call would fail too."""
-        cause = session.redact(str(error))[:LONGEST_MESSAGE]
+        cause = shown_cause(str(error), session)
         where = f"{self.name} at {self.endpoint}" if self.endpoint else self.name
         if error.spent_quota:
             raise CannotFinish(f"the quota for {where} is spent ({cause}). {RESUME}") from None

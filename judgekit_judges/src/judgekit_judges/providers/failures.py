@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 
+from judgekit_core import Session
 from judgekit_core.toolkit import retry_after
 
 _QUOTA_CODES = {
@@ -28,6 +29,11 @@ _FLAGGED_WORDS = re.compile(r"(?i)\bmoderation\b|\bflagged\b")
 _RETRY_DELAY = re.compile(r'"retryDelay\W+(\d+(?:\.\d+)?)s')
 _DAILY_QUOTA = re.compile(r'"quotaId\W+\w*PerDay')
 LONGEST_MESSAGE = 400
+
+
+def shown_cause(message: str, session: Session) -> str:
+    """An error's message for the user. It is masked before it is cut, so no part of a key stays."""
+    return session.redact(message)[:LONGEST_MESSAGE]
 
 
 class ApiError(Exception):

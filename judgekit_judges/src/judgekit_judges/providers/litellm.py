@@ -59,8 +59,8 @@ class LiteLLM(ChatCompletions):
             options["api_key"] = "not-needed"  # or LiteLLM sends the vendor's key to this server
         if self.headers:
             options["extra_headers"] = expand_headers(self.headers, session.redact)
-        for secret in self.address.secrets if self.address else ():
-            session.redact.add(secret)
+        if self.address:
+            session.redact.add(*self.address.secrets)
         litellm = _import_litellm()
         try:
             yield Connection(partial(litellm.acompletion, **options))

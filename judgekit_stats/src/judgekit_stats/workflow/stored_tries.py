@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import attrs
 import numpy as np
 
-from judgekit_core import Budget, CannotFinish, Cost, Example, Item, Run, Try
+from judgekit_core import Budget, CannotFinish, Cost, Example, Item, Run
 from judgekit_stats.comparing.pairing import compare
 from judgekit_stats.comparing.scores import Scores
 from judgekit_stats.gates.policy import RECHECKS, stored_rounds
@@ -107,7 +107,7 @@ def _repeats(new: Run, old: Run) -> bool:
     return old.columns.ids == new.columns.ids and all(
         was.output == now.output
         for items in zip(old, new, strict=True)
-        for was, now in zip(*map(_tries, items), strict=False)
+        for was, now in zip(*map(Item.all_tries, items), strict=False)
     )
 
 
@@ -120,8 +120,4 @@ def _joined(first: Item, rest: Item) -> Item:
         slice=first.slice,
         cluster=first.cluster,
     )
-    return Item.of(example, [*_tries(first), *_tries(rest)], first.references)
-
-
-def _tries(item: Item) -> Sequence[Try]:
-    return item.tries or [Try(**{f.name: getattr(item, f.name) for f in attrs.fields(Try)})]
+    return Item.of(example, [*first.all_tries(), *rest.all_tries()], first.references)

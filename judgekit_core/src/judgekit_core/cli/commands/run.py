@@ -8,6 +8,7 @@ import click
 from judgekit_core.cli import options
 
 if TYPE_CHECKING:
+    from judgekit_core.api.protocols import System
     from judgekit_core.plugins.registry import Registry
     from judgekit_core.render.report import Report
     from judgekit_core.storage.run import Run
@@ -49,26 +50,28 @@ def run(
     from judgekit_core.storage.runfile import load_run
 
     project = load_config(config, registry)
-    dataset: Any = project.load_dataset()
-    system: Any
-    notes = []
+    dataset = project.load_dataset()
+    system: System | None
+    notes, replay = [], None
     regrade = regrade and str(locate_run(regrade, project.store))
     in_place = bool(regrade and out and Path(out).resolve() == Path(regrade).resolve())
     if regrade:
         if only and in_place:
             raise click.UsageError(f"--metric would erase the other scores in {out}. Leave it out.")
-        system = Replay.of(load_run(regrade))
-        dataset = system.covered(dataset)
-        if left := system.left_out(dataset):
+        system = replay = Replay.of(load_run(regrade))
+        dataset = replay.covered(dataset)
+        if left := replay.left_out(dataset):
             notes.append(Text(left, "warn"))
-        overrides["repeats"] = system.repeats
+        overrides["repeats"] = replay.repeats
     else:
         system = project.build_system()
     harness = project.harness(only, **overrides)
     if dry_run:
         return harness.dry_run(dataset, system).report()
     done = harness.run(dataset, system, out=None if in_place else out)
-    report = _report(system.replaced_by(done) if in_place else done, registry, project.stats)
+    report = _report(
+        replay.replaced_by(done) if replay and in_place else done, registry, project.stats
+    )
     return attrs.evolve(report, blocks=[*notes, *report.blocks])
 
 

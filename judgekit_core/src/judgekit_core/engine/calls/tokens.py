@@ -56,13 +56,3 @@ def _size(request: Request) -> int:
     text = (request.system + request.prompt).encode(errors="replace")
     parts = (request.schema, request.messages, request.tools)
     return len(text) + sum(len(encode(part)) for part in parts if part)
-
-
-def cost_of(model: Model, usage: Usage | None) -> Cost:
-    """What a reply with this usage cost."""
-    return Pricing.of(model).cost(usage)
-
-
-def likely_usage(model: Model, request: Request) -> Usage:
-    """An estimate of a request's tokens."""
-    return Pricing.of(model).likely_usage(request)

@@ -98,8 +98,7 @@ class Http:
     @contextlib.asynccontextmanager
     async def _open(self, session: Session) -> AsyncIterator[_Client]:
         address = self._address()
-        for secret in address.secrets:
-            session.redact.add(secret)
+        session.redact.add(*address.secrets)
         headers = http.expand_headers(self.headers, session.redact)
         async with http.open_client(address, headers, session.timeout) as opened:
             yield _Client(opened, address)

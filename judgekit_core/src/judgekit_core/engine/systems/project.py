@@ -1,7 +1,6 @@
 """What the `python` and `command` systems share: reuse of outputs when the user asks for it."""
 
 import abc
-import hashlib
 import re
 from collections.abc import Iterable
 from glob import glob
@@ -16,7 +15,7 @@ from judgekit_core.api.records import Example
 from judgekit_core.api.traits import Traits
 from judgekit_core.codec import digest
 from judgekit_core.engine.session import Session
-from judgekit_core.files import reading
+from judgekit_core.files import file_hash, reading
 from judgekit_core.secrets import secrets_in
 
 _DOTENV_LINE = re.compile(r"""(?m)^(?:export +)?(\w+) *= *(['"]?)(.*?)\2(?: +#.*)?\s*$""")
@@ -78,9 +77,7 @@ class ProjectSystem(abc.ABC):
         hashes = []
         for path in files:
             name = path.relative_to(self.root) if path.is_relative_to(self.root) else path.name
-            with reading(path) as file:
-                content = hashlib.file_digest(file, "sha256").hexdigest()
-            hashes.append((Path(name).as_posix(), content))
+            hashes.append((Path(name).as_posix(), file_hash(path)))
         return digest(sorted(hashes))
 
 

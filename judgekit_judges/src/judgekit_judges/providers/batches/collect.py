@@ -12,7 +12,7 @@ from judgekit_core.toolkit import DEFAULT_FOLDER, PathLike, describe, run_blocki
 from judgekit_judges.providers.api import ApiModel
 from judgekit_judges.providers.batches import record
 from judgekit_judges.providers.batches.record import Batch, Batches
-from judgekit_judges.providers.failures import LONGEST_MESSAGE, ApiError
+from judgekit_judges.providers.failures import ApiError, shown_cause
 from judgekit_judges.wording import counted
 
 MOST_CAUSES = 5
@@ -51,8 +51,8 @@ async def _collect(store: PathLike) -> Batches:
             ) as error:
                 cause = str(error) if isinstance(error, ApiError | TryAgain) else describe(error)
                 notes.append(
-                    f"{batch.id} could not be fetched ({_brief(cause, session)}). Try again, or "
-                    f"give it up with `judgekit batch forget {batch.id}`."
+                    f"{batch.id} could not be fetched ({shown_cause(cause, session)}). Try again, "
+                    f"or give it up with `judgekit batch forget {batch.id}`."
                 )
                 replies = None
             batches.append(batch if replies is None else _absorb(batch, replies, session))
@@ -90,7 +90,7 @@ def _absorb(batch: Batch, replies: Sequence[tuple[str, Any]], session: Session) 
         completion = _completion(model, by_key.get(key, missing), dict(batch.sent))
         cost += record.batch_cost(model, completion.usage)
         if completion.problem:
-            failures[_brief(completion.problem, session)] += 1
+            failures[shown_cause(completion.problem, session)] += 1
         elif record.cache_state(session.store, key) == state:  # keep a later run's reply
             record.put_in_cache(session, key, completion)
     causes = dict(failures.most_common(MOST_CAUSES))
@@ -109,7 +109,3 @@ def _completion(model: ApiModel, reply: Any, sent: dict[str, Any]) -> Completion
         return Completion(usage=Usage(), problem=failure.error.message or "no cause was given")
     except TryAgain as malformed:
         return Completion(problem=str(malformed))
-
-
-def _brief(cause: str, session: Session) -> str:
-    return session.redact(cause)[:LONGEST_MESSAGE]

@@ -24,9 +24,9 @@ from judgekit_core import (
 from judgekit_core.toolkit import (
     DEFAULT_FOLDER,
     PathLike,
+    Pricing,
     Redactor,
     check_format,
-    cost_of,
     encode,
     unknown,
 )
@@ -132,7 +132,7 @@ def stored_batches(store: Store) -> list[Batch]:
 
 def batch_cost(model: ApiModel, usage: Usage | None) -> Cost:
     """The cost of one call at the batch price."""
-    cost = cost_of(model, usage)
+    cost = Pricing.of(model).cost(usage)
     return attrs.evolve(cost, dollars=cost.dollars and cost.dollars * SHARE_OF_PRICE)
 
 

@@ -1,20 +1,17 @@
 """Finds the calls that a run would make, and sends them as batches."""
 
 import os
+import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import accumulate
 from math import inf
 
-import attrs
-
 from judgekit_core import (
     CannotFinish,
     Cost,
     Dataset,
-    Example,
-    Grade,
     Harness,
     InputError,
     Session,
@@ -25,23 +22,23 @@ from judgekit_core import (
 from judgekit_core.toolkit import (
     Call,
     Data,
+    Pricing,
     SystemLike,
-    distinct,
     encode,
-    likely_usage,
     run_blocking,
-    traits_of,
 )
 from judgekit_judges.providers.api import ApiModel
 from judgekit_judges.providers.base import CUT_OFF, LOW_LIMIT, NO_ANSWER
 from judgekit_judges.providers.batches import record
-from judgekit_judges.providers.batches.queue import token_limit
 from judgekit_judges.providers.batches.record import Batch, Batches
-from judgekit_judges.providers.failures import LONGEST_MESSAGE, ApiError
+from judgekit_judges.providers.failures import ApiError, shown_cause
 from judgekit_judges.wording import counted
 
 ENVELOPE = 100
 """Bytes of a batch that belong to no request."""
+QUEUE_SHARE = 0.75
+"""The share of a limit on queued tokens that is used, since token counts are estimates."""
+_QUEUE_LIMIT = re.compile(r"Limit: (\d[\d,]*) enqueued tokens")
 _AGAIN = "Submit again once that is fixed."
 
 
@@ -57,7 +54,7 @@ async def _submit(harness: Harness, dataset: Dataset, system: SystemLike) -> Bat
         session.store.open()
         earlier = record.stored_batches(session.store)
         waiting = {key for batch in earlier for key in batch.waiting}
-        needed = await _needed(harness, dataset, system, session)
+        needed = await harness.uncached_calls(dataset, system, session)
         calls = [call for call in needed if call.key not in waiting]
         # The calls of a group are sent with the same parameters.
         groups: dict[tuple[ApiModel, bool], list[Call]] = {}
@@ -74,7 +71,7 @@ async def _submit(harness: Harness, dataset: Dataset, system: SystemLike) -> Bat
             for (model, _), group in groups.items():
                 left = len(group)
                 # Under a limit, batches go one at a time.
-                if token_limit(model, earlier) == inf or not _is_queued(model, earlier + batches):
+                if _token_limit(model, earlier) == inf or not _is_queued(model, earlier + batches):
                     notes.append(await _trial_call(model, group, session))
                     left = await _send(model, group, session, earlier, batches)
                 if left:
@@ -98,27 +95,6 @@ def _note(count: int, what: str) -> list[str]:
     return [f"{what}: {count:,}."] if count else []
 
 
-async def _needed(harness: Harness, data: Dataset, system: SystemLike, live: Session) -> list[Call]:
-    """The calls of a dry run, except those that judge an output that the dry run made up."""
-    repeats, traits = range(harness.repeats), traits_of(system)
-    if system is not None and not traits.runs_in_dry_run:
-        if traits.fingerprint is None or traits.fingerprint() is None:
-            raise InputError(
-                "the system's outputs are not cached, so a later run would not ask what the batch "
-                "has answered. Give the system a `version` or `watch`, or submit the outputs of a "
-                "stored run with --regrade."
-            )
-        ungraded = attrs.evolve(harness, metrics={"none": _no_grade}, lower_is_better=(), scales={})
-        await ungraded.evaluate(data, system, live, repeats)  # puts the outputs in the cache
-    async with harness.session(dry_run=True) as dry_run:
-        await harness.evaluate(data, system, dry_run, repeats)
-        return distinct(call for call in dry_run.pending if not call.request.stand_in)
-
-
-def _no_grade(output: str, example: Example) -> Grade:
-    return Grade(passed=True)
-
-
 async def _trial_call(model: ApiModel, calls: list[Call], session: Session) -> str:
     """Make the shortest call now, so that bad settings show at once and not in a day.
 
@@ -128,7 +104,8 @@ async def _trial_call(model: ApiModel, calls: list[Call], session: Session) -> s
             f"a batch's record cannot keep the credentials in the `base_url` of {model.name}. "
             "Put the key in a variable, and name that in `api_key_env`."
         )
-    trial = min(calls, key=lambda call: likely_usage(model, call.request).input)
+    pricing = Pricing.of(model)
+    trial = min(calls, key=lambda call: pricing.likely_usage(call.request).input)
     completion = await session.caller.call(trial, session)
     note = f"One call to {model.name} was made at once, to try its settings"
     if not completion.problem:
@@ -139,6 +116,21 @@ async def _trial_call(model: ApiModel, calls: list[Call], session: Session) -> s
     if completion.text or completion.model or completion.usage not in (None, Usage()):
         return f"{note}, and {problem}."  # the provider accepted the request
     raise CannotFinish(f"no batch was sent to {model.name}: on a trial, {problem}. {_AGAIN}")
+
+
+def _token_limit(model: ApiModel, batches: Sequence[Batch]) -> float:
+    """The estimated tokens that may be queued for the model.
+
+    No API reports the limit. Without `batch_tokens`, it is read from the error of the latest batch
+    that exceeded it, and is infinite until one has."""
+    if model.batch_tokens:
+        return QUEUE_SHARE * model.batch_tokens
+    for batch in reversed(batches):
+        if batch.is_for(model) and (found := _QUEUE_LIMIT.search(" ".join(batch.failures))):
+            limit = QUEUE_SHARE * int(found[1].replace(",", ""))
+            # A batch that should have fitted shows that the estimates are too low.
+            return limit if batch.tokens > limit else batch.tokens / 2
+    return inf
 
 
 def _is_queued(model: ApiModel, batches: Sequence[Batch]) -> bool:
@@ -154,9 +146,10 @@ async def _send(
     without = set((await model.connect(session)).dropped)
     if any(b.is_for(model) and b.failures.keys() & {CUT_OFF, NO_ANSWER} for b in earlier):
         without.add(LOW_LIMIT)
-    usages = {call.key: likely_usage(model, call.request) for call in calls}
+    pricing = Pricing.of(model)
+    usages = {call.key: pricing.likely_usage(call.request) for call in calls}
     totals = list(accumulate(usages[call.key].input for call in calls))
-    fitting = calls[: bisect(totals, token_limit(model, earlier))]
+    fitting = calls[: bisect(totals, _token_limit(model, earlier))]
     affordable, spent = await _within_budget(fitting, session)
     lines = (
         (call, encode(model.batch_line(call.key, model.body(call.request, without)[0])))
@@ -226,7 +219,7 @@ async def _start(batch: Batch, model: ApiModel, lines: Sequence[bytes], session:
             session.store.forget(record.KIND, batch.key)
             no_api = isinstance(error, ApiError) and error.status in (404, 405)
             remedy = "It seems to have no batch API: use `judgekit run`." if no_api else _AGAIN
-        cause = session.redact(str(error))[:LONGEST_MESSAGE]
+        cause = shown_cause(str(error), session)
         raise CannotFinish(
             f"{model.address.public} did not confirm the batch ({cause}). {remedy}"
         ) from None
