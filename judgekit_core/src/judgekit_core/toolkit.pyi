@@ -112,3 +112,4 @@ from .tables.limits import MAX_LINE_CHARS as MAX_LINE_CHARS
 from .tables.reader import Rows as Rows
 from .tables.reader import Source as Source
 from .tables.writer import write_sheet as write_sheet
+from .wording import counted as counted

@@ -23,6 +23,7 @@ from judgekit_core.scales import (
     percentile_index,
 )
 from judgekit_core.slices import slice_key
+from judgekit_core.wording import counted
 
 CAVEATS = {
     "draft": "comes from a draft judge, which has no card. Its scores are advisory and not gated.",
@@ -76,7 +77,7 @@ def summarise(run: RunData, registry: Registry | None = None, stats: str = "defa
     repeats = f", {header.repeats} tries each" if header.repeats > 1 else ""
     return Report(
         "Run",
-        summary=f"{len(run):,} item{'s' * (len(run) != 1)}{repeats}. {header.cost}{where}",
+        summary=f"{counted(len(run), 'item')}{repeats}. {header.cost}{where}",
         blocks=blocks,
         data={
             "id": header.id,

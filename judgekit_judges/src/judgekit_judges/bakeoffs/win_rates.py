@@ -20,7 +20,7 @@ from judgekit_core import (
     Table,
     Text,
 )
-from judgekit_core.toolkit import OVERALL, Items, ItemView
+from judgekit_core.toolkit import OVERALL, Items, ItemView, counted
 from judgekit_judges.calibration.card import Card
 from judgekit_judges.calibration.display import summary
 from judgekit_judges.evidence import Trial, paired
@@ -28,7 +28,6 @@ from judgekit_judges.judges.pairs import Side
 from judgekit_judges.kinds.bar import Bar, reaches
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
 from judgekit_judges.views import example_view
-from judgekit_judges.wording import counted
 from judgekit_stats.toolkit import Default
 
 ALPHA = 0.05

@@ -6,13 +6,12 @@ from typing import Any
 import attrs
 
 from judgekit_core import Block, Estimate, Example, Intervals, Report, Status, Table, Text
-from judgekit_core.toolkit import OVERALL, Items, ItemView, slice_key
-from judgekit_judges.calibration.findings import Outcome
+from judgekit_core.toolkit import OVERALL, Items, ItemView, counted, slice_key
+from judgekit_judges.calibration.findings import Outcome, describe_judge
 from judgekit_judges.calibration.record import CardRecord, Mistake
 from judgekit_judges.kinds.figures import UNSCORED, Figures
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
 from judgekit_judges.views import example_view
-from judgekit_judges.wording import counted, introduced
 
 MISTAKES_SHOWN = 10
 _WORDS = {"missed": "missed failures", "false_alarm_rate": "false-alarm rate"}
@@ -76,7 +75,7 @@ def _about(card: CardRecord) -> str:
     if card.judge is None:
         words += ["The verdicts were recorded, so this card unlocks no judge."]
     else:
-        words += [introduced(card.judge, card.models)]
+        words += [describe_judge(card.judge, card.models)]
     return " ".join([*words, *card.notes])
 
 

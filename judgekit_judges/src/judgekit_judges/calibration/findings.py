@@ -1,6 +1,6 @@
 """What the probes found: its report, and its place in the store."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -19,9 +19,8 @@ from judgekit_core import (
     Table,
     Text,
 )
-from judgekit_core.toolkit import check_format, digest, encode
+from judgekit_core.toolkit import brief, check_format, digest, encode
 from judgekit_judges.providers.scripted import scripted_field, scripted_note
-from judgekit_judges.wording import introduced
 
 FINDINGS_FORMAT = 1
 _TONES: dict[str, Status] = {"flagged": "fail", "inconclusive": "warn", "broken": "warn"}
@@ -112,7 +111,7 @@ class Findings(Reportable):
                 blocks.append(Text(f"{name}: {summary}", tone))
         if self.judge:
             dates = " and ".join(sorted({outcome.date for _, outcome in outcomes}))
-            blocks.append(Text(f"{introduced(self.judge)} It was probed on {dates}."))
+            blocks.append(Text(f"{describe_judge(self.judge)} It was probed on {dates}."))
         data = {name: outcome.data() for name, outcome in outcomes}
         return Report(
             title,
@@ -133,6 +132,14 @@ class Findings(Reportable):
 
     def _with(self, *results: str) -> list[str]:
         return [name for name, outcome in self.outcomes.items() if outcome.result in results]
+
+
+def describe_judge(judge: Mapping[str, Any], models: Sequence[str] = ()) -> str:
+    """Which judge this is, and which models answered when the config does not name them."""
+    words = brief(judge)
+    named = {name for word in words.split() for name in (word, word.partition(":")[2])}
+    others = "" if named.issuperset(models) else f" Its answers came from {', '.join(models)}."
+    return f"The judge is {words}.{others}"
 
 
 def remember_findings(store: Store, findings: Findings) -> None:

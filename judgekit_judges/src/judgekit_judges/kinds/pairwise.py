@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from judgekit_core import Answer, Example, Finding, Session, StatsBackend, Verdict
-from judgekit_core.toolkit import Adapter, blind, parse_answer, parse_messages
+from judgekit_core.toolkit import Adapter, blind, counted, parse_answer, parse_messages
 from judgekit_judges.conversations import turns_before_output
 from judgekit_judges.evidence import PAIRWISE_SHARES, Trial, paired, unit_of
 from judgekit_judges.judges.pairs import PAIR_FIELDS, Side, is_pair, outputs_of, parse_side, share
@@ -16,7 +16,6 @@ from judgekit_judges.judges.pairwise import Choice
 from judgekit_judges.kinds.bar import Bar, Shortfall
 from judgekit_judges.kinds.base import BoundJudge, Kind, Scores
 from judgekit_judges.kinds.figures import Figures, Judged, Label
-from judgekit_judges.wording import counted
 
 Orders = tuple[Side | None, Side | None]
 """The winner with a shown first, and the winner with b shown first."""

@@ -28,6 +28,7 @@ from judgekit_core.toolkit import (
     PathLike,
     as_text,
     check_format,
+    counted,
     digest,
     encode,
     parse_id,
@@ -40,7 +41,6 @@ from judgekit_judges.labelling.queue import SKIP, Mark, Queue
 from judgekit_judges.labelling.server import serve
 from judgekit_judges.locking import locked
 from judgekit_judges.views import example_view
-from judgekit_judges.wording import counted
 
 REVIEW_FORMAT = 1
 ACCEPT, REJECT = "accept", "reject"

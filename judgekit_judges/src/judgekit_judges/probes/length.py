@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import attrs
 
 from judgekit_core import Example, Finding, InputError, Session, Traits
-from judgekit_core.toolkit import digest
+from judgekit_core.toolkit import counted, digest
 from judgekit_judges.evidence import Trial, helped_and_hurt, paired, unit_of
 from judgekit_judges.kinds.base import BoundJudge, bind
 from judgekit_judges.probes.items import ProbeSettings, usable
 from judgekit_judges.probes.padding import FILLER, padded
-from judgekit_judges.wording import counted
 
 MAX_GROWTH = 10
 

@@ -8,12 +8,11 @@ from typing import Any
 import attrs
 
 from judgekit_core import Completion, Cost, Session, Store, TryAgain, Usage
-from judgekit_core.toolkit import DEFAULT_FOLDER, PathLike, describe, run_blocking
+from judgekit_core.toolkit import DEFAULT_FOLDER, PathLike, counted, describe, run_blocking
 from judgekit_judges.providers.api import ApiModel
 from judgekit_judges.providers.batches import record
 from judgekit_judges.providers.batches.record import Batch, Batches
 from judgekit_judges.providers.failures import ApiError, shown_cause
-from judgekit_judges.wording import counted
 
 MOST_CAUSES = 5
 RESUBMIT = (

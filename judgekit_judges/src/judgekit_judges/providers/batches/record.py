@@ -27,13 +27,13 @@ from judgekit_core.toolkit import (
     Pricing,
     Redactor,
     check_format,
+    counted,
     encode,
     unknown,
 )
 from judgekit_judges.providers.anthropic import Anthropic
 from judgekit_judges.providers.api import ApiModel
 from judgekit_judges.providers.openai import OpenAI
-from judgekit_judges.wording import counted
 
 BATCH_FORMAT = 2
 KIND = "batch"

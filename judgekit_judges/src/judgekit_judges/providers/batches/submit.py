@@ -24,6 +24,7 @@ from judgekit_core.toolkit import (
     Data,
     Pricing,
     SystemLike,
+    counted,
     encode,
     run_blocking,
 )
@@ -32,7 +33,6 @@ from judgekit_judges.providers.base import CUT_OFF, LOW_LIMIT, NO_ANSWER
 from judgekit_judges.providers.batches import record
 from judgekit_judges.providers.batches.record import Batch, Batches
 from judgekit_judges.providers.failures import ApiError, shown_cause
-from judgekit_judges.wording import counted
 
 ENVELOPE = 100
 """Bytes of a batch that belong to no request."""
