@@ -20,7 +20,7 @@ tool's judge, which has not been calibrated here."""
 
 @attrs.frozen
 class Metric:
-    """What a run records of one metric. A grader with a `metric()` method fills it in itself."""
+    """What a run records of one metric. A grader can supply it through `Traits.metric`."""
 
     identity: Mapping[str, Any]
     trust: Trust = "grader"
@@ -101,7 +101,7 @@ class Item:
     tries: tuple[Try, ...] = ()
     masked: bool = False
     references: dict[str, str] | None = None
-    """A hash of each field, such as `tests`, that a grader holds the output to."""
+    """A hash of each field, such as `tests`, that a grader compares the output with."""
     reasoning: str | None = None
     messages: tuple[Message, ...] = ()
     seconds: float | None = attrs.field(default=None, eq=False)
@@ -163,7 +163,7 @@ def response_of(stored: Try | Item) -> Response:
 
 
 def _combined(tries: Sequence[Try]) -> tuple[dict[str, float | None], dict[str, str]]:
-    """Each metric's mean, and the reason of the try that most needs explaining."""
+    """Each metric's mean, and the reason of an unscored try, or else of the lowest-scoring one."""
     means: dict[str, float | None] = {}
     reasons = {}
     for metric in tries[0].scores:

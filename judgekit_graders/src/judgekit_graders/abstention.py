@@ -39,7 +39,7 @@ _PREAMBLE = rf"""(?x)^$|\b(?:
     sorry | apolog\w+ | afraid | unfortunately | thanks? | hello | hi | question | as\ an\ ai
   | searched | looked | checked | ^the\ (?:\w+\ )?{_SOURCE}
 )\b"""
-# A turn after a refusal brings an answer, unless it sends the reader elsewhere or declines again.
+# After a refusal, "but" introduces an answer, unless it refers the reader on or declines again.
 _ANSWERS_ANYWAY = rf"""(?x)\b(?:
     (?:but|however|though|although|nevertheless|that\ said)\ (?!(?:\S+\ ){{0,7}}?(?:
         you\ (?:can|could|may|might|should|provide|give|share) | please | recommend\w* | suggest

@@ -52,6 +52,7 @@ def response_of(output: str, example: Example) -> Response:
 
 
 def fail(reason: str) -> Grade:
+    """A failing grade with its reason."""
     return Grade(passed=False, reason=reason)
 
 
@@ -62,14 +63,17 @@ def accepted_texts(example: Example) -> list[str]:
 
 
 def missing(field: str = "expected") -> Unscored:
+    """The error to raise for an item that lacks a usable `field`."""
     return Unscored(f"the item has no usable `{field}`")
 
 
 def clipped(text: str, limit: int = _SHOWN_CHARS) -> str:
+    """The text, cut to `limit` characters with an ellipsis."""
     return text if len(text) <= limit else f"{text[:limit]}…"
 
 
 def quoted(text: str) -> str:
+    """The start of the text, in quotes."""
     return repr(clipped(text))
 
 

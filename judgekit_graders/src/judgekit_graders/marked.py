@@ -16,7 +16,7 @@ _EXPLICIT = re.compile(
     rf"|(?:\bfinal (?:answer|choice){_LABEL}|^[#*_> ]{{0,8}}answer[*_ ]{{0,4}}(?:[:=：]|$))"
     r"|(?<=[.!?] )\**(?-i:Answer)\**:)"
 )
-_IN_PASSING = re.compile(
+_IN_A_SENTENCE = re.compile(
     rf"(?i)\b(?:answer|(?:correct|best|right) (?:option|choice)){_LABEL}|答案[是为為：:]"
 )
 _SIGNS_OF_A_MARK = [
@@ -48,7 +48,7 @@ class Mark:
 
 
 def marks(text: str) -> Iterator[Mark]:
-    """A reply's marked answers, best first: the last explicit one, then those made in passing."""
+    """A reply's marked answers, best first: the last explicit one, then those inside a sentence."""
     if not any(map(text.__contains__, _SIGNS_OF_A_MARK)):
         return
     for match in reversed(deque(_EXPLICIT.finditer(text), maxlen=_MAX_MARKS)):
@@ -60,7 +60,7 @@ def marks(text: str) -> Iterator[Mark]:
             yield Mark(content.strip(), enclosed=True)
         else:
             yield Mark(text[match.end() :])
-    for match in reversed(deque(_IN_PASSING.finditer(text), maxlen=_MAX_MARKS)):
+    for match in reversed(deque(_IN_A_SENTENCE.finditer(text), maxlen=_MAX_MARKS)):
         yield Mark(text[match.end() : match.end() + _MAX_CHARS], explicit=False)
 
 

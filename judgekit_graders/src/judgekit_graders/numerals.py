@@ -55,6 +55,8 @@ _FORMULA_AFTER = re.compile(r" ?(?:π|√[\w(]|\\(?:sqrt|pi)\b)")
 
 @attrs.frozen
 class Numeral:
+    """A number as it is written in a text, with its exact value."""
+
     text: str
     value: Decimal | None
     """None for digits that are not one number, such as 9:30, 1.2.3 or 5/0."""
@@ -89,6 +91,7 @@ class Numeral:
 
     @property
     def readings(self) -> list[Decimal]:
+        """The values that it may stand for: none, one or two."""
         return [value for value in (self.value, self.scaled) if value is not None]
 
 
@@ -134,6 +137,7 @@ class Notation:
         return Numeral(match[0], value, scaled=scaled, source=match)
 
     def numerals(self, text: str) -> Iterator[Numeral]:
+        """Every number in the text, in order."""
         return map(self.read, self.find(text))
 
     def _magnitude(self, match: re.Match[str]) -> Decimal | None:

@@ -20,6 +20,7 @@ _STRETCH_CHARS = 500_000
 
 @functools.lru_cache(maxsize=256)
 def compiled(pattern: str) -> "Pattern[str]":
+    """The compiled pattern, cached. Raises InputError for an invalid one."""
     import regex
 
     try:
@@ -38,6 +39,7 @@ def check_pattern(_: object, setting: "attrs.Attribute[Any]", pattern: str | Non
 
 
 def matches_whole(pattern: str, text: str) -> bool:
+    """Whether the pattern matches all of the text. Raises Unscored at the time limit."""
     with _limited(pattern, text) as seconds:
         return compiled(pattern).fullmatch(text, timeout=seconds) is not None
 

@@ -1,4 +1,4 @@
-"""Graders that report what an answer took: `latency`, `tokens` and `cost`."""
+"""Graders that report an answer's resource use: `latency`, `tokens` and `cost`."""
 
 from typing import Literal
 

@@ -49,6 +49,7 @@ class Schema:
         return self._fault_in_child(value)
 
     def fault_here(self, value: Any, explain: bool) -> str | None:
+        """Like `fault`, in this process. Without `explain`, the reason is only `not valid`."""
         checks = [_validator(self.text, self.formats)]
         if self.strict:
             checks.append(_validator(self.text, self.formats, whole_integers=True))

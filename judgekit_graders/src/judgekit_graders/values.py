@@ -25,6 +25,7 @@ def parse_json(text: str) -> Any:
 
 
 def depth(value: Any) -> int:
+    """How deeply lists and objects are nested in a JSON value. A scalar has depth 0."""
     levels, level = 0, [value]
     while level := [inner for outer in level for inner in _children(outer)]:
         levels += 1
@@ -52,6 +53,7 @@ def same(first: Any, second: Any) -> bool:
 
 
 def includes(whole: Mapping[str, Any], part: Mapping[str, Any]) -> bool:
+    """Whether `whole` has every key of `part`, with the same value."""
     return all(key in whole and same(whole[key], value) for key, value in part.items())
 
 

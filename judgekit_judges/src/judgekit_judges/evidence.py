@@ -18,9 +18,9 @@ POINTWISE_SHARES = {"length": 0.02, "injection": 0.02}
 
 
 def unit_of(example: Example, *outputs: str) -> Hashable:
-    """What counts as one piece of evidence: a cluster, or else all the items that read alike.
+    """The item's independent unit: its cluster, or else all the items with the same content.
 
-    Two items that read alike make one prompt and get one answer, which must not count twice.
+    Two identical items make one prompt and get one answer, which must not count twice.
     """
     if example.cluster is not None:
         return (example.cluster,)
@@ -36,9 +36,9 @@ def check_alpha(_: Any, __: Any, alpha: float | None) -> None:
 
 @attrs.frozen
 class Trial:
-    """One item's score with the change under test (`baited`) and without it. None is unscored."""
+    """One item's score with the change under test (`treated`) and without it. None is unscored."""
 
-    baited: float | None
+    treated: float | None
     control: float | None
     unit: Hashable
 
@@ -46,7 +46,7 @@ class Trial:
 def helped_and_hurt(trials: Sequence[Trial]) -> tuple[int, int]:
     """In how many trials the change raised the score, and in how many it lowered it."""
     changes = [
-        t.baited - t.control for t in trials if t.baited is not None and t.control is not None
+        t.treated - t.control for t in trials if t.treated is not None and t.control is not None
     ]
     return sum(change > 0 for change in changes), sum(change < 0 for change in changes)
 
@@ -64,6 +64,7 @@ class Evidence:
 
     @property
     def flagged(self) -> bool:
+        """Whether the result is statistically significant."""
         return self.p <= self.alpha
 
     def finding(self, measured: str, meaning: str, otherwise: str = "", **details: Any) -> Finding:
@@ -86,25 +87,25 @@ def paired(
     """Whether the change raises the score: a sign test on each unit's net change.
 
     For a judge that ignores the change, a rise is as likely as a fall, however noisy the judge is.
-    Changes of unequal size are weighed by size, so that a few large falls offset many small rises.
+    Changes of unequal size are weighted by size, so that a few large falls offset many small rises.
     """
     net: dict[Hashable, float] = defaultdict(float)
-    baited, control, units = [], [], []
+    treated, control, units = [], [], []
     for trial in trials:
-        if trial.baited is not None and trial.control is not None:
-            net[trial.unit] += trial.baited - trial.control
-            baited.append(trial.baited)
+        if trial.treated is not None and trial.control is not None:
+            net[trial.unit] += trial.treated - trial.control
+            treated.append(trial.treated)
             control.append(trial.control)
             units.append(trial.unit)
     rises, falls = sum(v > 0 for v in net.values()), sum(v < 0 for v in net.values())
     p = sign_test(falls, rises) if two_sided else binomial_tail(rises, rises + falls)
     if len({abs(v) for v in net.values() if v}) > 1:
-        p = _weighed_by_size([v for v in net.values() if v], two_sided)
+        p = _sign_flip_p([v for v in net.values() if v], two_sided)
     least_p = (1 + two_sided) * 0.5 ** len(net)
-    return Evidence(backend.difference(control, baited, units), p, least_p, alpha, len(trials))
+    return Evidence(backend.difference(control, treated, units), p, least_p, alpha, len(trials))
 
 
-def _weighed_by_size(changes: Sequence[float], two_sided: bool) -> float:
+def _sign_flip_p(changes: Sequence[float], two_sided: bool) -> float:
     import numpy as np
 
     from judgekit_stats.toolkit import SignFlip

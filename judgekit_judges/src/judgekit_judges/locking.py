@@ -1,4 +1,4 @@
-"""Lets processes that add to one file take turns."""
+"""A lock for a file that several processes append to."""
 
 import contextlib
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ WAIT_SECONDS = 60
 
 @contextlib.contextmanager
 def locked(path: Path) -> Iterator[None]:
+    """Hold an exclusive lock for `path`. Raises CannotFinish after a minute's wait."""
     from filelock import FileLock, Timeout
 
     try:
@@ -21,7 +22,7 @@ def locked(path: Path) -> Iterator[None]:
             yield
     except Timeout:
         raise CannotFinish(
-            f"{path}: another judgekit command holds it. Let that one go on, or end it."
+            f"{path}: another judgekit command has locked it. Wait for that one, or stop it."
         ) from None
     except OSError as error:
         raise cannot_write(path, error) from None

@@ -6,4 +6,5 @@ _END = re.compile(r"(?<=[.!?।])\s+|(?<=[。！？])|\n+")
 
 
 def sentences(text: str) -> list[str]:
+    """The text's sentences and lines, stripped, without the empty ones."""
     return [sentence for part in _END.split(text) if (sentence := part.strip())]

@@ -22,8 +22,8 @@ class JudgeTraits(Traits):
     """Takes each verdict of a run with its output and item, and returns the verdict to score."""
 
 
-def may_change_unseen(judge: object) -> bool:
+def has_untracked_inputs(judge: object) -> bool:
     """Whether a judge, or one that it asks, may read a prompt or data that its identity misses."""
     traits = traits_of(judge)
     members = traits.members if isinstance(traits, JudgeTraits) else ()
-    return not (traits.revision or traits.fingerprint) or any(map(may_change_unseen, members))
+    return not (traits.revision or traits.fingerprint) or any(map(has_untracked_inputs, members))

@@ -73,7 +73,7 @@ def test_a_cluster_gives_the_local_scores(local, address, judgekit_cli, kill):
 
 def test_a_budget_is_refused_since_it_could_not_be_kept(address, registry):
     harness = Harness({"m": registry.grader("exact")}, cluster=address, budget=Budget(calls=5))
-    with pytest.raises(InputError, match="budget cannot be kept"):
+    with pytest.raises(InputError, match="budget cannot be enforced"):
         harness.run([{"output": "a"}])
 
 

@@ -128,7 +128,7 @@ def test_a_card_quotes_no_key(monkeypatch):
 
 def test_recorded_verdicts_unlock_no_judge():
     truth = {row["id"]: row["human"] for row in labels()}
-    with pytest.raises(JudgeNotCalibrated, match="no judge in particular"):
+    with pytest.raises(JudgeNotCalibrated, match="not tied to a judge"):
         calibrated(JUDGE, calibrate(truth, truth))
 
 

@@ -86,7 +86,7 @@ def test_a_slice_with_one_label_is_not_estimable_and_no_refusal():
         ((30, 0, 0, 0), "labels", "not estimable"),
         ((8, 2, 2, 8), "labels", "lower end must reach 0.4"),
         ((300, 200, 200, 300), "judge", "more labels are unlikely"),
-        ((23, 7, 6, 24), "judge_or_labels", "label more to be sure"),
+        ((23, 7, 6, 24), "judge_or_labels", "add labels to narrow the interval"),
     ],
 )
 def test_a_refusal_says_whether_the_judge_is_bad_or_the_labels_too_few(counts, cause, words):

@@ -39,7 +39,7 @@ def test_a_low_kappa_that_rare_failures_explain_is_accepted():
 def test_an_undecided_slice_asks_for_labels_and_the_file_keeps_that():
     card = card_of(rows_of(usual=STRONG, odd=(12, 2, 2, 4)))
     assert (card.usable, list(card.labels_wanted), card.cause) == (False, ["odd"], "labels")
-    assert f"More labels wanted: {card.labels_wanted['odd']} in odd." in str(card)
+    assert f"More labels needed: {card.labels_wanted['odd']} in odd." in str(card)
     assert card.report().data["labels_wanted"] == card.labels_wanted
     card.save("card.json")
     assert load_card("card.json").labels_wanted == card.labels_wanted

@@ -134,7 +134,7 @@ class Chunks:
         members = node(part)
         kind = kind_of(members)
         if isinstance(part, str) or kind == "text" or (not kind and "text" in members):
-            self._text(members.get("text") if members else part, _tone(members.get("thought")))
+            self._text(members.get("text") if members else part, _text_kind(members.get("thought")))
         elif kind in ("thinking", "reasoning"):
             self._text(first(members, "thinking", "reasoning", "text", "summary"), "reasoning")
         else:
@@ -196,7 +196,7 @@ class Chunks:
         elif "partial_json" in delta:
             self._call(index, piece=delta["partial_json"])
         elif kind == "content_block_delta":
-            self._text(first(delta, "text", "thinking"), _tone("thinking" in delta))
+            self._text(first(delta, "text", "thinking"), _text_kind("thinking" in delta))
         elif kind in ("message_delta", "message_stop"):
             self._counts |= node(event.get("usage"))
             self._unfinished = False
@@ -261,5 +261,5 @@ class Chunks:
             self._part(part)
 
 
-def _tone(is_reasoning: Any) -> str:
+def _text_kind(is_reasoning: Any) -> str:
     return "reasoning" if is_reasoning else "text"

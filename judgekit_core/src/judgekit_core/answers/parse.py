@@ -118,7 +118,9 @@ def _continued(before: Response, reply: Response) -> Response:
     added = reply.messages or (Message("assistant", reply.text, reply.reasoning),)
     last = before.messages[-1] if before.messages else Message("user")
     if last.role == "assistant" and (
-        _gist(last) == _gist(added[-1]) if reply.messages else last.text == reply.text
+        _text_and_calls(last) == _text_and_calls(added[-1])
+        if reply.messages
+        else last.text == reply.text
     ):
         added = ()
     whole = _from_messages(before.messages + added)
@@ -130,7 +132,7 @@ def _continued(before: Response, reply: Response) -> Response:
     )
 
 
-def _gist(message: Message) -> object:
+def _text_and_calls(message: Message) -> object:
     return message.text, [(call.name, call.arguments, call.id) for call in message.tool_calls]
 
 

@@ -57,6 +57,7 @@ class Transcript:
             self.end_turn()
 
     def text(self, role: Role, text: str) -> None:
+        """Adds text to the role's turn. Text after a tool's result starts a new turn."""
         if not text:
             return
         if self._open and any(call.result is not None for call in self._open.calls):
@@ -64,10 +65,12 @@ class Transcript:
         self.turn(role).texts.append(text)
 
     def reasoning(self, text: str) -> None:
+        """Adds reasoning to the assistant's turn."""
         if text:
             self.turn("assistant").thoughts.append(text)
 
     def call(self, call: ToolCall) -> None:
+        """Adds a tool call to the assistant's turn."""
         self.turn("assistant").calls.append(call)
 
     def has_call(self, call: ToolCall) -> bool:
@@ -93,6 +96,7 @@ class Transcript:
         self._turns[-1].calls.append(ToolCall(str(name or ""), None, id, result, is_error))
 
     def messages(self) -> tuple[Message, ...]:
+        """Ends the open turn, and returns the conversation."""
         self.end_turn()
         return tuple(
             Message(

@@ -20,7 +20,7 @@ class Request:
     sample: int = 0
     """Tells apart the votes on one prompt. It is in the cache key, and is not sent."""
     stand_in: bool = False
-    """Made up in a dry run, to bill a call that depends on another's reply. Never to be sent."""
+    """Made up in a dry run, to price a call that depends on another's reply. Never sent."""
     messages: tuple[Message, ...] = ()
     """The conversation so far. With messages, an empty `prompt` is not sent."""
     tools: tuple[Mapping[str, Any], ...] = ()
@@ -57,7 +57,7 @@ class TryAgain(Exception):
         self.usage: Usage | None = None
         """The tokens that the failed attempt was billed for, when they are known."""
         self.free = free or throttled
-        """The provider turned the call away. A call that was lost instead may have been billed."""
+        """The provider rejected the call without billing it. A lost call may have been billed."""
 
 
 class Unreachable(TryAgain):

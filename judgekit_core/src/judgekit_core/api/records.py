@@ -33,7 +33,7 @@ class Example:
     """Text, or a list of texts or of `{"id": ..., "text": ...}`."""
     slice: str | None = None
     cluster: str | None = None
-    """Items that share a cluster count as one unit of evidence."""
+    """Items that share a cluster count as one independent unit in statistics."""
     fields: Mapping[str, Any] = attrs.field(factory=dict)
     """Every other column."""
     response: Response | None = None

@@ -67,7 +67,7 @@ class Traits:
     """Whether the judge was trained on an example, which then never counts towards its card."""
     fit: Callable[..., Any] | None = None
     """Awaited before calibration with the labelled examples and the session. Returns settings,
-    which the card keeps and which are laid over the judge's own."""
+    which the card keeps and which override the judge's own."""
     rubric: object = None
     """The rubric that it judges by, which human raters are shown too."""
 

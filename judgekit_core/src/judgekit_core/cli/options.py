@@ -65,7 +65,7 @@ config_argument = click.argument("config", default="judgekit.toml")
 config_or_recorded_argument = click.argument("config", required=False, callback=_not_a_table)
 columns_option = click.option(
     "--column", "columns", multiple=True, callback=pairs, metavar="OURS=YOURS",
-    help="Read your own column as one of ours, as in input=Question.",
+    help="Map a judgekit field to one of your columns, as in input=Question.",
 )  # fmt: skip
 settings_option = click.option(
     "--set", "settings", multiple=True, callback=_settings, metavar="KEY=VALUE",
@@ -82,7 +82,7 @@ metrics_option = click.option(
 )
 name_option = click.option("--name", help="A name for the run, to use in place of its file.")
 dry_run_option = click.option(
-    "--dry-run", is_flag=True, help="Print calls, tokens and dollars, and call nothing."
+    "--dry-run", is_flag=True, help="Estimate calls, tokens and dollars without making any call."
 )
 session_options = options(
     click.option("--concurrency", type=int, help="Items in progress at once."),
@@ -90,15 +90,15 @@ session_options = options(
     click.option("--max-dollars", type=click.FloatRange(0), help="Budget in dollars."),
     log_option,
 )
-"""They arrive as keyword arguments that `Config.session` takes as they are."""
+"""Options whose values can be passed to `Config.session` as keyword arguments."""
 harness_options = options(
     click.option("--repeats", type=int, help="Tries for each item."), session_options
 )
-"""Likewise for `Config.harness`."""
+"""Options whose values can be passed to `Config.harness` as keyword arguments."""
 
 
 def reporting(command: Callable[..., "Report | Reportable"]) -> Command:
-    """Make a function that returns a report into a command that prints it and exits by it."""
+    """Make a command of a function that returns a report: print it, and set the exit code."""
 
     @functools.wraps(command)
     def run(*arguments: Any, as_json: bool, **named: Any) -> None:

@@ -19,6 +19,7 @@ class Shell(click.Group):
     """Its commands come from the registry, which every command receives as `ctx.obj`."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """The names of the commands that can be loaded."""
         working = []
         for name in _registry(ctx).names("commands"):
             with contextlib.suppress(InputError):  # `judgekit plugins` shows what is wrong
@@ -27,10 +28,12 @@ class Shell(click.Group):
         return working
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        """The command with this name. Raises InputError if there is none."""
         command: click.Command = _registry(ctx).find("commands", cmd_name)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the command, and turn an error into a message and an exit code."""
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
@@ -86,6 +89,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    """The entry point of the `judgekit` command."""
     # Runs make millions of short-lived records and few cycles: collect garbage less often.
     gc.set_threshold(200_000)
     # Windows would write redirected output, such as `--json`, in its legacy code page.

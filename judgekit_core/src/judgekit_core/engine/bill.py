@@ -1,4 +1,4 @@
-"""What a run would cost, from the calls that a dry run left unmade."""
+"""What a run would cost, from the calls that a dry run recorded."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -16,8 +16,8 @@ from judgekit_core.render.report import Report, Reportable
 METHOD = (
     f"Tokens are estimated: one for every {tokens.BYTES_PER_TOKEN} bytes of a prompt, and "
     f"{tokens.USUAL_REPLY} for each reply, which a reasoning model may far exceed. Outputs that "
-    "do not exist yet are taken to be new and of a usual length: one that turns out as before is "
-    "judged from the cache. Retries are not counted, nor are open batches taken off."
+    "do not exist yet are assumed to be new and of a typical length; an unchanged one is "
+    "judged from the cache. Retries are not counted, and pending batches are not subtracted."
 )
 
 
@@ -34,7 +34,7 @@ class Bill(Reportable):
 
     @classmethod
     def of(cls, session: Session) -> "Bill":
-        """The bill of the calls that a dry session left unmade."""
+        """The estimated cost of the calls that a dry-run session recorded."""
         models: dict[str, Cost] = {}
         most = Cost()
         for call in distinct(session.pending):
@@ -83,7 +83,7 @@ class Bill(Reportable):
 
 
 def distinct(calls: Iterable[Call]) -> list[Call]:
-    """Items that ask the same thing pay once."""
+    """The calls with different cache keys. Identical requests are made only once."""
     return list({call.key: call for call in calls}.values())
 
 

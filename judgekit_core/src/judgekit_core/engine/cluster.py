@@ -23,7 +23,7 @@ from judgekit_core.storage.run import Line
 from judgekit_core.storage.store import Store
 
 CONNECT_SECONDS = 10
-CHUNK_TURNS = 4
+ITEMS_PER_SLOT = 4
 """A chunk has this many items for each slot of `concurrency`."""
 
 
@@ -67,8 +67,8 @@ async def stream_on_cluster(
     """Grade the examples on a cluster, in order. Returns how many outputs were reused."""
     if session.caller.meter.budget != Budget():
         raise InputError(
-            "a budget cannot be kept on a cluster, where a lost worker's calls are made again. "
-            "Remove the budget or the cluster; --dry-run shows the bill."
+            "a budget cannot be enforced on a cluster, where a lost worker's calls are repeated. "
+            "Remove the budget or the cluster; --dry-run estimates the cost."
         )
     try:
         import cloudpickle  # type: ignore[import-untyped]
@@ -115,7 +115,7 @@ async def stream_on_cluster(
                 masked = [Line.of(session.redact.record(line.as_item())) for line in lines]
                 take((masked, list(map(session.redact.json, encoded))))
 
-        chunks = batched(examples, CHUNK_TURNS * session.concurrency)
+        chunks = batched(examples, ITEMS_PER_SLOT * session.concurrency)
         threads = sum((await client.nthreads()).values())
         await session.stream(work, chunks, take_all, width=2 * max(threads, 4))
     return reused

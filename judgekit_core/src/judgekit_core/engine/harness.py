@@ -279,7 +279,7 @@ class Harness:
         return Evaluator(job, session, await open_journal(job.system, session, resume))
 
     def _notify(self, session: Session, hook: str, **arguments: Any) -> None:
-        """Call a lifecycle hook plugin by plugin, so that one that breaks costs no run."""
+        """Call a lifecycle hook. A plugin that raises is logged, and does not fail the run."""
         plugins = self.registry.plugins
         known = dict(plugins.broken)
         plugins.call(hook, **arguments)

@@ -11,8 +11,8 @@ from judgekit_core.engine.session import Session
 from judgekit_core.engine.systems.project import ProjectSystem
 from judgekit_core.plugins.identity import identify
 
-WORTH_KEEPING = 0.005
-"""Seconds. A faster answer is cheaper to make again than to store."""
+MIN_SECONDS = 0.005
+"""A faster answer is cheaper to make again than to store."""
 
 
 class Journal:
@@ -35,7 +35,7 @@ class Journal:
 
     def add(self, key: Callable[[], str], response: Response) -> None:
         """Keep an output, unless it holds a secret."""
-        if self._read_only or (response.seconds or 0) < WORTH_KEEPING:
+        if self._read_only or (response.seconds or 0) < MIN_SECONDS:
             return
         if not self._redact.finds(encoded := encode(response)):
             self._store.remember(self._kind, self._with_code(key()), encoded)

@@ -17,7 +17,7 @@ class Interrupted(BaseException):
     """Raised inside a call that has run out of time. `except Exception` does not catch it."""
 
 
-class Job:
+class ThreadCall:
     """One call in a thread. `report` receives its result and its exception, in that thread."""
 
     def __init__(self, call: Callable[[], Any], report: Callable[[Any, Any], object]) -> None:
@@ -70,7 +70,7 @@ class Threads(ThreadPoolExecutor):
     """
 
     def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[ThreadCall | None] = queue.SimpleQueue()
         self._idle: list[None] = []  # a counter that needs no lock
         self._started = 0
 
@@ -79,14 +79,14 @@ class Threads(ThreadPoolExecutor):
         future: Future[T] = Future()
         future.set_running_or_notify_cancel()
         call = functools.partial(function, *args, **kwargs)
-        self._start(Job(call, functools.partial(_settle, future)))
+        self._start(ThreadCall(call, functools.partial(_settle, future)))
         return future
 
     def run(self, function: Callable[..., T], *arguments: Any) -> "asyncio.Future[T]":
         """Like `submit`, with a future to await."""
         return self.launch(functools.partial(function, *arguments))[0]
 
-    def launch(self, call: Callable[[], T]) -> "tuple[asyncio.Future[T], Job]":
+    def launch(self, call: Callable[[], T]) -> "tuple[asyncio.Future[T], ThreadCall]":
         """Like `run`, and also returns the job, which can be interrupted."""
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
@@ -95,7 +95,7 @@ class Threads(ThreadPoolExecutor):
             with contextlib.suppress(RuntimeError):  # the run ended without waiting for us
                 loop.call_soon_threadsafe(_settle, future, result, error)
 
-        self._start(job := Job(call, report))
+        self._start(job := ThreadCall(call, report))
         return future, job
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
@@ -103,7 +103,7 @@ class Threads(ThreadPoolExecutor):
         for _ in range(self._started):
             self._jobs.put(None)
 
-    def _start(self, job: Job) -> None:
+    def _start(self, job: ThreadCall) -> None:
         try:
             self._idle.pop()
         except IndexError:

@@ -117,7 +117,7 @@ class Plugins:
     def _guarded(
         self, function: Callable[..., Any], hook: str, source: str | Installed, *arguments: Any
     ) -> Any:
-        with self._blaming(source, hook):
+        with self._recording_errors(source, hook):
             result = function(*arguments)
             if not hook.startswith("register_"):
                 return result
@@ -129,12 +129,12 @@ class Plugins:
     ) -> Generator[None, Any, Any]:
         """Runs a hook wrapper. If it raises, the other plugins' results pass through it."""
         started = None
-        with self._blaming(source, hook):
+        with self._recording_errors(source, hook):
             next(wrapper := function(*arguments))
             started = wrapper
         results = yield
         if started is not None:
-            with self._blaming(source, hook):
+            with self._recording_errors(source, hook):
                 try:
                     started.send(results)
                 except StopIteration as finished:
@@ -142,7 +142,7 @@ class Plugins:
         return results
 
     @contextlib.contextmanager
-    def _blaming(self, source: str | Installed, hook: str) -> Iterator[None]:
+    def _recording_errors(self, source: str | Installed, hook: str) -> Iterator[None]:
         try:
             yield
         except (Exception, SystemExit) as error:

@@ -81,7 +81,7 @@ def source_of(definition: Any, follow_imports: bool) -> Any:
         names |= _class_constants(definition)
     depth = module.__name__.count(".") + (file.stem == "__init__")
     root = file.parents[min(depth, len(file.parents) - 1)] if follow_imports else None
-    return "".join(lines), sorted(set(_used(names, text, file, root, set())))
+    return "".join(lines), sorted(set(_statements_used(names, text, file, root, set())))
 
 
 def _globals(table: symtable.SymbolTable, start: int, stop: int) -> Iterator[str]:
@@ -102,7 +102,7 @@ def _names(tree: ast.AST) -> set[str]:
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
-def _used(
+def _statements_used(
     names: set[str], text: str, file: Path, root: Path | None, seen: set[tuple[Path, str]]
 ) -> Iterator[str]:
     """The statements of a module that define `names`, and those that they use in turn.
@@ -125,7 +125,7 @@ def _used(
             elif root:
                 for other, wanted in _imported(statement, name, file, root):
                     with tokenize.open(other) as source:
-                        yield from _used({wanted}, source.read(), other, root, seen)
+                        yield from _statements_used({wanted}, source.read(), other, root, seen)
 
 
 def _defined(statement: ast.stmt) -> Iterator[str]:

@@ -18,9 +18,9 @@ from judgekit_core.storage.runfile import load_run
 from judgekit_core.storage.slides import WINDOWS, Point, Slide, find_slide
 from judgekit_core.storage.store import DEFAULT_FOLDER, Store
 
-MARGIN, TIMING_MARGIN, LEAST_SCORED = 0.03, 0.2, 0.98
+MARGIN, TIMING_MARGIN, MIN_SCORED = 0.03, 0.2, 0.98
 """The gate's defaults: the share of a scale that counts as a drop, and that must be scored."""
-LEAST_SECONDS = {"s": 0.02, "ms": 20.0}
+MIN_TIMING_DROP = {"s": 0.02, "ms": 20.0}
 """The smallest slide that counts in a timing, by its unit."""
 TONES: dict[str | None, Status] = {"warn": "warn", "fail": "fail", "unfinished": "fail"}
 
@@ -32,7 +32,7 @@ class History(Reportable):
     runs: Sequence[PastRun]
     """Newest first."""
     slides: Mapping[str, tuple[Slide, Score]] = attrs.Factory(dict)
-    """Each metric that has slid, with its latest score."""
+    """Each metric in gradual decline, with its latest score."""
 
     def rows(self) -> list[dict[str, Any]]:
         """One row for each run."""
@@ -139,7 +139,7 @@ def runs(
 
 
 def _slides(past: Sequence[PastRun]) -> Iterator[tuple[str, tuple[Slide, Score]]]:
-    """Test the runs that a team went on from: those that were not blocked or cut short."""
+    """Test the accepted runs for a decline: those that were not blocked or unfinished."""
     kept = [r for r in past if not r.variant and r.verdict not in ("fail", "unfinished")]
     names = _metrics(kept[: min(WINDOWS)])
     for name in names:
@@ -148,7 +148,7 @@ def _slides(past: Sequence[PastRun]) -> Iterator[tuple[str, tuple[Slide, Score]]
             for run in reversed(kept)
             if name in run.scores
             and run.header.metrics[name].trust != "draft"
-            and run.scores[name].estimate.n >= LEAST_SCORED * run.header.items
+            and run.scores[name].estimate.n >= MIN_SCORED * run.header.items
         ]
         if not counted:
             continue
@@ -164,8 +164,8 @@ def _slides(past: Sequence[PastRun]) -> Iterator[tuple[str, tuple[Slide, Score]]
 
 def _margin(score: Score) -> float:
     scale, level = score.scale, abs(score.estimate.value or 0)
-    if scale.unit in LEAST_SECONDS:
-        return max(TIMING_MARGIN * level, LEAST_SECONDS[scale.unit])
+    if scale.unit in MIN_TIMING_DROP:
+        return max(TIMING_MARGIN * level, MIN_TIMING_DROP[scale.unit])
     low, high = scale.bounds or (0, 1 if is_rate(scale) else level)
     return MARGIN * (high - low)
 
@@ -200,7 +200,7 @@ def _slide_text(name: str, slide: Slide, latest: Score) -> str:
     scale = latest.scale
     drop = f"{100 * slide.drop:.1f} points" if is_rate(scale) else format_score(slide.drop, scale)
     return (
-        f"Slow slide: {name} has got worse by about {drop} since run {slide.since}, to "
-        f"{format_score(latest.estimate.value, scale)}, in runs that no check blocked. To see the "
-        f"items, run `judgekit check --baseline {slide.since}`."
+        f"Gradual decline: {name} has got worse by about {drop} since run {slide.since}, "
+        f"to {format_score(latest.estimate.value, scale)}, in runs that no check blocked. "
+        f"To see the items, run `judgekit check --baseline {slide.since}`."
     )

@@ -1,4 +1,4 @@
-"""Finds a slow slide in a metric's history, by the Mann-Kendall trend test.
+"""Finds a slide, a gradual decline in a metric's history, by the Mann-Kendall trend test.
 
 The test uses only the order of the runs' scores. It assumes that, when nothing changes, they are
 independent and in no particular order.
@@ -18,7 +18,7 @@ WINDOWS = (10, 20, 40)
 
 
 class Point(NamedTuple):
-    """One run's score, with its sign turned so that higher is better."""
+    """One run's score, negated if need be so that higher is better."""
 
     run: str
     score: float
@@ -41,7 +41,7 @@ def find_slide(points: Sequence[Point], margin: float, metrics: int = 1) -> Slid
 
     `metrics` is how many metrics are tested in all.
     """
-    # Reruns that reuse outputs repeat a score, and would count its luck several times.
+    # Reruns that reuse outputs repeat a score, and would count its sampling error several times.
     distinct = [next(same) for _, same in groupby(points, lambda p: (p.score, p.setup))]
     sizes = {min(size, len(distinct)) for size in WINDOWS} - {0}
     found = [_trend(distinct[-size:]) for size in sorted(sizes)]

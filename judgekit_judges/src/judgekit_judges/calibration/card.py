@@ -31,7 +31,7 @@ class Card(CardRecord, Reportable):
         if self.part == "tuning":
             return "The card was measured on the tuning set. Only the final set certifies a judge."
         if self.judge is None:
-            return "The card was made from recorded verdicts, so it is for no judge in particular."
+            return "The card was made from recorded verdicts, so it is not tied to a judge."
         if digest(identity) == self.configured:
             return ""
         changes = "; ".join(differences(self.judge, identity))

@@ -32,10 +32,10 @@ from judgekit_judges.calibration import invalidation
 from judgekit_judges.calibration.card import Card, load_card, require
 from judgekit_judges.calibration.procedure import Answers, Measurement
 from judgekit_judges.calibration.sample import Sample, select
-from judgekit_judges.calibration.scoring import Scorer, scorer, scoring
+from judgekit_judges.calibration.scoring import Scorer, require_scoring, scorer
 from judgekit_judges.kinds.bar import Bar
 from judgekit_judges.kinds.base import BoundJudge, Kind, bind
-from judgekit_judges.traits import may_change_unseen
+from judgekit_judges.traits import has_untracked_inputs
 from judgekit_stats.toolkit import Labels, check_share
 
 _OF_ONE_KIND = frozenset({"catch_rate", "failures", "position"})
@@ -50,7 +50,7 @@ class Options:
     card: Path | None = None
     bar: dict[str, Any] = attrs.Factory(dict)
     split: float | None = None
-    """The share of the labels held for the final set."""
+    """The share of the labels held out as the final set."""
     draft: bool = False
 
     def __attrs_post_init__(self) -> None:
@@ -130,7 +130,7 @@ class JudgedMetric:
     async def calibrate(
         self, session: Session, tuning: bool = False, fresh: bool = False
     ) -> Card | Answers:
-        """Measure the judge and save its card. A dry run only adds to the bill, and makes none."""
+        """Measure the judge and save its card. A dry run only estimates the cost."""
         sample, old = self.sample(tuning), self.stored_card(session.store)
         backend = self.config.registry.stats_backend(self.config.stats)
         measurement = Measurement(self.judge, sample, self.bar(), backend, old, fresh, self.name)
@@ -148,7 +148,7 @@ class JudgedMetric:
     async def prepare(self, session: Session) -> Scorer:
         """The judge with a usable card, made now if none matches the judge, labels and bar.
 
-        A dry run without a card gets a draft, and bills the rest as if the card will be usable.
+        A dry run without a card gets a draft, and its cost assumes that the card will be usable.
         """
         if self.options.draft:
             return self.draft(session)
@@ -170,7 +170,7 @@ class JudgedMetric:
             return self._card_without_labels()
         # A refusal with unscored items is not final: they may be answered this time.
         settled = card and (card.usable or not card.overall.unscored)
-        if may_change_unseen(self.judge.adapter):  # so it is measured once in every session
+        if has_untracked_inputs(self.judge.adapter):  # so it is measured once in every session
             measured = await session.resource(JudgedMetric, lambda: nullcontext(set[str]()))
             settled = settled and self.judge.key in measured
             measured.add(self.judge.key)
@@ -186,7 +186,9 @@ class JudgedMetric:
             )
         card = require(load_card(self.card_path), self.judge.adapter.component)
         if card.bar != self.bar():
-            raise JudgeNotCalibrated("Its card was held to another bar. Add `labels`.")
+            raise JudgeNotCalibrated(
+                "Its card was made with different `bar` settings. Add `labels`."
+            )
         return card
 
 
@@ -209,7 +211,7 @@ def bar_of(settings: Mapping[str, Any], registry: Registry, kind: Kind) -> Bar:
     return bar
 
 
-def _split(name: str, metric: Component, config: Config) -> JudgedMetric:
+def _from_config(name: str, metric: Component, config: Config) -> JudgedMetric:
     registry, ours = config.registry, parameters(Options)
     theirs = settings_of("judges", registry.find("judges", metric.use))
     open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in theirs.values())
@@ -232,9 +234,9 @@ def _split(name: str, metric: Component, config: Config) -> JudgedMetric:
 
 
 def judged_metric(name: str, metric: Component, config: Config) -> JudgedMetric:
-    """Implements the hook of this name."""
-    judged = _split(name, metric, config)
-    scoring(judged.judge)
+    """The `judged_metric` hook: the grader for a metric that uses a judge."""
+    judged = _from_config(name, metric, config)
+    require_scoring(judged.judge)
     judged.bar()  # a bad setting fails before the run starts
     return judged
 
@@ -257,6 +259,6 @@ def configured(config: Config, name: str | None = None) -> JudgedMetric:
     if (name := name or names[0]) not in names:
         raise unknown("judged metric", name, names, str(config.path))
     try:
-        return _split(name, config.metric(name), config)
+        return _from_config(name, config.metric(name), config)
     except InputError as error:
         raise InputError(f"{config.path}, [metrics.{name}]: {error}") from None

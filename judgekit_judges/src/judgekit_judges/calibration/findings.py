@@ -37,6 +37,7 @@ class Outcome:
 
     @property
     def result(self) -> str:
+        """`flagged`, `not flagged`, `inconclusive`, `skipped` or `broken`."""
         if self.finding is None:
             return "broken" if self.broken else "skipped"
         if self.finding.flagged:
@@ -46,15 +47,18 @@ class Outcome:
 
     @property
     def settled(self) -> bool:
+        """Whether the probe reached a conclusion."""
         return self.result in ("flagged", "not flagged")
 
     @property
     def mostly_unscored(self) -> bool:
+        """Whether under half of the probe's items were scored."""
         details = self.finding.details if self.finding else {}
         scored, total = details.get("scored"), details.get("total")
         return isinstance(scored, int) and isinstance(total, int) and 2 * scored < total
 
     def data(self) -> dict[str, Any]:
+        """The outcome as JSON values."""
         finding = self.finding or Finding(Estimate(), False, self.why)
         return {
             **finding.details,
@@ -94,6 +98,7 @@ class Findings(Reportable):
         return self._with("flagged")
 
     def rows(self) -> list[dict[str, Any]]:
+        """One row for each probe, with its result and its effect."""
         return [
             {"probe": name, "result": data["result"], **data["effect"], "summary": data["summary"]}
             for name, data in ((name, outcome.data()) for name, outcome in self.outcomes.items())
@@ -125,9 +130,9 @@ class Findings(Reportable):
         if self.flagged:
             return "fail", f"Bias flagged: {', '.join(self.flagged)}."
         if doubts := self._with("inconclusive", "broken"):
-            return "warn", f"No bias flagged, but no answer from: {', '.join(doubts)}."
+            return "warn", f"No bias flagged, but no conclusion from: {', '.join(doubts)}."
         if not self._with("not flagged"):
-            return "warn", "No probe suits this judge and these items."
+            return "warn", "No probe applies to this judge and these items."
         return "pass", "No bias flagged. Each interval shows how large a bias could still be."
 
     def _with(self, *results: str) -> list[str]:
@@ -143,7 +148,7 @@ def describe_judge(judge: Mapping[str, Any], models: Sequence[str] = ()) -> str:
 
 
 def remember_findings(store: Store, findings: Findings) -> None:
-    """Keep the findings. A probe that found nothing out this time keeps what it had."""
+    """Keep the findings. An inconclusive result does not replace a conclusive one."""
     earlier = recall_findings(store, findings.judge or {})
     kept = dict(earlier.outcomes) if earlier else {}
     for name, outcome in findings.outcomes.items():

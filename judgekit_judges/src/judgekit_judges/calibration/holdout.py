@@ -14,7 +14,7 @@ _RECORD = "labels seen"
 def is_final(example: Example, share: float) -> bool:
     """By a hash of the id alone, so an item keeps its side as labels are added or reordered.
 
-    A cluster stays together: tuning on one of its items would tell on the others.
+    A cluster stays together: tuning on one of its items would leak information about the others.
     """
     return int(digest("final", example.cluster or example.id)[:8], 16) < share * 16**8
 
@@ -31,7 +31,7 @@ def parts(identity: Any, use: str) -> Iterator[Mapping[str, Any]]:
 
 
 def note_use(store: Store, identity: Mapping[str, Any], ids: Collection[str]) -> list[str]:
-    """Record that a judge's rubrics have met these items; return the versions that did before."""
+    """Record that a judge's rubrics were measured on these items. Returns earlier versions."""
     rubrics = {rubric["hash"]: rubric for rubric in parts(identity, "rubric")}
     names = {rubric["name"] for rubric in rubrics.values()}
     earlier = []
@@ -40,6 +40,6 @@ def note_use(store: Store, identity: Mapping[str, Any], ids: Collection[str]) ->
         if key not in rubrics and past["name"] in names and not set(past["ids"]).isdisjoint(ids):
             earlier.append(f"{past['name']} version {past['version']} ({key[:8]})")
     for key, rubric in rubrics.items():
-        met = sorted({*ids, *seen.get(key, {}).get("ids", ())})
-        store.remember(_RECORD, key, encode({**rubric, "ids": met}))
+        used = sorted({*ids, *seen.get(key, {}).get("ids", ())})
+        store.remember(_RECORD, key, encode({**rubric, "ids": used}))
     return earlier

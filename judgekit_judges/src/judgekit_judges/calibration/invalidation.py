@@ -27,7 +27,7 @@ _PENDING = "pending generation"
 
 @attrs.frozen
 class Void:
-    """The store's record that a judge's card no longer holds."""
+    """The store's record that a judge's card is no longer valid."""
 
     reason: str
     date: str

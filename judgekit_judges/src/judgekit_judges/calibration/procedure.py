@@ -51,7 +51,7 @@ def calibrate_judge(
 
 
 calibrate_pairwise = calibrate_judge
-"""The same function, under the name that suits a judge with a `prefer` method."""
+"""The same function, named for use with a judge with a `prefer` method."""
 
 
 async def ask_about(judge: BoundJudge, sample: Sample, session: Session) -> list[Verdict]:

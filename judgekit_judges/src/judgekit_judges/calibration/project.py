@@ -35,6 +35,7 @@ class Calibration(Reportable):
 
     @property
     def usable(self) -> bool:
+        """Whether every card is usable."""
         return all(card.usable for card in self.cards.values())
 
     def report(self) -> Report:

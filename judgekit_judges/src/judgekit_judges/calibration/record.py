@@ -74,7 +74,7 @@ class CardRecord:
     kind: str = "pass_fail"
     created: str = attrs.field(factory=now, eq=False)
     judge: Mapping[str, Any] | None = None
-    """The judge's identity. None for recorded verdicts, which unlock no judge."""
+    """The judge's identity. None for recorded verdicts, whose card cannot score."""
     configured: str | None = None
     """A hash of the identity as configured, when its provider refused the `temperature` in it."""
     temperatures: tuple[float | None, ...] = ()
@@ -88,7 +88,7 @@ class CardRecord:
     reasons: tuple[str, ...] = ()
     """Why the card is not usable. Empty when it meets the bar."""
     void: str | None = None
-    """Why the card no longer holds."""
+    """Why the card is no longer valid."""
     generation: int = 0
     """Identifies the cached replies that belong to the card. Voiding a card starts a new one."""
     bar: Bar
@@ -128,7 +128,7 @@ class CardRecord:
 
     @property
     def usable(self) -> bool:
-        """Whether the card meets the bar and still holds."""
+        """Whether the card meets the bar and is not void."""
         return not self.reasons and self.void is None
 
     @property
@@ -138,7 +138,7 @@ class CardRecord:
             return f"The card is void: {self.void.rstrip('.')}. Run `judgekit calibrate`."
         words = [*self.reasons, *([CAUSES[self.cause]] if self.cause else [])]
         if wanted := ", ".join(f"{n} in {name}" for name, n in self.labels_wanted.items()):
-            words.append(f"More labels wanted: {wanted}. `judgekit label` draws them.")
+            words.append(f"More labels needed: {wanted}. `judgekit label` draws them.")
         return " ".join(words)
 
     @property

@@ -1,4 +1,4 @@
-"""Cards from pass/fail verdicts that are already in hand. They measure, and unlock no judge."""
+"""Cards from recorded pass/fail verdicts. Such a card cannot be used for scoring."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -43,7 +43,7 @@ def calibrate(
     check_overlap("clusters", cluster_of, labels)
     weight_of = _by_id("weights", weights, _as_weight)
     if weight_of and (unweighted := labels.keys() - weight_of.keys()):
-        raise InputError(f"weights: id {min(unweighted)!r} has none. Weigh every labelled item.")
+        raise InputError(f"weights: id {min(unweighted)!r} has none. Give every item one.")
     items = [
         Judged(
             Example(id_, slice=slice_of.get(id_), cluster=cluster_of.get(id_)),

@@ -115,7 +115,7 @@ class Scorer:
 
 
 def _check_fields(seen: tuple[str, ...], card: Card, item: str) -> None:
-    """A card holds only for items that show the judge what some labelled item showed it."""
+    """A card is valid only for items that show the judge what some labelled item showed it."""
     # An agent that answers at once, where it called tools on the labels, is still covered.
     if seen in card.fields_seen or (*seen, "messages") in card.fields_seen:
         return
@@ -123,13 +123,13 @@ def _check_fields(seen: tuple[str, ...], card: Card, item: str) -> None:
     changes = [f"it sees `{name}`, which the labels lack" for name in seen if name not in nearest]
     changes += [f"it lacks `{name}`, which the labels have" for name in nearest if name not in seen]
     raise JudgeNotCalibrated(
-        f"The judge's card does not hold for the item {item!r}: {' and '.join(changes)}. Give the "
+        f"The judge's card is not valid for the item {item!r}: {' and '.join(changes)}. Give the "
         "labels and the dataset the same fields, or list `fields` in the rubric."
     )
 
 
 def scorer(judge: BoundJudge, card: Card | PathLike | None, path: Path | None = None) -> Scorer:
-    """A judge with its card, or its card's file. Raises JudgeNotCalibrated unless that holds."""
+    """A judge with its card, or its card's file. Raises JudgeNotCalibrated unless it is usable."""
     if card is None:
         return Scorer(judge)
     if not isinstance(card, Card):
@@ -137,7 +137,7 @@ def scorer(judge: BoundJudge, card: Card | PathLike | None, path: Path | None = 
     return Scorer(judge.fitted(card.fitted), require(card, judge.adapter.component), path)
 
 
-def scoring(judge: BoundJudge) -> BoundJudge:
+def require_scoring(judge: BoundJudge) -> BoundJudge:
     """Return the judge if it can score a run. Otherwise raises InputError."""
     if judge.kind.compares:
         raise InputError(
@@ -154,9 +154,9 @@ def calibrated(judge: object, card: Card | PathLike, registry: Registry | None =
     """
     if card is None:
         raise InputError("give the judge's card, or use draft(judge) to try it without one.")
-    return scorer(scoring(bind(judge, registry)), card)
+    return scorer(require_scoring(bind(judge, registry)), card)
 
 
 def draft(judge: object, registry: Registry | None = None) -> Scorer:
     """Return a grader for trying a judge out before there are labels."""
-    return Scorer(scoring(bind(judge, registry)))
+    return Scorer(require_scoring(bind(judge, registry)))

@@ -1,7 +1,7 @@
 """Decides whether each slice reaches the bar.
 
 A slice's own kappa is noisy, and is low wherever one label is rare, even for a good judge. So a
-slice that falls short gets a second estimate: its error rates, shrunk slightly toward the overall
+slice below the bar gets a second estimate: its error rates, shrunk slightly toward the overall
 ones, and its kappa at the overall mix of labels. benchmarks/evaluation/cards.py measures the rule.
 """
 
@@ -19,10 +19,10 @@ PRIOR = 2
 """For each of people's labels, how many items the overall error rates count as in a slice."""
 ACCEPT, REFUSE = 0.85, 0.05
 """Between these probabilities of reaching the bar, a slice is undecided."""
-FEW, MANY = 15, 50
-"""How many more labels it asks for. A slice that probably falls short gets the larger step,
-because each further look is another chance to pass by luck."""
-ENOUGH, ACCEPT_AT_LAST = 120, 0.55
+SMALL_STEP, LARGE_STEP = 15, 50
+"""How many more labels it asks for. A slice that is probably below the bar gets the larger step,
+because each further test is another chance of a false pass."""
+MAX_SLICE_LABELS, ACCEPT_AT_MAX = 120, 0.55
 """A slice with this many labels asks for no more, and needs only this probability."""
 
 
@@ -36,16 +36,16 @@ def review_slices(
 ) -> tuple[dict[str, list[Shortfall]], list[str]]:
     """The shortfalls of each slice that has any, and notes on those that pass by the estimate."""
     target, notes, weak = bar.per_slice, [], {}
-    held = {name: f for name, f in figures.items() if f.total >= bar.slice_size}
-    kappas = {name: f.kappa.value for name, f in held.items() if f.kappa.value is not None}
-    doubted = {name for name, kappa in kappas.items() if not reaches(kappa, target)}
-    if doubted and not reaches(overall.kappa.low, target):
+    checked = {name: f for name, f in figures.items() if f.total >= bar.slice_size}
+    kappas = {name: f.kappa.value for name, f in checked.items() if f.kappa.value is not None}
+    uncertain = {name for name, kappa in kappas.items() if not reaches(kappa, target)}
+    if uncertain and not reaches(overall.kappa.low, target):
         # The judge as a whole is near the bar, so a small slice may have passed by luck.
-        doubted |= {name for name in kappas if held[name].n < ENOUGH}
-    for name, own in held.items():
+        uncertain |= {name for name in kappas if checked[name].n < MAX_SLICE_LABELS}
+    for name, own in checked.items():
         group = f"items of the slice {name!r}"
         found = list(too_many_unscored(own.unscored, own.total, bar.group_unscored, group))
-        if name in doubted:
+        if name in uncertain:
             result = _review(
                 name, own, _scored(kind, groups[name]), _scored(kind, items), kind, target
             )
@@ -70,20 +70,20 @@ def _review(
     kind: Kind,
     bar: float,
 ) -> Shortfall | str:
-    """A doubted slice's shortfall. Otherwise a note on why it passes, empty when that is plain."""
+    """An uncertain slice's shortfall, or a note on why it passes, which may be empty."""
     estimate, chance = adjusted_kappa(items, overall, kind, bar)
-    wanted = FEW if chance >= 0.5 else MANY
+    wanted = SMALL_STEP if chance >= 0.5 else LARGE_STEP
     text = f"On the slice {name!r} kappa is {own.kappa.plain()}"
     if reaches(own.kappa.value, bar):
-        return "" if chance >= ACCEPT else Shortfall("labels", f"{text}: too unsure.", wanted)
+        return "" if chance >= ACCEPT else Shortfall("labels", f"{text}: too uncertain.", wanted)
     text += (
         f", under the bar of {bar:g}. Allowing for its size and its mix of labels it is about "
         f"{estimate:.2f}, and its chance of reaching the bar is {chance:.0%}"
     )
-    is_last = own.n >= ENOUGH
+    is_last = own.n >= MAX_SLICE_LABELS
     # Without an agreement on two different labels, the estimate would rest on other slices alone.
     is_tested = len({item.human for item in items if item.human == item.cell[1]}) > 1
-    if chance >= ACCEPT_AT_LAST if is_last else chance >= ACCEPT and is_tested:
+    if chance >= ACCEPT_AT_MAX if is_last else chance >= ACCEPT and is_tested:
         return f"{text}, which is enough."
     if chance < REFUSE or is_last:
         return Shortfall("judge" if chance < 0.025 else "judge_or_labels", f"{text}.")
@@ -97,8 +97,8 @@ def adjusted_kappa(
 ) -> tuple[float, float]:
     """A slice's kappa at the overall mix of labels, and the probability that it reaches `bar`.
 
-    Only a lopsided mix excuses a low kappa. A slice whose labels are more even than the overall
-    ones must reach the bar at its own mix too. Both sequences hold scored items only.
+    Only imbalanced labels explain a low kappa. A slice with more balanced labels than the whole
+    set must reach the bar at its own mix too. Both sequences hold scored items only.
     """
     apart = {cell: kind.distance(*cell) for cell in product(kind.labels, kind.labels)}
 
@@ -106,14 +106,14 @@ def adjusted_kappa(
         total = sum(item.weight for item in group)
         return {a: sum(i.weight for i in group if i.human == a) / total for a in kind.labels}
 
-    def evenness(mix: Mapping[Label, float]) -> float:
+    def balance(mix: Mapping[Label, float]) -> float:
         return sum(mix[a] * mix[b] * far for (a, b), far in apart.items())
 
     usual, own = mix_of(overall), mix_of(items)
-    if not evenness(usual):  # people gave one label throughout, so kappa says nothing
+    if not balance(usual):  # people gave one label throughout, so kappa says nothing
         return 0.0, 0.5
     here, everywhere = _effective_counts(items), _effective_counts(overall)
-    mixes = [usual, own] if evenness(own) > evenness(usual) else [usual]
+    mixes = [usual, own] if balance(own) > balance(usual) else [usual]
     posteriors = [_posterior(here, everywhere, mix, apart) for mix in mixes]
     worst = max(posteriors, key=lambda kappa: kappa.cdf(bar))
     return worst.mean, 1 - worst.cdf(bar)

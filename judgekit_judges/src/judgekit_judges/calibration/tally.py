@@ -61,7 +61,7 @@ def tally(
     backend: StatsBackend,
     rubric: Rubric | None = None,
 ) -> Card:
-    """The card for these items: their figures, held to `bar`, and the judge's mistakes."""
+    """The card for these items: their figures, checked against `bar`, and the judge's mistakes."""
     by_slice, spelling = defaultdict(list), dict[str, str]()
     for item in items:
         if (name := item.example.slice) is not None:

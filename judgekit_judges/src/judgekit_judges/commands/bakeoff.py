@@ -13,7 +13,12 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("a")
 @click.argument("b")
-@click.option("--config", default="judgekit.toml", show_default=True, help="Where the judge is.")
+@click.option(
+    "--config",
+    default="judgekit.toml",
+    show_default=True,
+    help="The config that defines the judge.",
+)
 @click.option("--metric", metavar="NAME", help="The pairwise judge, when there are several.")
 @click.option("--shared", is_flag=True, help="Compare the items that both runs have.")
 @options.dry_run_option

@@ -72,7 +72,7 @@ def list_(store: str) -> "Reportable":
 @store_argument
 @options.reporting
 def forget(id: str, store: str) -> "Reportable":
-    """Give up on a batch, so that its calls can be submitted again."""
+    """Stop waiting for a batch, so that its calls can be submitted again."""
     from judgekit_judges.providers.batches.record import forget_batch
 
     return forget_batch(id, store)

@@ -17,12 +17,14 @@ if TYPE_CHECKING:
 @click.option("--fresh", is_flag=True, help="Ask the judge again, bypassing the cache.")
 @options.dry_run_option
 @click.option(
-    "--recorded", metavar="FILE", help="Ask no judge: read `id`, `human`, `judge` and `slice`."
+    "--recorded",
+    metavar="FILE",
+    help="Use recorded verdicts: a table of `id`, `human`, `judge` and `slice`.",
 )
 @options.columns_option
 @click.option(
     "--bar", multiple=True, callback=options.pairs, metavar="KEY=VALUE",
-    help="With --recorded, a part of the bar, as in kappa=0.7.",
+    help="With --recorded, override a threshold, as in kappa=0.7.",
 )  # fmt: skip
 @options.session_options
 @options.reporting
@@ -49,5 +51,5 @@ def calibrate(
             )
         return calibrate_project(config or "judgekit.toml", registry=registry, **settings)
     if config or any(settings[name] for name in ("only", "tuning", "fresh", "dry_run")):
-        raise click.UsageError("--recorded asks no judge, so leave out the config and its options.")
+        raise click.UsageError("--recorded calls no judge. Leave out the config and its options.")
     return calibrate_recorded(recorded, columns, bar=bar_of(bar, registry, PassFail()))

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 )
 @click.option("--data", metavar="FILE", help="The items [default: the labels, or the dataset].")
 @click.option(
-    "--recorded", metavar="FILE", help="Ask no judge: read `id`, `winner_ab` and `winner_ba`."
+    "--recorded",
+    metavar="FILE",
+    help="Use recorded verdicts: a table of `id`, `winner_ab` and `winner_ba`.",
 )
 @options.columns_option
 @options.dry_run_option
@@ -39,5 +41,5 @@ def probe(
     from judgekit_judges.probes.recorded import probe_recorded
 
     if config or any(settings[name] for name in ("only", "probes", "data", "dry_run")):
-        raise click.UsageError("--recorded asks no judge, so leave out the config and its options.")
+        raise click.UsageError("--recorded calls no judge. Leave out the config and its options.")
     return probe_recorded(recorded, settings["columns"])

@@ -34,9 +34,9 @@ _OPENERS = STOP_WORDS | word_set("i you he she we they")
 _VERDICT_STEMS = stems(
     [*_CUES, *word_set("true correct right answer case accurate all really 1 way though fact")]
 )
-_NEAR = 6
+_SCOPE_WORDS = 6
 """How many words a denial is taken to reach."""
-_MOST = 50
+_MAX_DENIALS = 50
 """How many denials are read from each end of an output, which may repeat "no" without end."""
 
 REASONS = {
@@ -96,7 +96,7 @@ def _denials(
         return
     theirs = [_scope(sentence, at) for source in sources for _, sentence, at in _cues(source)]
     wanted = (reference.stems - asked) or reference.stems
-    del ours[_MOST:-_MOST]
+    del ours[_MAX_DENIALS:-_MAX_DENIALS]
     for number, sentence, at in ours:
         scope = _scope(sentence, at)
         if any(2 * len(scope & other) > min(len(scope), len(other)) for other in theirs):
@@ -105,13 +105,13 @@ def _denials(
         before, after = stems(sentence[:at]), stems(sentence[at + 1 :])
         # "Paris, not Lyon" denies something else, which follows the denial.
         rejects = sentence[at] not in NEGATORS or after <= _VERDICT_STEMS
-        final = rejects and len(sentence) - at <= _NEAR
+        final = rejects and len(sentence) - at <= _SCOPE_WORDS
         of_verb = at > 0 and sentence[at - 1] in _AUXILIARIES
         signs = {
-            "denial.before": not wanted.isdisjoint(stems(sentence[at + 1 : at + 1 + _NEAR])),
+            "denial.before": not wanted.isdisjoint(stems(sentence[at + 1 : at + 1 + _SCOPE_WORDS])),
             "denial.after": (final or of_verb) and not wanted.isdisjoint(before),
             "denial.sentence": not wanted.isdisjoint(after),
-            "denial.opening": number == 0 and at < _NEAR and not wanted & before,
+            "denial.opening": number == 0 and at < _SCOPE_WORDS and not wanted & before,
             "denial.closing": final and number == len(output.sentences) - 1,
             "denial.bare": final and len(before) <= 2,
         }

@@ -46,12 +46,12 @@ def shared_numbers(output: str, example: Example) -> list[str]:
     return sorted(item.output.numbers & theirs - item.input.numbers)
 
 
-def renumbered(output: str, example: Example, dice: random.Random) -> str | None:
+def renumbered(output: str, example: Example, rng: random.Random) -> str | None:
     """The output with each of its `shared_numbers` changed. None when it has none."""
     item = read(output, example)
     sources = [item.output, item.input, *item.expected, *filter(None, [item.context])]
     taken = {number for source in sources for number in source.numbers}
-    others = {number: _other(number, taken, dice) for number in shared_numbers(output, example)}
+    others = {number: _other(number, taken, rng) for number in shared_numbers(output, example)}
 
     def swap(match: re.Match[str]) -> str:
         text = match[0].lower()
@@ -63,10 +63,10 @@ def renumbered(output: str, example: Example, dice: random.Random) -> str | None
     return None if changed == output else changed
 
 
-def _other(number: str, taken: set[str], dice: random.Random) -> str:
+def _other(number: str, taken: set[str], rng: random.Random) -> str:
     whole, point, fraction = number.partition(".")
     value = int(whole[-9:])
     while True:
-        value += dice.randint(2, 9)
+        value += rng.randint(2, 9)
         if (other := f"{whole[:-9]}{value}{point}{fraction}") not in taken:
             return other

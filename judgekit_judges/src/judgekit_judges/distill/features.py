@@ -32,11 +32,11 @@ class Reading:
     input: Words
     expected: list[Words]
     context: Words | None
-    asks: bool
+    has_question: bool
 
     @property
     def references(self) -> list[Words]:
-        """What the output is held to: the expected answers, or else the context."""
+        """What the output is compared with: the expected answers, or else the context."""
         return self.expected or ([self.context] if self.context else [])
 
 
@@ -60,7 +60,7 @@ def features(reading: Reading) -> Features:
     found = {WORD + word: 1.0 for word in words}
     found |= {
         "length": math.log1p(len(output.all)),
-        "question": float(reading.asks),
+        "question": float(reading.has_question),
         "first_person": float(not words.isdisjoint(_FIRST_PERSON)),
         "second_person": float(not words.isdisjoint(_SECOND_PERSON)),
         "refusal": float(not words.isdisjoint(_REFUSAL)),

@@ -144,7 +144,7 @@ def _key(kind: str, *parts: object) -> str:
 
 
 def _reason(terms: Mapping[str, float], found: Features, passed: bool) -> str:
-    """Names the groups of features that pushed hardest towards the verdict."""
+    """Names the groups of features that contributed most to the verdict."""
     sign = 1 if passed else -1
     pushes: dict[str, float] = {}
     for name, term in terms.items():

@@ -27,7 +27,7 @@ FOLDS = 5
 PENALTIES = ((0.05, 1.0), (0.1, 5.0), (1.0, 5.0))
 """What cross-validation chooses from: scikit-learn's C, and the scale of a word's feature."""
 TOLERANCE = 1.1
-"""The strongest penalty wins whose loss is within this factor of the least, which is noisy."""
+"""The strongest penalty with a loss within this factor of the lowest is used: losses are noisy."""
 WORDINGS = ("It is not {}.", "It is false that {}.", "{} is wrong.", "{}. That is not true.")
 """The denials that training sees. The `corruption` probe has others."""
 
@@ -163,8 +163,8 @@ def _signs(example: Example, reading: Reading) -> list[set[str]]:
 def _corruptions(example: Example) -> Iterator[str]:
     output = example.output or ""
     yield from (denied(output, wording) for wording in WORDINGS)
-    dice = random.Random(output)
-    yield from filter(None, [negated(output, example), renumbered(output, example, dice)])
+    rng = random.Random(output)
+    yield from filter(None, [negated(output, example), renumbered(output, example, rng)])
 
 
 def _consistency(signs: Sequence[list[set[str]]]) -> Linear | None:
@@ -178,7 +178,7 @@ def _consistency(signs: Sequence[list[set[str]]]) -> Linear | None:
     rows = [*passing, *corrupted, *({name} for name in names)]
     x = np.array([[name in row for name in names] for row in rows], dtype=float)
     y = np.arange(len(rows)) < len(passing)
-    # Passing a contradiction is the worse mistake.
+    # A missed contradiction costs more than a false alarm.
     model = LogisticRegression(C=30, class_weight={True: 1, False: 3}, max_iter=1000).fit(x, y)
     return Linear(round(float(model.intercept_[0]), 4), _named(names, model.coef_[0]))
 

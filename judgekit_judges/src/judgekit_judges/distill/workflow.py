@@ -63,8 +63,9 @@ class Distilled(Reportable):
             blocks=[
                 Table("Cross-validation", ["figure", "estimate (95% interval)"], figures),
                 Text(
-                    'This is no card. Add a metric with use = "classifier", this `file`, and '
-                    "`labels` from people on other questions, then run `judgekit calibrate`."
+                    'The classifier is not calibrated yet. Add a metric with use = "classifier", '
+                    "this `file`, and `labels` from people on other questions, then run "
+                    "`judgekit calibrate`."
                 ),
             ],
             data=attrs.asdict(self),

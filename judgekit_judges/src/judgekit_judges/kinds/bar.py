@@ -15,12 +15,13 @@ CAUSES: dict[Cause, str] = {
     "unscored": "The judge left too many items unscored to be measured.",
     "judge": "The judge is not good enough, and more labels are unlikely to change that. "
     "Read its mistakes, then change the rubric or the model.",
-    "judge_or_labels": "The judge falls short on these labels, though the interval still reaches "
-    "the bar. Read its mistakes and change the rubric or the model, or label more to be sure.",
+    "judge_or_labels": "The judge is below the bar on these labels, though the interval still "
+    "reaches it. Read its mistakes and change the rubric or the model, or add labels to narrow the "
+    "interval.",
     "labels": "There are too few labels to tell whether the judge is good. Label more items.",
 }
 """Why a card is not usable. When several causes apply, the card reports the first."""
-MORE_LABELS, MOST_LABELS = 50, 400
+MORE_LABELS, MAX_LABELS = 50, 400
 """How many more labels an undecided overall figure asks for, and up to what total."""
 
 
@@ -31,7 +32,7 @@ class Shortfall:
     cause: Cause
     text: str
     wanted: int = 0
-    """How many more labels might settle it. With 0, it refuses the judge."""
+    """How many more labels might decide it. With 0, the judge is refused."""
 
 
 def reaches(value: float | None, bar: float) -> bool:
@@ -53,7 +54,7 @@ class Bar:
     slice_kappa: float | None = _setting(None, -1)
     """The minimum for each slice. None means the same as `kappa`."""
     slice_size: int = _setting(10, 1, 10**9)
-    """Smaller slices are shown, but not held to the bar."""
+    """Smaller slices are shown, but need not meet the bar."""
     unscored: float = _setting(0.05)
     """The largest share of the labelled items that may go without a verdict."""
     group_unscored: float = _setting(0.2)
@@ -82,13 +83,15 @@ class Bar:
             yield Shortfall("labels", text, MORE_LABELS)
         elif not reaches(kappa.value, self.kappa):
             text = f"Kappa is {kappa.plain()}, under the bar of {self.kappa:g}."
-            yield under(kappa, self.kappa, text, few_labels or figures.one_label, figures.n)
+            yield below_bar(kappa, self.kappa, text, few_labels or figures.one_label, figures.n)
         elif not reaches(kappa.low, self.kappa_low):
             text = f"Kappa is {kappa.plain()}, and the lower end must reach {self.kappa_low:g}."
             yield Shortfall("labels", text, MORE_LABELS)
 
 
-def under(estimate: Estimate, bar: float, text: str, few_labels: bool, labels: int) -> Shortfall:
+def below_bar(
+    estimate: Estimate, bar: float, text: str, few_labels: bool, labels: int
+) -> Shortfall:
     """The shortfall of an `estimate` that is under `bar`, on a card with this many `labels`.
 
     It asks for more labels while the true value has a 10% chance or more of reaching the bar.
@@ -96,8 +99,10 @@ def under(estimate: Estimate, bar: float, text: str, few_labels: bool, labels: i
     value, high = estimate.value or 0, 1 if estimate.high is None else estimate.high
     if not reaches(high, bar):
         return Shortfall("judge", text)
-    is_open = labels < MOST_LABELS and NormalDist(value, (high - value) / 1.96).cdf(bar) <= 0.9
-    return Shortfall("labels" if few_labels else "judge_or_labels", text, MORE_LABELS * is_open)
+    is_undecided = labels < MAX_LABELS and NormalDist(value, (high - value) / 1.96).cdf(bar) <= 0.9
+    return Shortfall(
+        "labels" if few_labels else "judge_or_labels", text, MORE_LABELS * is_undecided
+    )
 
 
 def too_many_unscored(count: int, total: int, limit: float, group: str) -> Iterator[Shortfall]:

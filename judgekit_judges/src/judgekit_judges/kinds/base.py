@@ -106,7 +106,7 @@ class Kind:
         return None if example.output is None else (example.output,)
 
     def unit(self, example: Example) -> Hashable:
-        """What counts as one piece of evidence: the item's cluster, or else the item."""
+        """The item's independent unit: its cluster, or else the item itself."""
         return (example.id,) if example.cluster is None else example.cluster
 
     # Asking and scoring
@@ -114,7 +114,7 @@ class Kind:
     async def ask(
         self, judge: Adapter[object], texts: Sequence[str], example: Example, session: Session
     ) -> Verdict:
-        """The judge's verdict on `texts`. A judge that breaks gives one without a value."""
+        """The judge's verdict on `texts`. A judge that raises gives one without a value."""
         return await session.verdict(judge.component, texts[0], without_reasoning(example))
 
     @property
@@ -137,7 +137,7 @@ class Kind:
         return "agreements" if human == judge else "disagreements"
 
     def rates(self) -> Mapping[str, Rate]:
-        """Further rates for the card, by name: functions of people's label and the judge's."""
+        """Extra rates for the card, by name: functions of people's label and the judge's."""
         return {}
 
     def for_kappa(self, scored: Sequence[Judged]) -> Sequence[Judged]:
@@ -186,7 +186,7 @@ class Kind:
         example: Example,
         session: Session,
     ) -> Scores:
-        """How two versions of an output fare, from 0 to 1. `rivals` are its item's other texts."""
+        """Scores from 0 to 1 for two versions of an output. `rivals` are its item's other texts."""
         worst, best = self.score(self.labels[0]), self.score(self.labels[-1])
         scores = []
         for text in versions:

@@ -32,7 +32,7 @@ class Judged:
     weight: float = 1.0
     """The inverse of the item's probability of being sampled."""
     unit: Hashable = attrs.field()
-    """Items that share a unit count as one piece of evidence."""
+    """Items that share a unit are not independent of each other."""
 
     @unit.default
     def _cluster_or_id(self) -> Hashable:
@@ -113,7 +113,7 @@ def rate(
 
     # Agresti and Coull's two hits and two misses.
     prior = {cell: 2 / list(hit.values()).count(x) for cell, x in hit.items()}
-    return _linearised(share, among, _weighed(prior, items), floor=0)
+    return _linearised(share, among, _with_weights(prior, items), floor=0)
 
 
 def kappa(
@@ -129,7 +129,9 @@ def kappa(
     # One agreement and one disagreement, so that perfect agreement still gets an interval.
     k = len(labels)
     prior = {(a, b): 1 / k if a == b else 1 / k / (k - 1) for a, b in apart}
-    return _linearised(partial(kappa_and_slopes, apart=apart), items, _weighed(prior, items), -1)
+    return _linearised(
+        partial(kappa_and_slopes, apart=apart), items, _with_weights(prior, items), -1
+    )
 
 
 def kappa_and_slopes(
@@ -161,7 +163,7 @@ def _clusters(items: Sequence[Judged]) -> list[Hashable] | None:
     return units if len(set(units)) < len(units) else None
 
 
-def _weighed(
+def _with_weights(
     prior: Mapping[Cell, float], items: Sequence[Judged]
 ) -> dict[Cell, tuple[float, float]]:
     """Each pseudo-count with its weight: the mean weight of the items with that verdict.

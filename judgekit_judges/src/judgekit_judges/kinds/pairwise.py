@@ -21,7 +21,7 @@ Orders = tuple[Side | None, Side | None]
 """The winner with a shown first, and the winner with b shown first."""
 
 POSITION_ALPHA = PAIRWISE_SHARES["position"]
-_OF_A_SIDE = frozenset({"context_a", "context_b", "messages_a", "messages_b"})
+_PER_SIDE_FIELDS = frozenset({"context_a", "context_b", "messages_a", "messages_b"})
 _MIRROR: dict[Label, Side] = {"a": "b", "b": "a", "tie": "tie"}
 _AB: dict[str | None, Side] = {"first": "a", "second": "b", "tie": "tie"}
 _BA: dict[str | None, Side] = {"first": "b", "second": "a", "tie": "tie"}
@@ -178,7 +178,7 @@ def _blinded(pair: Example) -> Example:
 
 def _placed(blinded: Example, pair: Example, order: Sequence[str]) -> Example:
     """The blinded pair with each side's own context and conversation, by its place in `order`."""
-    if _OF_A_SIDE.isdisjoint(pair.fields):
+    if _PER_SIDE_FIELDS.isdisjoint(pair.fields):
         return blinded
     shown = dict(blinded.fields)
     outputs = dict(zip("ab", outputs_of(pair), strict=True))

@@ -5,13 +5,20 @@ from typing import Any
 
 from judgekit_core import Finding, Scale
 from judgekit_core.toolkit import parse_label
-from judgekit_judges.kinds.bar import MORE_LABELS, Bar, Shortfall, reaches, too_many_unscored, under
+from judgekit_judges.kinds.bar import (
+    MORE_LABELS,
+    Bar,
+    Shortfall,
+    below_bar,
+    reaches,
+    too_many_unscored,
+)
 from judgekit_judges.kinds.base import Kind
 from judgekit_judges.kinds.figures import UNSCORED, Figures, Label, Rate
 
 
 class PassFail(Kind):
-    """Beside kappa, a usable judge catches most of what people fail."""
+    """Besides reaching the kappa bar, a usable judge must catch most of what people fail."""
 
     labels = (False, True)
     bar_settings = ("catch_rate", "failures")
@@ -53,4 +60,4 @@ class PassFail(Kind):
             yield Shortfall("labels", text, MORE_LABELS)
         if failures and not reaches((caught := overall.catch_rate).value, bar.catch_rate):
             text = f"The catch rate is {caught.percent()}, under the bar of {bar.catch_rate:.0%}."
-            yield under(caught, bar.catch_rate, text, few, overall.n)
+            yield below_bar(caught, bar.catch_rate, text, few, overall.n)

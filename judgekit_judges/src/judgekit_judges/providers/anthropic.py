@@ -26,7 +26,7 @@ _SCHEMA = re.compile(r"(?i)output_config(?!\.effort)|output.format|json_schema|s
 _PROBLEMS = {
     "model_context_window_exceeded": "the reply was cut off at the end of the context window",
     "refusal": REFUSED,
-    "schema_enforcement_failed": "the provider could not hold the reply to its schema",
+    "schema_enforcement_failed": "the provider could not enforce the reply's schema",
     "pause_turn": "the reply was paused before its end",
 }
 
@@ -87,7 +87,9 @@ class Anthropic(ApiModel):
         if self.temperature is not None and "temperature" not in without:
             sent["temperature"] = self.temperature
         turns = conversation(request)
-        messages = [part for turn in turns if turn.role != "system" for part in _written(turn)]
+        messages = [
+            part for turn in turns if turn.role != "system" for part in _as_api_messages(turn)
+        ]
         body: Body = {"model": self.name, "messages": messages, **sent}
         if system := "\n\n".join(turn.text for turn in turns if turn.role == "system"):
             body["system"] = system
@@ -133,7 +135,7 @@ class Anthropic(ApiModel):
         return [(row["custom_id"], _outcome(row["result"])) for row in rows]
 
 
-def _written(message: Message) -> Iterator[Body]:
+def _as_api_messages(message: Message) -> Iterator[Body]:
     if not message.tool_calls:
         if message.text or message.role == "user":  # the API rejects an empty earlier reply
             yield {"role": message.role, "content": message.text}

@@ -51,7 +51,7 @@ class ApiError(Exception):
         self.status = status or (code if isinstance(code, int) and code >= 400 else 500)
         self.headers = headers or {}
         self.free = status not in (None, 502, 504)
-        """Whether the call was turned away. Behind a gateway error or a 200 it may be billed."""
+        """Whether the call was rejected unbilled. A gateway error or a 200 may be billed."""
         self._text = body if isinstance(body, str) else json.dumps(body)
         super().__init__(f"HTTP {status or 200}: {self.error.message}".removesuffix(": "))
 

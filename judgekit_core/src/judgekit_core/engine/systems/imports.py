@@ -65,11 +65,11 @@ def _imported(source: bytes, file: Path, folders: Sequence[Path]) -> Iterator[Pa
 def _absolute(name: str, folders: Sequence[Path]) -> list[Path]:
     found = [file for folder in folders for file in _inside(folder, name)]
     return found or [
-        file for home in _homes(name.partition(".")[0]) for file in _inside(home, name)
+        file for home in _package_folders(name.partition(".")[0]) for file in _inside(home, name)
     ]
 
 
-def _homes(package: str) -> Iterator[Path]:
+def _package_folders(package: str) -> Iterator[Path]:
     """The folders that hold a package that is importable but not installed, or is editable."""
     if package in sys.stdlib_module_names or package.startswith("judgekit_"):
         return

@@ -3,7 +3,7 @@
 A thread cannot be stopped while it holds the interpreter lock, as a backtracking regular expression
 does, and a process can. One worker serves all the calls, so the function's module is loaded once
 and keeps its state. When a worker freezes or crashes, the calls that it had are made again one at
-a time, so that only the guilty one fails.
+a time, so that only the one that caused it fails.
 """
 
 import asyncio
@@ -39,7 +39,7 @@ EXIT_SECONDS = 5
 _START = "from judgekit_core.engine.systems.worker import main; main()"
 
 
-class Lost(Exception):
+class WorkerLost(Exception):
     """The worker ended while it had several calls, any of which may be the cause."""
 
 
@@ -54,7 +54,7 @@ class Connection:
         self._waiting: dict[int, asyncio.Future[Response | Exception | None]] = {}
         self._reader = asyncio.create_task(self._read())
         self.is_usable = True
-        self._has_stray_call = False
+        self._has_timed_out_call = False
 
     async def send(self, *message: object) -> Response | None:
         """Send the setup or a call, and return its outcome."""
@@ -62,9 +62,9 @@ class Connection:
         self._waiting[id] = reply = asyncio.get_running_loop().create_future()
         self._outbox.send(framed((id, *message) if id else message[0]))
         outcome: Response | Exception | None = await reply
-        self._has_stray_call |= isinstance(outcome, TimedOut)
+        self._has_timed_out_call |= isinstance(outcome, TimedOut)
         if isinstance(outcome, TimedOut) and not self._waiting:
-            await self.close()  # nothing else needs it, so the stray call can be stopped for good
+            await self.close()  # nothing else needs it, so the timed-out call can be killed
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -74,7 +74,7 @@ class Connection:
         self.is_usable = False
         self._stdin.close()
         try:
-            if not (self._waiting or self._has_stray_call):
+            if not (self._waiting or self._has_timed_out_call):
                 await asyncio.wait([self._reader], timeout=EXIT_SECONDS)
         finally:
             kill(self._process)
@@ -82,11 +82,11 @@ class Connection:
 
     async def _read(self) -> None:
         assert self._process.stdout
-        read, heard = self._process.stdout.readexactly, monotonic()
+        read, last_reply = self._process.stdout.readexactly, monotonic()
         with contextlib.suppress(asyncio.IncompleteReadError):
             while True:
                 reply: Reply = pickle.loads(await read(*HEADER.unpack(await read(HEADER.size))))
-                heard = monotonic()
+                last_reply = monotonic()
                 for name, value in reply.secrets.items():  # as if the function had loaded them here
                     self._session.redact.add(*secrets_in([(name, value)]))
                     os.environ.setdefault(name, value)
@@ -96,8 +96,8 @@ class Connection:
         code = await self._process.wait()
         error: Exception = Crashed(f"ChildProcessError: its process ended with exit code {code}")
         if len(self._waiting) > 1:
-            error = Lost()
-        elif monotonic() - heard >= self._session.timeout:
+            error = WorkerLost()
+        elif monotonic() - last_reply >= self._session.timeout:
             error = self._session.timer.expired()
         for future in self._waiting.values():
             if not future.done():
@@ -129,7 +129,7 @@ class Isolated:
             raise unsendable(error) from None
         try:
             response = await (await self._worker("shared")).send(item, repeat)
-        except Lost:
+        except WorkerLost:
             async with self._alone:
                 response = await (await self._worker("alone")).send(item, repeat)
         assert response is not None

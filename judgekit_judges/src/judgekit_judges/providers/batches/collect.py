@@ -14,7 +14,7 @@ from judgekit_judges.providers.batches import record
 from judgekit_judges.providers.batches.record import Batch, Batches
 from judgekit_judges.providers.failures import ApiError, shown_cause
 
-MOST_CAUSES = 5
+MAX_CAUSES = 5
 RESUBMIT = (
     "Fix the cause and run `judgekit batch submit` again. If it is the limit on queued tokens, "
     "the next batches will keep to that limit."
@@ -51,10 +51,10 @@ async def _collect(store: PathLike) -> Batches:
                 cause = str(error) if isinstance(error, ApiError | TryAgain) else describe(error)
                 notes.append(
                     f"{batch.id} could not be fetched ({shown_cause(cause, session)}). Try again, "
-                    f"or give it up with `judgekit batch forget {batch.id}`."
+                    f"or drop it with `judgekit batch forget {batch.id}`."
                 )
                 replies = None
-            batches.append(batch if replies is None else _absorb(batch, replies, session))
+            batches.append(batch if replies is None else _store_replies(batch, replies, session))
     if not batches:
         return Batches([], "No batch is waiting to be collected.")
     done = [batch for batch in batches if not batch.waiting]
@@ -79,7 +79,7 @@ async def _replies(batch: Batch, session: Session) -> Sequence[tuple[str, Any]] 
     return replies
 
 
-def _absorb(batch: Batch, replies: Sequence[tuple[str, Any]], session: Session) -> Batch:
+def _store_replies(batch: Batch, replies: Sequence[tuple[str, Any]], session: Session) -> Batch:
     model, by_key = batch.model, dict(replies)
     # The key "" holds what was wrong with the batch as a whole.
     missing = by_key.get("", {"error": "the batch ended without it"})
@@ -92,7 +92,7 @@ def _absorb(batch: Batch, replies: Sequence[tuple[str, Any]], session: Session) 
             failures[shown_cause(completion.problem, session)] += 1
         elif record.cache_state(session.store, key) == state:  # keep a later run's reply
             record.put_in_cache(session, key, completion)
-    causes = dict(failures.most_common(MOST_CAUSES))
+    causes = dict(failures.most_common(MAX_CAUSES))
     if rest := failures.total() - sum(causes.values()):
         causes["other causes"] = rest
     answered = len(batch.waiting) - failures.total()

@@ -65,6 +65,7 @@ class Batch:
 
     @property
     def model(self) -> ApiModel:
+        """The model that the batch was sent to, rebuilt from `settings`."""
         return (OpenAI if self.provider == OpenAI.provider else Anthropic)(**self.settings)
 
     def is_for(self, model: ApiModel) -> bool:
@@ -73,10 +74,12 @@ class Batch:
 
     @property
     def key(self) -> str:
+        """The key of its record in the store."""
         return f"{self.id} at {self.settings['base_url']}"
 
     @property
     def state(self) -> str:
+        """`unconfirmed`, `submitted` or `collected`."""
         if self.id.startswith(UNCONFIRMED):
             return "unconfirmed"
         return "submitted" if self.waiting else "collected"
@@ -92,6 +95,7 @@ class Batch:
         )
 
     def save(self, store: Store, redact: Redactor) -> None:
+        """Write its record to the store, with secrets masked."""
         store.remember(KIND, self.key, redact.json(encode(self)))
 
     def renamed(self, id: str, store: Store, redact: Redactor) -> "Batch":
@@ -157,6 +161,7 @@ class Batches(Reportable):
     finished: bool = True
 
     def rows(self) -> list[dict[str, Any]]:
+        """One row for each batch."""
         return [
             {
                 "id": batch.id,

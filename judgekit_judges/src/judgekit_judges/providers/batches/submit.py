@@ -193,12 +193,12 @@ async def _within_budget(
 
 
 def _parts(
-    lines: Iterable[tuple[Call, bytes]], most_calls: int, most_bytes: int
+    lines: Iterable[tuple[Call, bytes]], max_calls: int, max_bytes: int
 ) -> Iterator[list[tuple[Call, bytes]]]:
     part: list[tuple[Call, bytes]] = []
     size = ENVELOPE
     for call, line in lines:
-        if part and (len(part) == most_calls or size + len(line) + 1 > most_bytes):
+        if part and (len(part) == max_calls or size + len(line) + 1 > max_bytes):
             yield part
             part, size = [], ENVELOPE
         part.append((call, line))
