@@ -130,7 +130,7 @@ def real_pairs(orders):
         f"On the {len(pairs)} ordered pairs of EVOUNA's five systems (Wang et al., 2023; "
         f"{len(questions):,} questions with people's labels), in {orders} random orders each, "
         f"stopping made {saving(totals)} fewer calls. It passed {missed:.1%} "
-        f"of checks that the full run blocks, and blocked {added:.1%} that it does "
+        f"of checks that the full run blocks, and blocked {abs(added):.1%} that it does "
         f"not. Its intervals held the full run's difference in {covered:.1%}."
     )
 

@@ -28,7 +28,7 @@ UNSEEN = 2
 """The variance allows for this many units, not yet seen, that lose all that they can."""
 UNDER_LIMIT, OVER = 3.2, 2.8
 """The standard errors by which a forecast must be under a fixed limit, or over any threshold."""
-UNDER_NOISE, LATE = 2.0, 0.6
+UNDER_NOISE, LATE = 2.06, 0.4
 """The same for being under the significance threshold. It grows by up to the second figure, with
 the square of the share that has run, because a late stop saves little."""
 EVIDENCE = 3.7
@@ -91,6 +91,7 @@ class _Forecast:
     """The size of a typical value other than 0."""
     growth: float
     """All the units, divided by those that have run."""
+    span: float
 
     @classmethod
     def of(cls, values: Array, change: Change, span: float) -> "_Forecast":
@@ -104,14 +105,16 @@ class _Forecast:
         squares = growth * (seen + UNSEEN * (span * largest) ** 2 * (growth > 1))
         step = seen / (float(np.abs(values).sum()) or 1.0)
         error = math.sqrt(squares * (growth - 1))
-        return cls(growth * float(values.sum()), error, squares, step, growth)
+        return cls(growth * float(values.sum()), error, squares, step, growth, span)
 
     def against(self, limit: float) -> int:
         """Whether the total will exceed a fixed limit. This is Wald's sequential test."""
         if self.total - limit > OVER * self.error:
             return BLOCKED
         unlikely = limit > 0 and (limit / 2 - self.total) * limit >= EVIDENCE * self.error**2
-        return CLEAR if unlikely or limit - self.total >= UNDER_LIMIT * self.error else OPEN
+        # A sample with few losses understates how much it would vary if the limit were reached.
+        error = max(self.error, math.sqrt(max(limit, 0) * self.span * (self.growth - 1)))
+        return CLEAR if unlikely or limit - self.total >= UNDER_LIMIT * error else OPEN
 
 
 def _drop(change: Change, gate: Foreseeable, tests: int) -> int:
