@@ -52,8 +52,9 @@ def f(x): return N()
         FORGE + "def f(x): say(frame([0, 'broken', [None, '']]))",
         FORGE + "def f(x): say(b'\\xff' * 9)",
         FORGE + "def f(x): say((10**6).to_bytes(4) + b'[' * 10**6)",
-        FORGE + "def f(x): say(frame([0, 'return', [[], [], [], [['builtin', 'exit']]]]))",
-        FORGE + "def f(x): say(frame([0, 'return', [[], [], [], [['constant', 'os._exit', 0]]]]))",
+        FORGE + "def f(x): say(frame([0, 'return', [[], [], [], [], [['builtin', 'exit']]]]))",
+        FORGE
+        + "def f(x): say(frame([0, 'return', [[], [], [], [], [['constant', 'os._exit', 0]]]]))",
         FORGE + "import pickle\ndef f(x): p = pickle.dumps(True); say(len(p).to_bytes(4) + p)",
     ],
 )

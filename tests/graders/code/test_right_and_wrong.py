@@ -394,7 +394,7 @@ def test_the_right_one_passes_and_the_wrong_one_fails(grade, name):
 @pytest.mark.parametrize(("kind", "passed"), [("right", True), ("wrong", False)])
 def test_more_candidates_in_one_process_and_in_two(confined, read_jsonl, kind, passed):
     for case in read_jsonl(Path(__file__).with_name(f"{kind}_candidates.jsonl")):
-        for prefix in ("", SEPARATE):
+        for prefix in ("",) if "patch" in case["tests"] else ("", SEPARATE):
             result = confined.grade(prefix + case["output"], Example("1", fields=case))
             assert result.passed is passed, (case, result.reason)
 

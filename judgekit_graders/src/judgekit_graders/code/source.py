@@ -8,7 +8,7 @@ _FENCE = re.compile(r"([ \t]*)(`{3,}|~{3,})[ \t]*([^`\s]*)[^`]*")
 _FENCE_AFTER_PROSE = re.compile(r"([^`]*[^`\s])[ \t]*(```+[ \t]*\w*)[ \t]*")
 _DEFINES = re.compile(r"^(?:(?:def|class|async def) +|(?=\w+ = lambda\b))(\w+)", re.MULTILINE)
 _ASSIGNS = re.compile(r"^(\w+)(?:: [^=\n]+)? = ", re.MULTILINE)
-_SETS = re.compile(r"(?:^|;)[ \t]*(\w+) *=(?!=)", re.MULTILINE)
+_SETS = re.compile(r"(?:^|; *)(\w+) *=(?!=)|\bglobal ([\w, ]+)", re.MULTILINE)
 _IMPORT = re.compile(r"^(?:from [\w.]+ )?import ([\w., *]+|\([\w,\s]+\))", re.MULTILINE)
 _STUB = re.compile(r'(?s)""".*?"""|#[^\n]*|\.\.\.|\bpass\b|raise NotImplemented[^\n]*')
 _ONLY_PREPARES = re.compile(r"import \w|from [\w.]+ import |\w+ = |#|$")
@@ -49,7 +49,8 @@ def is_prompt(text: object, entry_point: str | None) -> bool:
 def wanted_globals(tests: str, setup: str, programs: list[str]) -> list[str]:
     """The names that the tests define and the candidate mentions. The tests may share a few."""
     code = "\n".join(programs)
-    defined = {*_DEFINES.findall(tests)} - {*_DEFINES.findall(code)} | {*_SETS.findall(tests)}
+    defined = {*_DEFINES.findall(tests)} - {*_DEFINES.findall(code)}
+    defined |= _names(" ".join(map(" ".join, _SETS.findall(tests))))
     return sorted(defined & _names(code) - _names(setup))
 
 

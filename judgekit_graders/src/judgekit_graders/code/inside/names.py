@@ -10,7 +10,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from .shared import is_assertion, names_in
+from .shared import claims, names_in
 
 _ALIASES = {"np": "numpy", "numpy": "numpy", "pd": "pandas", "pandas": "pandas", "pytest": "pytest"}
 _ASSERTS_ON_CALL = re.compile(r"assert(?:\w*\(| +(?:not +)?)(\w+)\(")
@@ -103,13 +103,12 @@ def tested_builtins(tests: str) -> set[str]:
         _ASSERTS_ON_CALL.findall(tests)
     ):
         return set()
-    found = set()
-    for node in ast.walk(ast.parse(tests)):
+    tree, found = ast.parse(tests), set()
+    for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and node.module == "solution":
             found |= {alias.name for alias in node.names}
-        elif is_assertion(node):
-            names = {name.id for name in names_in(node)} - {"self"}
-            if len(names) == 1:
-                found |= names
+    for claim in claims(tree):
+        if len(names := {name.id for name in names_in(claim)}) == 1:
+            found |= names
     stored = re.findall(r"\b(\w+) = ", tests)
     return found & vars(builtins).keys() - set(stored)

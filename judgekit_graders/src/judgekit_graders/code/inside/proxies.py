@@ -203,6 +203,11 @@ def base_among(kind: type, options: Iterable[type]) -> Any:
     return next((option for option in options if issubclass(kind, option)), None)
 
 
+def container_base(kind: type) -> list[type]:
+    """list, dict or set, if the class extends one."""
+    return [base for base in (list, dict, set) if issubclass(kind, base)]
+
+
 def is_record(kind: type) -> bool:
     """Whether instances are nothing but their attributes."""
     return type(kind) in (type, ABCMeta) and all(

@@ -9,11 +9,15 @@ They hold no answer and no verdict. There are three kinds:
 """
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator
 
 SOLUTION = "<solution>"  # not an identifier, so that no program can rebind it
 _LOOKUPS = {"eval", "exec", "globals", "locals", "vars"}
+_ASSERT_METHOD = re.compile(
+    "assert(?:(?:Not|Almost|List|Dict|Set|Count)?Equal|True|False|(?:Not)?In|IsNone|Greater|Less)"
+)
 _RUNS_TESTS = re.compile(r"(?i)test|check|main|run|set_?up|tear_?down")
 
 
@@ -24,11 +28,21 @@ def share(tree: ast.Module, wanted: set[str], subjects: set[str]) -> ast.Module:
     """
     assignments = list(_literal_assignments(tree))
     harmless = {assignment.targets[0] for assignment in assignments}
-    for assertion in filter(is_assertion, ast.walk(tree)):
-        names = names_in(assertion)
-        others = {name.id for name in names} - ({"self", "len"} - subjects)
-        if len(others) == 1 and not re.search(r"\bself\.(?!assert)", ast.unparse(assertion)):
-            harmless.update(names)
+    nodes = list(ast.walk(tree))
+    bound = {name.id for name in names_in(tree) if not isinstance(name.ctx, ast.Load)}
+    bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    bound |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    neutral = vars(builtins).keys() - bound - subjects
+    for claim in claims(tree):
+        is_and = isinstance(claim, ast.BoolOp) and isinstance(claim.op, ast.And)
+        for part in ast.iter_child_nodes(claim) if is_and else [claim]:
+            names = [name for name in names_in(part) if name.id not in neutral]
+            if len({name.id for name in names}) == 1:
+                harmless.update(names)
+    for node in nodes:
+        if isinstance(node, ast.Assert) and node.msg:  # evaluated only once the test has failed
+            harmless.update(names_in(node.msg))
+    mentioned = {name.id for name in names_in(tree)}
     private = {name.id for name in names_in(tree) if name not in harmless}
     unused = set() if private & _LOOKUPS else wanted - private
     for assignment in assignments:
@@ -37,7 +51,7 @@ def share(tree: ast.Module, wanted: set[str], subjects: set[str]) -> ast.Module:
     for place, node in reversed(list(enumerate(tree.body, 1))):
         if (isinstance(node, ast.ClassDef) and node.name in wanted and _only_stores(node)) or (
             isinstance(node, ast.FunctionDef)
-            and node.name in unused
+            and node.name in unused - mentioned
             and not (node.decorator_list or _RUNS_TESTS.match(node.name))
         ):
             export = ast.Assign([_attribute(node.name)], ast.Name(node.name, ast.Load()))
@@ -45,11 +59,15 @@ def share(tree: ast.Module, wanted: set[str], subjects: set[str]) -> ast.Module:
     return ast.fix_missing_locations(tree)
 
 
-def is_assertion(node: ast.AST) -> bool:
-    """Whether it is an `assert` statement, or unittest's equivalent."""
-    return isinstance(node, ast.Assert) or (
-        isinstance(node, ast.Expr) and ast.unparse(node).startswith("self.assertEqual(")
-    )
+def claims(tree: ast.AST) -> Iterator[ast.expr]:
+    """What each `assert` statement tests, and the arguments of each unittest assertion."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assert(test):
+                yield test
+            case ast.Call(ast.Attribute(ast.Name("self"), method), arguments):
+                if _ASSERT_METHOD.fullmatch(method):
+                    yield ast.Tuple(arguments, ast.Load())
 
 
 def names_in(tree: ast.AST) -> list[ast.Name]:

@@ -33,7 +33,7 @@ _ABSENT = object()
 
 
 class Watcher:
-    """Finds what the tests have changed, among the things that their text names."""
+    """Finds what the tests have changed, among the things that they patch or assign to."""
 
     def __init__(self, tests: str) -> None:
         self._watched: dict[str, tuple[str, Any, str, Any]] = {}

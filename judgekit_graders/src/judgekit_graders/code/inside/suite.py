@@ -29,8 +29,8 @@ class Suite(dict[str, Any]):
         self.module: ModuleType | None = None
         """The same names, for the runners."""
         self.uncalled: dict[str, Any] = {}
-        self.returned: list[Any] = []
-        """What test functions returned, other than None."""
+        self.returned: list[tuple[str, Any]] = []
+        """The name and result of each call of a test function."""
         self.outcomes = Counter[str]()
         """How many of the runners' tests were "passed", "skipped" and "xfailed"."""
         self.has_run_unittest = False
@@ -59,9 +59,10 @@ class Suite(dict[str, Any]):
         try:
             exec(code, self)
         except SystemExit as stop:  # how unittest.main() ends; with 5 if it found no test
-            if not self._failure and (candidate_has_exited() or stop.code not in (None, 0, 5)):
-                raise
-            if not self._failure and stop.code and not self.has_run_unittest:
+            is_clean = stop.code in (None, 0) or (stop.code == 5 and self.has_run_unittest)
+            if not self._failure and (
+                candidate_has_exited() or line_in(stop, "<candidate>") or not is_clean
+            ):
                 raise
         if not self._failure:
             self._run_collected()
@@ -142,11 +143,21 @@ class Suite(dict[str, Any]):
         def watched(*arguments: Any, **keywords: Any) -> Any:
             self.uncalled.pop(name, None)
             result = function(*arguments, **keywords)
-            if result is not None and type(result) not in (CoroutineType, GeneratorType):
-                self.returned.append(result)
+            if type(result) not in (CoroutineType, GeneratorType):
+                self.returned.append((name, result))
             return result
 
         return watched
+
+
+def line_in(error: BaseException, file: str) -> int:
+    """The last line of that file in the traceback, or 0."""
+    number, trace = 0, error.__traceback__
+    while trace:
+        if trace.tb_frame.f_code.co_filename == file:
+            number = trace.tb_lineno
+        trace = trace.tb_next
+    return number
 
 
 def is_from_tests(kind: type) -> bool:

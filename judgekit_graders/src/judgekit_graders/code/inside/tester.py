@@ -17,14 +17,14 @@ from .names import Names, tested_builtins
 from .prompt import MODULE, run_setup, stubs
 from .proxies import is_instance, is_subclass
 from .shared import SOLUTION, share
-from .suite import CannotRun, Failure, Suite
+from .suite import CannotRun, Failure, Suite, line_in
 
 _REASON_CHARS = 300
 _FORKS = re.compile(r"(?s)multiprocessing.*\b(?:Pool|Process)\(|ProcessPoolExecutor\(")
 # These need an object's implementation, which a proxy does not have, or a network.
 _NOT_CARRIED = re.compile(
     r"\b(?:getsource|getclosurevars|getsizeof|get_type_hints|settrace|setprofile|dis\.\w+"
-    r"|tracemalloc\.\w+|weakref\.\w+|loads\(pickle\.dumps|patch\.(?:multiple|dict\(.sys\.modules))\b"
+    r"|tracemalloc\.\w+|weakref\.\w+|loads\(pickle\.dumps|patch\.dict\(.sys\.modules)\b"
     r"|\.__(?:code|closure|globals)__|\bsys\.modules\[.*\] = "
     r"|\b(?:socket\.socket|HTTPServer|create_server|start_server|create_connection)\("
 )
@@ -128,7 +128,7 @@ class Tester:
     def _failed(self, names: Names, test: str, error: BaseException) -> NoReturn:
         """Whether a failure is unscored depends on what the tests did, never on the candidate."""
         lines = self._item["tests"].split("\n")
-        number = _line_number(error)
+        number = line_in(error, "<tests>")
         place = f" at line {number} of the tests: {lines[number - 1].strip()}" if number else ""
         reason = f"{test}{_described(error)}{place}"
         if not names.used:
@@ -137,7 +137,7 @@ class Tester:
         if found := _NOT_CARRIED.search(_IRRELEVANT.sub("", "\n".join(lines[:number]))):
             limit = f"`{found[0]}`"
         if limit:
-            self.conclude(None, f"the tests use {limit}, which the sandbox cannot carry: {reason}")
+            self.conclude(None, f"the tests use {limit}, which needs a single process: {reason}")
         self.conclude(False, reason)
 
     def _finished(self, names: Names, suite: Suite) -> NoReturn:
@@ -146,9 +146,10 @@ class Tester:
                 self.conclude(False, "every test was skipped after it used the candidate")
             self.conclude(None, "no test ran: all are skipped or expected to fail, or none exists")
         if not self._item["asserts"]:
-            if not suite.returned:
+            returning = _returning_functions(self._item["tests"])
+            if not (verdicts := [result for name, result in suite.returned if name in returning]):
                 self.conclude(None, "the tests assert nothing. Write them as `assert f(1) == 2`")
-            if not all(suite.returned):
+            if not all(verdicts):
                 self.conclude(False, "a test returned False")
         if not names.used:
             self.conclude(None, "the tests never use the candidate")
@@ -195,11 +196,10 @@ def _described(error: BaseException) -> str:
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
-def _line_number(error: BaseException) -> int:
-    """The last line of the tests in the traceback, or 0."""
-    number, trace = 0, error.__traceback__
-    while trace:
-        if trace.tb_frame.f_code.co_filename == "<tests>":
-            number = trace.tb_lineno
-        trace = trace.tb_next
-    return number
+def _returning_functions(tests: str) -> set[str]:
+    return {
+        function.name
+        for function in ast.walk(ast.parse(tests))
+        if isinstance(function, ast.FunctionDef)
+        and any(isinstance(node, ast.Return) and node.value for node in ast.walk(function))
+    }

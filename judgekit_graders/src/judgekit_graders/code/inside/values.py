@@ -54,6 +54,7 @@ class Values:
         self._errors: dict[int, tuple[int, BaseException]] = {}  # copies, by id()
         self._last_named: dict[int, int] = {}
         self._new: list[Any] = []
+        self._new_classes: list[Any] = []
         self._unsent: list[int] = []
         self._exported: dict[int, Any] = {}
         self._proxies: dict[int, Any] = {}
@@ -72,13 +73,14 @@ class Values:
             if (state := self._state_if_changed(key)) is not None:
                 changed.append([key, state])
         new, self._new = self._new, []
+        classes, self._new_classes = self._new_classes, []
         # Two references are this table's and the argument's: nobody here can see it any more.
         dropped = []
         for key in self._unsent:
             if sys.getrefcount(self._containers[key]) <= 2 and not self._is_kept(key):
                 dropped.append(key)
                 self._forget(key)
-        return [new, changed, dropped, encoded]
+        return [classes, new, changed, dropped, encoded]
 
     def unpack(self, message: list[Any]) -> list[Any]:
         self._received += 1
@@ -88,7 +90,11 @@ class Values:
         finally:
             self._unpacking -= 1
 
-    def _unpack(self, new: Any, changed: Any, dropped: Any, encoded: Any) -> list[Any]:
+    def _unpack(
+        self, classes: Any, new: Any, changed: Any, dropped: Any, encoded: Any
+    ) -> list[Any]:
+        for description in classes:  # ahead of the values, which are not decoded in order
+            self._add_class(*description)
         for key, kind, parts in new:
             if parts is None:
                 made: Any = object.__new__(self._classes[kind])
@@ -215,11 +221,11 @@ class Values:
             return ["copied", copies.name_of(kind)]
         if copies.copied_as(kind) == "numpy.generic":  # as in dtype=np.float32
             return ["scalar type", self._encode(sys.modules["numpy"].dtype(kind))]
-        if self.is_exported(kind):
-            return ["mine", self._export(kind)]
-        bases = [*kind.__bases__, *filter(None, [proxies.base_among(kind, (list, dict, set))])]
-        ancestry = self._encode_all(dict.fromkeys(bases))
-        return ["class", self._export(kind), kind.__module__, ancestry, proxies.describe(kind)]
+        if not self.is_exported(kind):
+            bases = [*kind.__bases__, *proxies.container_base(kind)]
+            parts = self._encode_all(dict.fromkeys(bases)), proxies.describe(kind)
+            self._new_classes.append([self._export(kind), kind.__module__, *parts])
+        return ["mine", self._export(kind)]
 
     def _encode_object(self, value: Any) -> list[Any]:
         kind = type(value)
@@ -278,15 +284,6 @@ class Values:
                 return copies.copied_class(name)
             case ["scalar type", dtype]:
                 return copies.build("numpy.dtype", [self._decode(dtype)]).type
-            case ["class", key, module, bases, shape]:
-                made = local = _library_class(module, shape["name"])
-                if not (local and issubclass(local, Exception)):
-                    ancestry = self._decode_all(bases)
-                    made = proxies.proxy_class(self._ask, key, ancestry, local, **shape)
-                if module == "__main__":
-                    self.on_class(shape["name"], made)
-                self._proxies[key] = made
-                return made
             case ["object", key, *parts]:
                 return self._object(key, *self._decode_all(parts))
             case ["error", key, *parts]:
@@ -295,12 +292,20 @@ class Values:
                 return self._awaited(self._object(key, self._decode(kind), None))
         raise ValueError("unknown kind of value")
 
+    def _add_class(self, key: int, module: str, bases: Any, shape: dict[str, Any]) -> None:
+        made = local = _library_class(module, shape["name"])
+        if not (local and issubclass(local, Exception)):
+            made = proxies.proxy_class(self._ask, key, self._decode_all(bases), local, **shape)
+        if module == "__main__":
+            self.on_class(shape["name"], made)
+        self._proxies[key] = made
+
     def _object(self, key: int, kind: Any, plain: Any) -> Any:
         if key not in self._proxies:
             if not isinstance(kind, proxies.ProxyClass):
                 if self._is_shared(kind) and (base := proxies.base_among(kind, IMMUTABLE)):
                     return base.__new__(kind, plain)
-                bases = list(filter(None, [proxies.base_among(kind, (list, dict, set))]))
+                bases = proxies.container_base(kind)
                 kind = proxies.proxy_class(self._ask, -1, bases, kind, **proxies.describe(kind))
             self._proxies[key] = proxies.proxy(kind, key, plain)
         if plain is not None and (base := proxies.base_among(kind, proxies.FILLED)):
