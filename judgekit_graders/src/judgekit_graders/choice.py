@@ -132,7 +132,8 @@ class Choice(TextGrader[_Question]):
     def _picked(self, answer: str, options: _Options) -> set[int]:
         if len(answer) < 2000 and (picked := self._whole(answer, options)):
             return picked
-        answer = _DENIED_CLAUSE.sub("t", answer)
+        if "not " in answer or "'t " in answer or "’t " in answer:  # much faster than the pattern
+            answer = _DENIED_CLAUSE.sub("t", answer)
         for mark in marks(answer):
             stated = mark.text if mark.enclosed else first_sentence(mark.text)
             if picked := self._stated(stated, options) or _mentioned(stated, options):

@@ -43,6 +43,7 @@ _RANGE_START = re.compile(
                | \d (?:\ ?%|°[CF]?|\$)? (?: \ (?:to|through)\  | -to- )
                | (?<![\d.,/]) \d+ \ or\  | between\ \S*\d\S* (?:\ \w+)? \ and\  ) [$€£¥₹]? $"""
 )
+_RANGE_JOINS = (*"-~〜—", " to", " through", " or", " and")
 # In "it rose from 4 to 5" and "rounding 4.6 to 5", the second number is the result.
 _CHANGE = re.compile(
     r"(?i)\b(?:(?:(?:in|de)creas|reduc|chang|drop|rais|improv|grow|ris|fall)\w*|rose|fell|grew|went"
@@ -125,4 +126,6 @@ def _alone(match: re.Match[str], written: Notation) -> Numeral:
 def _ends_range(text: str, start: int) -> bool:
     """Whether the number at `start` is the upper end of a range, as the 5 of `4-5` is."""
     before = text[max(start - 64, 0) : start]
+    if not before.rstrip("$€£¥₹ ").lower().endswith(_RANGE_JOINS):  # the usual case, quickly
+        return False
     return bool(_RANGE_START.search(before[-32:])) and not _CHANGE.search(before)
