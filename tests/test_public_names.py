@@ -36,6 +36,18 @@ def test_every_exported_name_has_a_docstring(name):
     assert not missing, f"write a docstring for {', '.join(missing)}"
 
 
+@pytest.mark.parametrize("name", PACKAGES + TOOLKITS)
+def test_every_public_method_has_or_inherits_a_docstring(name):
+    public, missing = importlib.import_module(name), set()
+    for cls in filter(inspect.isclass, (getattr(public, export) for export in public.__all__)):
+        for attribute, member in inspect.getmembers(cls):
+            function = member.fget if isinstance(member, property) else member
+            is_ours = inspect.isfunction(function) and function.__module__.startswith("judgekit")
+            if is_ours and not attribute.startswith("_") and not inspect.getdoc(member):
+                missing.add(function.__qualname__)
+    assert not missing, f"write a docstring for {', '.join(sorted(missing))}"
+
+
 @pytest.mark.parametrize("name", TOOLKITS)
 def test_a_toolkits_names_stay_out_of_the_top_level(name):
     toolkit = importlib.import_module(name)

@@ -106,6 +106,7 @@ class Python:
         return self
 
     def grade(self, output: str, example: Example) -> Grade:
+        """Runs the code in `output` against the item's tests, in a sandbox."""
         try:
             pairs = _pairs(example, "tests") or _pairs(example, "test")
             tests = "" if pairs else _code(example, "tests") or _code(example, "test") or self.tests
