@@ -2,11 +2,11 @@ from .api.answers import Answer as Answer
 from .api.answers import Message as Message
 from .api.answers import Response as Response
 from .api.answers import ToolCall as ToolCall
+from .api.answers import Usage as Usage
 from .api.calls import Completion as Completion
 from .api.calls import Cost as Cost
 from .api.calls import Request as Request
 from .api.calls import TryAgain as TryAgain
-from .api.calls import Usage as Usage
 from .api.errors import CannotFinish as CannotFinish
 from .api.errors import InputError as InputError
 from .api.errors import JudgekitError as JudgekitError

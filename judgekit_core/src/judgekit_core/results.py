@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import attrs
 
-from judgekit_core.api.answers import Message, Response
-from judgekit_core.api.calls import Cost, Usage
+from judgekit_core.api.answers import Message, Response, Usage
+from judgekit_core.api.calls import Cost
 from judgekit_core.api.records import Example
 from judgekit_core.api.traits import Scale
 from judgekit_core.files import PathLike

@@ -5,8 +5,7 @@ from typing import Any
 
 import attrs
 
-from judgekit_core.api.answers import Message, ToolCall
-from judgekit_core.api.answers import Usage as Usage
+from judgekit_core.api.answers import Message, ToolCall, Usage
 
 
 @attrs.frozen

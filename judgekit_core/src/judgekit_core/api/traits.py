@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import attrs
 
-from judgekit_core.api.calls import Usage
+from judgekit_core.api.answers import Usage
 
 ScoreKind = Literal["pass_fail", "share", "rating", "quantity"]
 
@@ -70,10 +70,6 @@ class Traits:
     which the card keeps and which override the judge's own."""
     rubric: object = None
     """The rubric that it judges by, which human raters are shown too."""
-
-    # Probes
-    why_skipped: Callable[..., str | None] | None = None
-    """Takes the judge and the examples, and returns why the probe does not apply, or None."""
 
     # Models
     name: str | None = None

@@ -113,8 +113,8 @@ class Harness:
         if out is not None:
             check_replaceable(out)
         session.store.open()
-        run = await self.evaluate(dataset, system, session, range(self.repeats), announce=True)
-        return self.record(run, session, out)
+        stages = await self.stages(dataset, system, session, range(self.repeats), announce=True)
+        return self.record(await stages.whole(), session, out)
 
     def record(self, run: Run, session: Session, out: PathLike | None = None) -> Run:
         """Save a finished run to `out`, or else in the store, and announce it to plugins."""
@@ -150,7 +150,7 @@ class Harness:
                     "outputs of a stored run with --regrade."
                 )
             ungraded = attrs.evolve(
-                self, metrics={"none": _no_grade}, lower_is_better=(), scales={}
+                self, metrics={"none": lambda *_: True}, lower_is_better=(), scales={}
             )
             await ungraded.evaluate(dataset, system, session, repeats)
         async with self.session(dry_run=True) as dry_run:
@@ -158,16 +158,10 @@ class Harness:
             return distinct(call for call in dry_run.pending if not call.request.stand_in)
 
     async def evaluate(
-        self,
-        dataset: Data,
-        system: SystemLike,
-        session: Session,
-        repeats: Iterable[int],
-        *,
-        announce: bool = False,
+        self, dataset: Data, system: SystemLike, session: Session, repeats: Iterable[int]
     ) -> Run:
         """Grade the tries with the given repeat indexes, and save nothing."""
-        stages = await self.stages(dataset, system, session, repeats, announce=announce)
+        stages = await self.stages(dataset, system, session, repeats)
         return await stages.whole()
 
     async def stages(
@@ -179,7 +173,10 @@ class Harness:
         *,
         announce: bool = False,
     ) -> Stages:
-        """`evaluate` for a caller that runs the items a part at a time, and may stop early."""
+        """`evaluate` for a caller that runs the items a part at a time, and may stop early.
+
+        With `announce`, the run's start and its items are logged and passed to plugins' hooks.
+        """
         if not self.metrics:
             raise InputError("there are no metrics. Give at least one grader.")
         data = load_dataset(dataset)
@@ -285,7 +282,3 @@ class Harness:
         plugins.call(hook, **arguments)
         for plugin, problem in plugins.broken.items() - known.items():
             session.log("plugin_failed", plugin=plugin, hook=hook, error=problem)
-
-
-def _no_grade(output: str, example: Example) -> bool:
-    return True

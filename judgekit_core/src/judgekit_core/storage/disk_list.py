@@ -31,18 +31,10 @@ class DiskList(Sequence[T]):
         self._written = 0
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
-        for line in lines:
-            self.append(line)
-
-    def append(self, line: bytes) -> None:
-        """Add one encoded record, without its line end."""
-        self._unwritten.append(line)
-        self._ends.append(self._ends[-1] + len(line) + 1)
-        if self._ends[-1] - self._written > BLOCK_BYTES:
-            self._flush()
+        self.extend(list(lines))
 
     def extend(self, lines: list[bytes]) -> None:
-        """Add several encoded records."""
+        """Add encoded records, without their line ends."""
         end = self._ends[-1]
         self._unwritten += lines
         self._ends.extend([end := end + len(line) + 1 for line in lines])

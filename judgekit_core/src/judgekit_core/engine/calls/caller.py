@@ -5,7 +5,8 @@ from typing import Any, Protocol
 
 import attrs
 
-from judgekit_core.api.calls import Completion, Cost, Request, TryAgain, Usage
+from judgekit_core.api.answers import Usage
+from judgekit_core.api.calls import Completion, Cost, Request, TryAgain
 from judgekit_core.api.errors import JudgekitError, Unscored
 from judgekit_core.api.protocols import Model
 from judgekit_core.codec import digest

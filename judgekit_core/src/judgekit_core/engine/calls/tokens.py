@@ -2,7 +2,8 @@
 
 import attrs
 
-from judgekit_core.api.calls import Cost, Request, Usage
+from judgekit_core.api.answers import Usage
+from judgekit_core.api.calls import Cost, Request
 from judgekit_core.api.protocols import Model
 from judgekit_core.api.traits import Traits
 from judgekit_core.codec import encode
