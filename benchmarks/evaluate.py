@@ -6,9 +6,11 @@ Each module in evaluation/ gives one section, and prints it when run alone.
 """
 
 import importlib
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().with_name("evaluation")))  # as when run alone
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "evaluation.md"
 SECTIONS = (
     "gate",
@@ -32,7 +34,7 @@ real model. [The limits](limits.md) list what these rates assume."""
 
 
 def section(name):
-    return importlib.import_module(f"evaluation.{name}").tables().strip()
+    return importlib.import_module(name).tables().strip()
 
 
 if __name__ == "__main__":

@@ -1,18 +1,14 @@
 """Agreement intervals when raters and items are unlike each other, and planned sample sizes."""
 
-import runpy
-from pathlib import Path
-
 import attrs
 import numpy as np
+from tables import table
 
 from judgekit_judges import calibrate
 from judgekit_stats import sample_size
 from judgekit_stats.exact import sign_test
 from judgekit_stats.raters.coefficients import FLEISS, GWET, RAW, Tally, alpha
 from judgekit_stats.toolkit import Default
-
-table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 STUDIES, TRIALS = 1000, 1000
 COEFFICIENTS = {

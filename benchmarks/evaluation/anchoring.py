@@ -6,13 +6,13 @@ Run it alone with `python benchmarks/evaluation/anchoring.py`.
 import gettext
 import itertools
 import json
-import sys
 from collections import Counter, defaultdict
 from importlib.resources import files
 from pathlib import Path
 
 import attrs
 import numpy as np
+from tables import table
 
 from judgekit_core import Example, Header, InputError, Item, Metric, Registry, Run
 from judgekit_stats import estimate, gate
@@ -35,8 +35,6 @@ from judgekit_stats.gates.default import DefaultGate
 
 HERE = Path(__file__).resolve().parent
 
-sys.path.insert(0, str(HERE))
-from tables import table  # noqa: E402
 
 DATA = HERE.parents[2] / "shared/data"
 GATE = DefaultGate()

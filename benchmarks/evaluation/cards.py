@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import attrs
-from evaluation.tables import table
+from tables import table
 
 from judgekit_judges import Bar, Card, calibrate
 

@@ -1,19 +1,16 @@
 """How often a steady judge has a drift incident, and how soon a real fall is caught."""
 
 import math
-import runpy
 import zlib
 from functools import cache
-from pathlib import Path
 
 import attrs
 import numpy as np
+from tables import table
 
 from judgekit_judges import calibrate
 from judgekit_judges.drift.control import Tally, find_drops
 from judgekit_judges.drift.rejudging import Rejudged, compare_verdicts
-
-table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 YEARS, FALLS, REJUDGINGS = 2000, 1000, 1000
 CELLS = ((False, False), (False, True), (True, False), (True, True))

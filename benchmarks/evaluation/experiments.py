@@ -1,8 +1,9 @@
 """How often an experiment that is analysed every day gives the wrong answer."""
 
-import runpy
 import sys
 from pathlib import Path
+
+from tables import table
 
 from judgekit_stats import plan_experiment
 
@@ -22,8 +23,6 @@ from stats.experiment_worlds import (
     unequal_wins,
     wins_once,
 )
-
-table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 TRIALS = 400
 

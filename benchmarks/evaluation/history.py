@@ -3,16 +3,13 @@
 Run it alone with `python benchmarks/evaluation/history.py [TEAMS]`.
 """
 
-import runpy
 import sys
-from pathlib import Path
 
 import numpy as np
+from tables import table
 
 from judgekit_core.storage.listing import MARGIN
 from judgekit_core.storage.slides import Point, find_slide
-
-table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 
 def flaky(rng, runs, items, drop=0.0):
@@ -56,7 +53,7 @@ def reported(world, teams):
 def tables(teams=1000):
     rows = [[name, *reported(world, teams)] for name, world in WORLDS.items()]
     return f"""
-## Slow slides
+## Gradual declines
 
 How often [`judgekit runs`](history.md) reports a slide in one metric, for {teams:,} teams a row. In
 the first three rows every report is a false alarm. In the last, the score wanders, and a report

@@ -5,11 +5,11 @@ Run it alone with `python benchmarks/evaluation/intervals.py`.
 
 import functools
 import json
-import runpy
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from tables import table
 
 from judgekit_core import InputError
 from judgekit_stats import estimate
@@ -18,8 +18,6 @@ from judgekit_stats.backends.bootstrap import Bootstrap
 from judgekit_stats.backends.default import Default
 from judgekit_stats.estimating.ppi import Columns, fit
 from judgekit_stats.raters.coefficients import FLEISS, GWET, Tally, alpha
-
-table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 NQ301 = Path(__file__).resolve().parents[3] / "shared/data/nq301/answers.jsonl"
 SIZES = (10, 15, 20, 30, 50, 100, 300, 1000)

@@ -2,11 +2,11 @@
 
 import asyncio
 import random
-import runpy
 import sys
 from pathlib import Path
 
 import numpy as np
+from tables import table
 
 from judgekit_core import Example, Session, Traits, Verdict
 from judgekit_judges import Choice, Pairwise, Pointwise, calibrate_pairwise
@@ -19,8 +19,6 @@ from judgekit_stats.toolkit import Default
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from judges.probe_worlds import ITEMS, PROBES, REGISTRY, Unprompted, flags, pairs, rows_of, scripted
-
-table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 
 def detection(seeds=200):

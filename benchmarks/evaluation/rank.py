@@ -5,18 +5,16 @@ Run it alone with `python benchmarks/evaluation/rank.py [RERUNS]`.
 
 import asyncio
 import json
-import runpy
 import sys
 from pathlib import Path
 
 import numpy as np
+from tables import table
 
 from judgekit_core import Scale
 from judgekit_stats import rank_runs
 from judgekit_stats.ranking.lineup import Column
 from judgekit_stats.ranking.selection import beaten, looks, race
-
-table = runpy.run_path(str(Path(__file__).with_name("tables.py")))["table"]
 
 DATA = Path(__file__).resolve().parents[3] / "shared/data"
 PASSES, RATING, QUANTITY = Scale("pass_fail"), Scale("rating", bounds=(1, 5)), Scale("quantity")
