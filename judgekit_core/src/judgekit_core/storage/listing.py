@@ -20,7 +20,7 @@ from judgekit_core.storage.store import DEFAULT_FOLDER, Store
 
 MARGIN, TIMING_MARGIN, MIN_SCORED = 0.03, 0.2, 0.98
 """The gate's defaults: the share of a scale that counts as a drop, and that must be scored."""
-MIN_TIMING_DROP = {"s": 0.02, "ms": 20.0}
+MIN_TIMING_DROP = {"s": 0.02, "ms": 20.0, "min": 0.02 / 60}
 """The smallest slide that counts in a timing, by its unit."""
 TONES: dict[str | None, Status] = {"warn": "warn", "fail": "fail", "unfinished": "fail"}
 

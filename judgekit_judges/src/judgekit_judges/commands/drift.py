@@ -49,7 +49,7 @@ def sample(registry: "Registry", /, **settings: Any) -> "Reportable":
 @options.columns_option
 @click.option(
     "--regrade-column", "regrade_columns", multiple=True, callback=options.pairs,
-    metavar="OURS=YOURS", help="The same for REGRADES, as in human=Grade.",
+    metavar="OURS=YOURS", help="Like --column, for REGRADES, as in human=Grade.",
 )  # fmt: skip
 @project_options
 @options.reporting

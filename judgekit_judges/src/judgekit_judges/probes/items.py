@@ -68,7 +68,7 @@ def usable(kind: Kind, examples: Sequence[Example]) -> list[Example]:
 
 
 def pairs_for(judge: BoundJudge, examples: Sequence[Example]) -> list[Example]:
-    """The pairs for a probe that suits only pairwise judges. Raises Unscored for any other."""
+    """The pairs for a probe of pairwise judges. Raises Unscored for any other judge."""
     if not judge.kind.compares:
         raise Unscored("It is for pairwise judges.")
     return usable(judge.kind, examples)

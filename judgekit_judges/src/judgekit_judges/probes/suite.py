@@ -100,7 +100,7 @@ async def _outcome(
     except Exception as error:
         return Outcome(why=session.redact(f"The probe raised {describe(error)}"), broken=True)
     if finding is None:
-        return Outcome(why="It does not suit this judge or these items.")
+        return Outcome(why="It does not apply to this judge or these items.")
     if isinstance(finding, Finding):
         return Outcome(attrs.evolve(finding, flagged=bool(finding.flagged)))
     return Outcome(why=f"The probe returned {finding!r:.80}, not a Finding.", broken=True)

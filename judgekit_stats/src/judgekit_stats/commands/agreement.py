@@ -15,17 +15,19 @@ if TYPE_CHECKING:
 @click.option(
     "--scale",
     type=click.Choice(["nominal", "ordinal", "interval"]),
-    help="How far apart labels are, for alpha [default: nominal].",
+    help="The level of measurement, for Krippendorff's alpha [default: nominal].",
 )
 @click.option("--order", metavar="LOW,...,HIGH", help="The labels of an ordinal scale, in order.")
-@click.option("--bar", type=float, help="Exit with 1 under this [default: warn under 0.6].")
+@click.option("--bar", type=float, help="Exit with 1 below this [default: warn below 0.6].")
 @click.option(
     "--by",
     type=click.Choice(["cohen_kappa", "fleiss_kappa", "krippendorff_alpha", "gwet_ac1"]),
-    help="What must reach the bar [default: Fleiss' kappa, or alpha on an ordered scale].",
+    help="The coefficient for --bar [default: Fleiss' kappa, or alpha on an ordered scale].",
 )
 @click.option("--criterion", metavar="NAME", help="Only this criterion.")
-@click.option("--rater", "raters", multiple=True, metavar="NAME", help="Only these; repeat it.")
+@click.option(
+    "--rater", "raters", multiple=True, metavar="NAME", help="Only this rater; repeat it for more."
+)
 @click.option("--disputed", metavar="SHEET", help="Write the disputed items, to adjudicate.")
 @options.columns_option
 @options.reporting

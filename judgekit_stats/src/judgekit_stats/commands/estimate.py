@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 @click.argument("labels")
 @click.option("--metric", metavar="NAME", help="The metric that people labelled.")
 @click.option("--baseline", metavar="RUN", help="Estimate the change from this run.")
-@click.option("--baseline-labels", metavar="FILE", help="A sample of the baseline, labelled apart.")
+@click.option(
+    "--baseline-labels", metavar="FILE", help="Labels for a sample of the baseline's outputs."
+)
 @options.columns_option
 @click.option(
     "--label-column", "label_columns", multiple=True, callback=options.pairs,
-    metavar="OURS=YOURS", help="The same for the labels, as in label=Verdict.",
+    metavar="OURS=YOURS", help="Like --column, for LABELS, as in label=Verdict.",
 )  # fmt: skip
 @options.reporting
 def estimate(run: str, labels: str, **settings: Any) -> "Reportable":
@@ -28,6 +30,6 @@ def estimate(run: str, labels: str, **settings: Any) -> "Reportable":
     RUN is a run file, or a table of id, score and slice. LABELS has people's labels for a random
     sample of its outputs or, with --baseline, for the pairs that `judgekit label` drew from both.
     """
-    from judgekit_stats import correction
+    from judgekit_stats.estimating import correction
 
     return correction.estimate(run, labels, **settings)

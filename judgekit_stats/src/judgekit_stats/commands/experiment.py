@@ -21,9 +21,9 @@ _terms = options.options(
     click.option("--control", metavar="NAME", help="The control arm.  [default: control]"),
     click.option("--split", type=float, help="The treatment's share of units.  [default: 0.5]"),
     click.option("--unit", type=click.Choice(["user", "event"]), help="What is split at random."),
-    click.option("--fixed", is_flag=True, help="A fixed horizon: one look, and none before it."),
+    click.option("--fixed", is_flag=True, help="Analyse once, at the planned size."),
     click.option("--alpha", type=float, help="The two-sided error rate.  [default: 0.05]"),
-    click.option("--max-unscored", type=float, help="The limit, as a share.  [default: 0.05]"),
+    click.option("--max-unscored", type=float, help="The maximum unscored share [default: 0.05]."),
 )  # fmt: skip
 
 
@@ -42,7 +42,7 @@ def experiment() -> None:
 
 @experiment.command()
 @click.option("--metric", required=True, metavar="NAME", help="The column that decides.")
-@click.option("--effect", required=True, type=float, help="The smallest gain worth finding.")
+@click.option("--effect", required=True, type=float, help="The minimum detectable effect.")
 @click.option("--rate", type=float, help="The control's pass rate, as people would score it.")
 @click.option("--sd", type=float, help="The standard deviation of a user's mean score.")
 @click.option("--card", metavar="FILE", help="Take the judge's errors from its card.")

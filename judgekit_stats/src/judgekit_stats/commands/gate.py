@@ -56,7 +56,7 @@ policy_options = options.options(
     _limit_option("--min", "A floor for the candidate's score."),
     _limit_option("--max", "A ceiling, where lower is better."),
     _limit_option("--max-drop", "The margin [default: 0.03 for a rate]."),
-    _limit_option("--max-unscored", "The most that may be unscored [default: 0.02]."),
+    _limit_option("--max-unscored", "The maximum share of unscored items [default: 0.02]."),
     click.option("--gate", "use", metavar="NAME", help="Another registered gate."),
     options.settings_option,
 )
@@ -68,7 +68,10 @@ labels_option = click.option(
 reading_options = options.options(
     options.metrics_option,
     click.option(
-        "--lower-is-better", multiple=True, metavar="METRIC", help="In a table, that is `score`."
+        "--lower-is-better",
+        multiple=True,
+        metavar="METRIC",
+        help="A metric where lower is better. For a score table, give `score`.",
     ),
     options.columns_option,
     click.option("--config", metavar="FILE", help="Take [gate] and `stats` from this config."),
@@ -81,7 +84,11 @@ scale_options = options.options(
 pairing_options = options.options(
     reading_options,
     scale_options,
-    click.option("--higher-is-better", is_flag=True, help="Declare that of a table's scores."),
+    click.option(
+        "--higher-is-better",
+        is_flag=True,
+        help="Declare that higher is better, where nothing says so.",
+    ),
     click.option("--no-config", is_flag=True, help="Ignore a judgekit.toml that is nearby."),
     click.option("--shared", is_flag=True, help="Compare the items that both sides have."),
     click.option("--stats", metavar="NAME", help="The stats backend for the intervals."),

@@ -9,7 +9,9 @@ from judgekit_core.toolkit import options
 if TYPE_CHECKING:
     from judgekit_core import Registry, Report
 
-store_option = click.option("--store", default="", metavar="DIR", help="In place of the config's.")
+store_option = click.option(
+    "--store", default="", metavar="DIR", help="The store's folder [default: the config's]."
+)
 
 
 @click.group()
@@ -31,7 +33,7 @@ def plan(registry: "Registry", /, config: str, store: str) -> None:
 @github.command()
 @options.config_argument
 @store_option
-@click.option("--baseline", default="", metavar="RUN", help="In place of the config's.")
+@click.option("--baseline", default="", metavar="RUN", help="The baseline [default: the config's].")
 @click.option(
     "--deterministic-metrics", "names", default="", metavar="'A B'",
     help="The metrics that run when no judge does [default: all but the judged ones].",

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 @click.command("import")
 @click.argument("file")
 @click.option("--out", metavar="RUN", required=True, help="Where to save the run.")
-@click.option("--tool", metavar="NAME", help="The importer [default: the one that knows FILE].")
+@click.option("--tool", metavar="NAME", help="The importer [default: detected from FILE].")
 @options.settings_option
 @click.option(
-    "--lower-is-better", multiple=True, metavar="METRIC", help="A metric that should fall."
+    "--lower-is-better", multiple=True, metavar="METRIC", help="A metric where lower is better."
 )
 @options.reporting
 @click.pass_obj

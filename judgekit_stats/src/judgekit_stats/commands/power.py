@@ -7,7 +7,7 @@ import click
 from judgekit_core.toolkit import options
 
 if TYPE_CHECKING:
-    from judgekit_stats.sizing import Sizing
+    from judgekit_stats.power.sizing import Sizing
 
 
 @click.command()
@@ -24,6 +24,6 @@ if TYPE_CHECKING:
 @options.reporting
 def power(**settings: Any) -> "Sizing":
     """Say how many items or labels you need. Write 5% as 0.05."""
-    from judgekit_stats.sizing import sample_size
+    from judgekit_stats.power.sizing import sample_size
 
     return sample_size(**settings)

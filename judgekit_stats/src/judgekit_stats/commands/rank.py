@@ -17,14 +17,19 @@ FOR_FILES = ("lower_is_better", "columns", "shared", "kind", "unit", "percentile
 @click.argument("sources", nargs=-1, metavar="[CONFIG | RUN RUN...]")
 @click.option("--by", metavar="METRIC", help="Rank on this [default: the mean of the metrics].")
 @options.metrics_option
-@click.option("--max-unscored", type=float, help="The most that may be unscored [default: 0.02].")
+@click.option(
+    "--max-unscored", type=float, help="The maximum share of unscored items [default: 0.02]."
+)
 @click.option("--stop-early", is_flag=True, help="Stop running a variant once it has clearly lost.")
 @options.dry_run_option
 @click.option("--fresh", is_flag=True, help="Reuse no output and no verdict.")
 @click.option("--resume", is_flag=True, help="Reuse the outputs of an interrupted run.")
 @options.harness_options
 @click.option(
-    "--lower-is-better", multiple=True, metavar="METRIC", help="In a table, that is `score`."
+    "--lower-is-better",
+    multiple=True,
+    metavar="METRIC",
+    help="A metric where lower is better. For a score table, give `score`.",
 )
 @options.columns_option
 @scale_options

@@ -31,7 +31,7 @@ HEADROOM = 0.85
 
 @attrs.frozen
 class AnchoredGate:
-    """Another gate, whose finding on a drop gives way wherever people's labels settle it.
+    """Another gate, whose finding on a drop is replaced wherever people's labels settle it.
 
     Labels that settle nothing can only make the verdict worse. Floors stay on the judge's scores.
     """
@@ -168,7 +168,7 @@ class Finding:
         if warnings := " ".join(self.anchor.warnings()):
             return warnings
         if (size := self.size_wanted) == len(self.anchor.sample.drawn):
-            return "Every differing pair is labelled, so only more items would tell."
+            return "Every differing pair is labelled, so only more items would decide it."
         return f"Run `judgekit label` again with --size {size}."
 
     def _reason(self, status: Status, verdict: str, remedy: str = "") -> Reason:

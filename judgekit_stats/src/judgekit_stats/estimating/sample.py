@@ -62,7 +62,7 @@ def join(scores: Judged, labels: Labels, slices: Mapping[str | None, Numbers]) -
     if balanced := _balanced(columns, slices, labels.name):
         columns = balanced
         warnings.append(
-            f"{labels.name} has another mix of slices than the run, so each slice's labels are "
+            f"{labels.name} has a different mix of slices from the run, so each slice's labels are "
             "weighted up to its size. That is right if they are random within each slice."
         )
     chance, sign = min(_randomness_tests(columns), default=(1.0, ""))

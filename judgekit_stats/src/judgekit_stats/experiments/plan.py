@@ -204,8 +204,8 @@ class Plan(Reportable):
             perfect = self.needs(attrs.evolve(assumed, catch_rate=1.0, false_alarm_rate=0.0))
             text += (
                 f" The judge catches {assumed.catch_rate:.0%} of failures and fails "
-                f"{assumed.false_alarm_rate:.0%} of passes, so it sees {assumed.seen:.0%} of the "
-                f"gain. A perfect judge would need {perfect:,}."
+                f"{assumed.false_alarm_rate:.0%} of passes, so it measures {assumed.seen:.0%} of "
+                f"the gain. A perfect judge would need {perfect:,}."
             )
         if self.stopping == "sequential":
             once = attrs.evolve(self, stopping="fixed").needs(assumed)

@@ -131,9 +131,9 @@ class Analysis(Reportable):
             )
         if (assumed := plan.assumptions) and assumed.seen < 1:
             yield (
-                f"The judge sees {assumed.seen:.0%} of a real change if it errs alike in both "
-                f"arms, so people would see about {1 / assumed.seen:.2f} times these changes in "
-                f"{primary.metric}."
+                f"With the same error rates in both arms, the judge measures {assumed.seen:.0%} of "
+                f"a true change, so people would see about {1 / assumed.seen:.2f} times these "
+                f"changes in {primary.metric}."
             )
         for effect in primary, *(guard.effect for guard in self.guardrails):
             if effect.unscored_allowance:

@@ -12,7 +12,7 @@ from judgekit_core import InputError, JudgeNotCalibrated
 from judgekit_core.toolkit import PathLike, check_format, read_text
 from judgekit_stats.exact import check_share
 from judgekit_stats.experiments.contrast import FEWEST_UNITS, UNITS_FOR_TAILS
-from judgekit_stats.planning import MOST_ITEMS, AssumedJudge
+from judgekit_stats.power.formulas import MOST_ITEMS, AssumedJudge
 
 _CARD_FORMAT = 2
 _PASS_FAIL = ("pass_fail", "pointwise")  # the kind's name in formats 2 and 1
@@ -24,7 +24,7 @@ class Assumptions:
     """The assumptions behind a plan's size."""
 
     effect: float
-    """The smallest gain worth finding, as people would score it."""
+    """The minimum detectable effect, as people would score it."""
     rate: float | None = None
     """The control's pass rate, as people would score it."""
     sd: float | None = None

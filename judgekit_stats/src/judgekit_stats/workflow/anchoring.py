@@ -52,7 +52,7 @@ def anchored(
     found: PairLabels | None,
     config: Config | None,
 ) -> GateResult:
-    """Return the verdict once people's labels have had their say.
+    """Return the verdict with people's labels applied.
 
     `old` is the baseline as it was saved. Without labels, a judged metric gets a warning if the
     change has made the outputs unlike those that its judge was calibrated on.

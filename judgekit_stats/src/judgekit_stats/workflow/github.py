@@ -205,7 +205,9 @@ def _base_baseline(job: Job, project: Config, given: str) -> tuple[Path | None, 
         with suppress(tomllib.TOMLDecodeError):
             theirs = tomllib.loads((_on_base(project.path) or b"").decode("utf-8-sig"))
         if theirs and theirs.get("gate", {}) != project.gate:
-            warnings.append(f"This change edits [gate] in {project.path}, and is held to the edit.")
+            warnings.append(
+                f"This change edits [gate] in {project.path}, and the edit was applied."
+            )
         for path in [own] if given else [folder / theirs.get("baseline", DEFAULT_BASELINE), own]:
             if content := _on_base(path):
                 job.folder.mkdir(parents=True, exist_ok=True)

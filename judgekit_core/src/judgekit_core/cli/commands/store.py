@@ -33,11 +33,13 @@ store_argument = click.argument("store", default=".", metavar="[CONFIG]", callba
 
 @click.command()
 @store_argument
-@click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="How many.")
+@click.option(
+    "--limit", type=click.IntRange(1), default=20, show_default=True, help="Runs to list."
+)
 @options.reporting
 @click.pass_obj
 def runs(registry: "Registry", /, store: str, limit: int) -> "Reportable":
-    """List past runs with their scores, and point out a slow slide."""
+    """List past runs with their scores, and warn of a gradual decline."""
     from judgekit_core.storage import listing
 
     return listing.runs(store, limit, registry)
@@ -66,11 +68,9 @@ def show(store: str) -> "Reportable":
     type=click.FloatRange(0),
     required=True,
     metavar="DAYS",
-    help="0 for everything.",
+    help="Delete entries older than this many days; 0 deletes all.",
 )
-@click.option(
-    "--runs", is_flag=True, help="Also delete runs of that age that the store itself holds."
-)
+@click.option("--runs", is_flag=True, help="Also delete old run files in the store's folder.")
 @options.reporting
 def prune(store: str, days: float, runs: bool) -> "Reportable":
     """Delete old cache entries."""

@@ -56,7 +56,7 @@ def items_for_difference(
 def judged_changes(
     difference: float, disagreement: float, rate: float, catch_rate: float, false_alarm_rate: float
 ) -> tuple[float, float]:
-    """The shares of items that a judge sees change each way, if its errors are independent."""
+    """The shares of items whose verdict changes each way, if its errors are independent."""
     check_share("difference", difference := abs(difference))
     check_share("rate", rate)
     _check_judge(catch_rate, false_alarm_rate)

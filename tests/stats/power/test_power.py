@@ -9,7 +9,7 @@ from statsmodels.stats.proportion import proportion_confint
 from judgekit_judges import Bar, calibrate
 from judgekit_stats import items_for_difference, items_for_half_width, labels_for_card
 from judgekit_stats.exact import sign_test
-from judgekit_stats.planning import CardBar, sign_test_power
+from judgekit_stats.power.formulas import CardBar, sign_test_power
 
 
 def test_165_items_for_7_points_around_70():

@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 
 from judgekit_core import Chart, InputError, Report, Reportable, Table
-from judgekit_stats import planning
 from judgekit_stats.exact import wilson_bounds, z_value
+from judgekit_stats.power import formulas
 
 _CLUSTERS = " If items come in clusters that tend to score alike, this is the number of clusters."
 
@@ -66,8 +66,8 @@ def sample_size(
             "ask one question, such as `--half-width 0.05`, `--difference 0.05 --disagreement "
             "0.12` or `--card --kappa 0.75`."
         )
-    if items is not None and not 1 <= items <= planning.MOST_ITEMS:
-        raise InputError(f"items must be from 1 to {planning.MOST_ITEMS:,}, not {items:,}.")
+    if items is not None and not 1 <= items <= formulas.MOST_ITEMS:
+        raise InputError(f"items must be from 1 to {formulas.MOST_ITEMS:,}, not {items:,}.")
     if (difference is None) != (disagreement is None):
         raise InputError(
             "--difference and --disagreement go together. The second is the share of items that "
@@ -78,10 +78,10 @@ def sample_size(
             raise InputError("a half-width does not depend on the judge's errors. Leave them out.")
         return _for_half_width(half_width, rate, items)
     if difference is None or disagreement is None:
-        judge = planning.AssumedJudge.of(kappa, rate, catch_rate, false_alarm_rate)
+        judge = formulas.AssumedJudge.of(kappa, rate, catch_rate, false_alarm_rate)
         return _for_card(judge, power, items)
     caught = 1.0 if catch_rate is None else catch_rate
-    judge = planning.AssumedJudge(rate, caught, false_alarm_rate or 0.0)
+    judge = formulas.AssumedJudge(rate, caught, false_alarm_rate or 0.0)
     return _for_difference(difference, disagreement, judge, power, items)
 
 
@@ -90,7 +90,7 @@ def _for_half_width(half_width: float, rate: float, items: int | None) -> Sizing
         low, high = wilson_bounds(rate, n, z_value(0.95))
         return (high - low) / 2
 
-    needed = planning.items_for_half_width(half_width, rate)
+    needed = formulas.items_for_half_width(half_width, rate)
     purpose = f"give a 95% interval of ±{100 * half_width:g} points around {100 * rate:g}%."
     purpose += _CLUSTERS
     return Sizing(needed, "items", purpose, "half_width", _curve(margin, needed, items))
@@ -99,40 +99,40 @@ def _for_half_width(half_width: float, rate: float, items: int | None) -> Sizing
 def _for_difference(
     difference: float,
     disagreement: float,
-    judge: planning.AssumedJudge,
+    judge: formulas.AssumedJudge,
     power: float,
     items: int | None,
 ) -> Sizing:
     errors = attrs.asdict(judge)
-    needed = planning.items_for_difference(difference, disagreement, power=power, **errors)
-    better, worse = planning.judged_changes(difference, disagreement, **errors)
+    needed = formulas.items_for_difference(difference, disagreement, power=power, **errors)
+    better, worse = formulas.judged_changes(difference, disagreement, **errors)
     purpose = (
         f"detect a difference of {100 * abs(difference):g} points {power:.0%} of the time, by the "
         "two-sided sign test at 5% with no rechecks."
     )
     if judge.catch_rate - judge.false_alarm_rate < 1:
-        perfect = planning.items_for_difference(difference, disagreement, power=power)
+        perfect = formulas.items_for_difference(difference, disagreement, power=power)
         purpose += (
-            f" The judge sees {100 * (better - worse):.1f} points of it, and {better + worse:.0%} "
-            f"disagreement. A perfect judge would need {perfect:,} items."
+            f" The judge measures {100 * (better - worse):.1f} points of it, and "
+            f"{better + worse:.0%} disagreement. A perfect judge would need {perfect:,} items."
         )
-    curve = _curve(lambda n: planning.sign_test_power(n, better, worse), needed, items)
+    curve = _curve(lambda n: formulas.sign_test_power(n, better, worse), needed, items)
     return Sizing(needed, "items", purpose + _CLUSTERS, "power", curve)
 
 
-def _for_card(judge: planning.AssumedJudge, power: float, labels: int | None) -> Sizing:
-    bar = planning.CardBar()
-    needed = planning.labels_for_card(power=power, bar=bar, **attrs.asdict(judge))
+def _for_card(judge: formulas.AssumedJudge, power: float, labels: int | None) -> Sizing:
+    bar = formulas.CardBar()
+    needed = formulas.labels_for_card(power=power, bar=bar, **attrs.asdict(judge))
     outcome = "certify this judge" if judge.meets(bar) else "show that this judge is under the bar"
     purpose = (
         f"{outcome} {power:.0%} of the time. It has kappa {judge.kappa:.2f} and catch rate "
         f"{judge.catch_rate:.0%}, and people pass {100 * judge.rate:g}% of the items. "
         "A card with slices needs more, because each slice must reach the bar too."
     )
-    curve = _curve(lambda n: planning.chance_settled(n, judge, bar), needed, labels)
+    curve = _curve(lambda n: formulas.chance_settled(n, judge, bar), needed, labels)
     return Sizing(needed, "labels", purpose, "power", curve)
 
 
 def _curve(measure: Callable[[int], float], needed: int, asked: int | None) -> dict[int, float]:
     sizes = {needed // 4, needed // 2, needed, 2 * needed, asked or needed}
-    return {size: measure(size) for size in sorted(sizes) if 1 <= size <= planning.MOST_ITEMS}
+    return {size: measure(size) for size in sorted(sizes) if 1 <= size <= formulas.MOST_ITEMS}
