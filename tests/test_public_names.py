@@ -42,7 +42,7 @@ def test_every_public_method_has_or_inherits_a_docstring(name):
     for cls in filter(inspect.isclass, (getattr(public, export) for export in public.__all__)):
         for attribute, member in inspect.getmembers(cls):
             function = member.fget if isinstance(member, property) else member
-            is_ours = inspect.isfunction(function) and function.__module__.startswith("judgekit")
+            is_ours = inspect.isfunction(function) and "judgekit" in str(function.__module__)
             if is_ours and not attribute.startswith("_") and not inspect.getdoc(member):
                 missing.add(function.__qualname__)
     assert not missing, f"write a docstring for {', '.join(sorted(missing))}"
