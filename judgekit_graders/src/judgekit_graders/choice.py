@@ -201,8 +201,10 @@ def _options(value: Any) -> list[Any]:
 def _with_text(text: str, options: _Options) -> set[int]:
     if exact := {index for index, option in enumerate(options) if option.strip() == text.strip()}:
         return exact
+    if not options:
+        return set()
     # Normalising is slow, and takes away no plain word but a leading article.
-    longest = max((len(form.split()) for form in options.forms), default=0)
+    longest = max(len(form.split()) for form in options.forms)
     if sum(map(str.isalpha, text.split())) > longest + 1 or not (said := answer_words(text)):
         return set()
     return {index for index, form in enumerate(options.forms) if form == said}
