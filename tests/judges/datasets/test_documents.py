@@ -84,3 +84,9 @@ def test_a_key_in_a_document_reaches_neither_the_model_nor_the_draft():
     Path("setup.md").write_text(text.format("sk-proj-" + "Ab3" * 12))
     [source], _ = read_documents("setup.md")
     assert source.passages == (text.format("[redacted]"),)
+
+
+def test_decomposed_accents_and_spaces_after_front_matter():
+    text = "Returns at the café are free for thirty days, and then cost five euros."
+    Path("a.md").write_text("--- \ntitle: x\n--- \n" + text.replace("é", "e\u0301"), "utf-8")
+    assert read_documents("a.md")[0][0].passages == (text,)

@@ -286,6 +286,15 @@ def test_a_sheet_has_no_formula_and_is_read_whole_or_not_at_all(project):
     assert not any(item.by_rater for item in read_labels("labels.jsonl"))
 
 
+def test_an_old_sheet_does_not_undo_a_later_correction(project):
+    project()
+    open_sitting(rater="ann", size=3).record({0: Mark("pass"), 1: Mark("pass")})
+    label(rater="ann", to_sheet="s.csv").record({0: Mark("fail")})
+    first, *others = (row for _, row in read_rows("s.csv"))
+    write_sheet("s.csv", [first, *(row | {"label": "fail"} for row in others)])
+    assert [row["label"] for row in label(rater="ann", from_sheet="s.csv").rows()] == ["fail"] * 3
+
+
 def test_a_sheet_of_pairs_is_mapped_back_to_a_and_b(pairwise_project):
     label(rater="ann", sources=["old.jsonl", "new.jsonl"], to_sheet="s.csv")
     rows = [row for _, row in read_rows("s.csv")]

@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -21,7 +22,7 @@ _SECTION = "\f"
 _HEADINGS = ["h1", "h2", "h3", "h4", "h5", "h6"]
 _BLOCKS = ["p", "div", "pre", "ul", "ol", "dl", "table", "blockquote", "section", "article"]
 _NOT_CONTENT = "title, script, style, template, noscript, nav, footer, svg, [hidden]"
-_FRONT_MATTER = re.compile(r"\A---\n\w+:.*?\n---\n", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A--- *\r?\n\w+:.*?\n--- *\r?\n", re.DOTALL)
 
 
 @attrs.frozen
@@ -73,7 +74,9 @@ def _passages(path: Path) -> list[str]:
         raise InputError(f"its name does not end in one of {', '.join(_READERS)}.")
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         raise InputError("it is over the limit of 256 MiB. Split it.")
-    if not (found := split_passages(without_keys(read(path), Redactor()))):
+    # A model copies its quotes with composed accents, whichever form the file has.
+    text = without_keys(unicodedata.normalize("NFC", read(path)), Redactor())
+    if not (found := split_passages(text)):
         scanned = " If it is a scan, run OCR on it." * (read is _pdf)
         raise InputError(f"it has fewer than {SHORTEST} characters of text.{scanned}")
     return found

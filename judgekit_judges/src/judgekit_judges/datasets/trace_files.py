@@ -9,7 +9,7 @@ from typing import Any
 from judgekit_core import InputError, read_rows
 from judgekit_core.toolkit import MAX_DOCUMENT_BYTES, PathLike, reading, span_attributes
 from judgekit_judges.datasets.langfuse import is_langfuse, langfuse_spans
-from judgekit_judges.datasets.spans import Span, members, moment, objects
+from judgekit_judges.datasets.spans import Span, amount, members, moment, objects
 
 _SPACE = re.compile(r"\s*")
 _WRAPPERS = ("resourcespans", "batches", "scopespans", "spans", "data", "traces", "observations")
@@ -78,7 +78,7 @@ def _span(row: dict[str, Any], attributes: dict[str, Any]) -> Span:
         if event.get("name") == "gen_ai.client.inference.operation.details":
             attributes |= span_attributes(event)
     status = members(row.get("status"))
-    code = str(status.get("code") or status.get("statuscode") or row.get("statuscode"))
+    code = status.get("code") or status.get("statuscode") or row.get("statuscode")
     return Span(
         str(row["traceid"]).removeprefix("0x"),
         str(row["spanid"]),
@@ -86,5 +86,5 @@ def _span(row: dict[str, Any], attributes: dict[str, Any]) -> Span:
         moment(row.get("starttimeunixnano") or row.get("starttime")),
         moment(row.get("endtimeunixnano") or row.get("endtime")),
         {"name": row.get("name")} | attributes,
-        failed=code == "2" or code.endswith("ERROR"),
+        failed=amount(code) == 2 or str(code).endswith("ERROR"),
     )

@@ -10,6 +10,7 @@ from judgekit_judges.labelling.queue import SKIP, Mark
 from judgekit_judges.labelling.sitting import Sitting
 
 _KEY = "judgekit_key"
+"""The column that identifies an item, followed by `:LABEL` if it was exported with one."""
 
 
 def export_sheet(sitting: Sitting, path: PathLike) -> str:
@@ -19,7 +20,8 @@ def export_sheet(sitting: Sitting, path: PathLike) -> str:
     rows = [
         {"id": item["id"], **sitting.fields(position), **sitting.outputs(position)}
         | {"label": sitting.mark(position).choice, "note": sitting.mark(position).note or None}
-        | {"rater": sitting.rater, "sampling": item.get("sampling"), _KEY: _key(sitting, position)}
+        | {"rater": sitting.rater, "sampling": item.get("sampling")}
+        | {_KEY: ":".join(filter(None, [_key(sitting, position), sitting.mark(position).choice]))}
         for position, item in enumerate(sitting.items)
     ]
     write_sheet(path, rows)
@@ -40,15 +42,18 @@ def import_sheet(sitting: Sitting, path: PathLike) -> str:
             raise rows.error(line, str(error)) from None
         if not (choice or note):
             continue
-        if (position := positions.get(str(row.get(_KEY)).strip())) is None:
+        key, _, exported = str(row.get(_KEY)).strip().partition(":")
+        if (position := positions.get(key)) is None:
             raise rows.error(
                 line,
-                f"its `{_KEY}` is not of {sitting.rater}'s queue in {sitting.ledger.path}. Keep "
+                f"its `{_KEY}` is not in {sitting.rater}'s queue in {sitting.ledger.path}. Keep "
                 "that column, and give the --rater and the options that the sheet was made with.",
             )
         if position in marks:
             raise rows.error(line, "this item is also in an earlier row. Keep one of them.")
         old = sitting.mark(position)
+        if choice == exported:  # the cell was not edited, so a later change on the page stays
+            choice = old.choice or choice
         marks[position] = Mark(choice or old.choice, note or old.note)
     if not marks:
         raise rows.error(None, f"no labels. Fill in `label` with {_choices(sitting)}.")
