@@ -8,7 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgekit_core import InputError
-from judgekit_judges.datasets.documents import LONGEST, SHORTEST, read_documents, split_passages
+from judgekit_judges.datasets.documents import (
+    MAX_PASSAGE_CHARS,
+    MIN_PASSAGE_CHARS,
+    read_documents,
+    split_passages,
+)
 
 FACT = "Refunds reach your card within 10 days of the parcel's arrival at our depot."
 OTHER = "Gift cards never expire, and they can be used in any of our seven shops."
@@ -75,8 +80,8 @@ def test_a_long_document_is_several_sources():
 @given(st.lists(st.sampled_from([FACT, "\n\n", "\f", " ", "x" * 1500, "短い文。", "a"])))
 def test_splitting_loses_no_text(parts):
     found, text = split_passages("".join(parts)), "".join("".join(parts).split())
-    assert "".join("".join(found).split()) == text or (not found and len(text) < SHORTEST)
-    assert all(len(passage) <= LONGEST + 2 * SHORTEST + 4 for passage in found)
+    assert "".join("".join(found).split()) == text or (not found and len(text) < MIN_PASSAGE_CHARS)
+    assert all(len(passage) <= MAX_PASSAGE_CHARS + 2 * MIN_PASSAGE_CHARS + 4 for passage in found)
 
 
 def test_a_key_in_a_document_reaches_neither_the_model_nor_the_draft():

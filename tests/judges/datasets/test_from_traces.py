@@ -180,7 +180,7 @@ def test_traces_without_content_are_counted_with_the_remedy(judgekit_cli, write_
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ('{"input": "Hi"}', [], "holds no spans"),
+        ('{"input": "Hi"}', [], "has no spans"),
         ('{}\n{"resourceSpans": [', [], "line 2: not JSON"),
         ("[" * 5000 + "]" * 5000, [], "nested too deeply"),
         (json.dumps(span("a", "Hi", "Hello", tier="x")), ["--by", "teir"], "tier"),

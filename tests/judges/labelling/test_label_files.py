@@ -281,7 +281,7 @@ def test_a_sheet_has_no_formula_and_is_read_whole_or_not_at_all(project):
     write_sheet("s.csv", [first | {"label": "pass"}, second | {"label": "maybe"}])
     with pytest.raises(InputError, match="line 3: 'maybe' is not a label"):
         label(rater="ann", from_sheet="s.csv")
-    with pytest.raises(InputError, match=r"line 2: .* not of bob's queue"):
+    with pytest.raises(InputError, match=r"line 2: .* not in bob's queue"):
         label(rater="bob", from_sheet="s.csv")
     assert not any(item.by_rater for item in read_labels("labels.jsonl"))
 
@@ -306,7 +306,7 @@ def test_a_sheet_of_pairs_is_mapped_back_to_a_and_b(pairwise_project):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--rater", " "], "cannot name a rater"),
+        (["--rater", " "], "not a valid rater name"),
         (["--size", "0"], "from 1 to 5,000"),
         (["--from", "nowhere.jsonl"], "cannot read it"),
         (["--from", "golden.jsonl"] * 3, "give --from once"),

@@ -79,7 +79,7 @@ def test_failures_come_from_a_run_that_has_more(
 def test_it_says_when_there_are_too_few_outputs_or_no_card(project, label_truly, card):
     project(25)
     label_truly(open_sitting(rater="ann", size=20))
-    with pytest.raises(InputError, match="no card of 'right' wants more labels"):
+    with pytest.raises(InputError, match="no card of 'right' needs more labels"):
         open_sitting(rater="ann", wanted=True)
     card()
     sitting = open_sitting(rater="ann")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _draft_options = options.options(
     click.option("--out", default="draft.jsonl", show_default=True, metavar="FILE"),
-    click.option("--force", is_flag=True, help="Replace the file if it holds something else."),
+    click.option("--force", is_flag=True, help="Replace the file if it exists with other content."),
 )
 
 
@@ -35,7 +35,7 @@ dataset.add_command(review)
 )  # fmt: skip
 @click.option("--vary", is_flag=True, help="DOCS is a dataset: reword its questions.")
 @click.option("--seed", type=int, help="Chooses the passages.")
-@click.option("--config", metavar="FILE", help="For its store and budget [default: judgekit.toml].")
+@click.option("--config", metavar="FILE", help="The config whose store and budget to use.")
 @_draft_options
 @options.dry_run_option
 @options.session_options

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 def page_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options of a command that serves a page."""
     ports = click.IntRange(0, 65535)
-    port = click.option("--port", type=ports, default=0, help="[default: any free one]")
+    port = click.option(
+        "--port", type=ports, default=0, help="The page's port [default: any free]."
+    )
     browser = click.option("--browser/--no-browser", default=True, help="Open it in a browser.")
     return port(browser(command))
 
@@ -31,7 +33,7 @@ def page_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--stratify", is_flag=True, help="Draw more failures and small slices, with weights.")
 @click.option("--disagreements", is_flag=True, help="Label what a panel's judges disagreed on.")
 @click.option(
-    "--wanted", is_flag=True, help="Draw only what an undecided card wants, from any --from."
+    "--wanted", is_flag=True, help="Draw only the extra labels that an undecided card needs."
 )
 @click.option("--labels", metavar="FILE", help="Where labels go [default: the metric's `labels`].")
 @click.option("--export", "to_sheet", metavar="SHEET", help="Write a sheet to fill in; no page.")
@@ -43,7 +45,7 @@ def label(registry: "Registry", /, config: str, **settings: Any) -> "Reportable"
     """Label a sample of outputs, on a local page or in a sheet.
 
     Run it again to resume, or under another --rater for a second opinion on the same sample.
-    After an undecided `calibrate`, it draws the labels that the card wants.
+    After an undecided `calibrate`, it draws the labels that the card needs.
     """
     from judgekit_judges.labelling import project
 

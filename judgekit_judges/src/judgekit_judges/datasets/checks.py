@@ -10,7 +10,7 @@ from judgekit_judges.judges.quotes import locate
 
 NEAR_DUPLICATE = 0.8
 """The cosine similarity of character n-grams from which two questions count as one."""
-_SHORTEST_QUOTE = 4  # words, or characters of an unspaced script
+_MIN_QUOTE_WORDS = 4  # words, or characters of an unspaced script
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
@@ -29,7 +29,7 @@ def exact_quote(quote: str, passage: str) -> str | None:
     """The quote as the passage spells it. None if it is not there, or too short to be evidence."""
     span = locate(quote, passage)
     found = passage[slice(*span)] if span else ""
-    return found if len(_words(found)) >= _SHORTEST_QUOTE else None
+    return found if len(_words(found)) >= _MIN_QUOTE_WORDS else None
 
 
 def is_generic(question: str, passage: str | None = None) -> bool:
@@ -92,7 +92,7 @@ class Index:
         similarity = (self._vectorizer.transform([text]) @ self._by_ngram).toarray().ravel()
         return [self._texts[at] for at in (-similarity).argsort(kind="stable")[:count]]
 
-    def resembling(self, position: int) -> list[int]:
+    def duplicates_of(self, position: int) -> list[int]:
         """The positions of the earlier texts that are near-duplicates of this one."""
         similarity = (self._vectors[position] @ self._by_ngram).toarray().ravel()[:position]
         return [int(at) for at in (similarity >= NEAR_DUPLICATE).nonzero()[0]]
@@ -108,7 +108,7 @@ def near_duplicates(questions: Sequence[str], existing: Sequence[str] = ()) -> s
     index = Index([" ".join(_words(text)) or "?" for text in texts])
     repeats: set[int] = set()
     for at in range(len(existing), len(texts)):
-        earlier = set(index.resembling(at)) - repeats
+        earlier = set(index.duplicates_of(at)) - repeats
         if any(numbers(texts[other]) == numbers(texts[at]) for other in earlier):
             repeats.add(at)
     return {at - len(existing) for at in repeats}

@@ -34,8 +34,10 @@ def conversations(exchanges: Iterable[Exchange]) -> list[Exchange]:
 
 
 def _histories(messages: Sequence[Message]) -> Iterator[tuple[int, _History]]:
-    """What had been said by each message. Only the calls of the last one count, since many
-    applications leave earlier calls out of the history."""
+    """Yield each message's index, with the conversation up to and including it.
+
+    Only that message's tool calls count, since many applications leave earlier ones out.
+    """
     said: _History = ()
     for index, message in enumerate(messages):
         if message.role != "system" and message.text:
@@ -44,7 +46,7 @@ def _histories(messages: Sequence[Message]) -> Iterator[tuple[int, _History]]:
 
 
 def _continued(old: Exchange, new: Exchange, overlap: int | None) -> Exchange:
-    """`overlap` is the index, among the new messages, of the last old one."""
+    """Join two exchanges. `overlap` is the index, among the new messages, of the last old one."""
     was, now = old.response, new.response
     if overlap is None:
         last_turn = max(at for at, message in enumerate(now.messages) if message.role == "user")

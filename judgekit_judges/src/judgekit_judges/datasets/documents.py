@@ -15,7 +15,7 @@ from judgekit_core.toolkit import MAX_DOCUMENT_BYTES, PathLike, Redactor, read_t
 from judgekit_judges.datasets.masking import without_keys
 from judgekit_judges.sentences import sentences
 
-SHORTEST, LONGEST = 60, 1200
+MIN_PASSAGE_CHARS, MAX_PASSAGE_CHARS = 60, 1200
 """The length of a passage, in characters."""
 PASSAGES_PER_SOURCE = 8
 _SECTION = "\f"
@@ -78,21 +78,23 @@ def _passages(path: Path) -> list[str]:
     text = without_keys(unicodedata.normalize("NFC", read(path)), Redactor())
     if not (found := split_passages(text)):
         scanned = " If it is a scan, run OCR on it." * (read is _pdf)
-        raise InputError(f"it has fewer than {SHORTEST} characters of text.{scanned}")
+        raise InputError(f"it has fewer than {MIN_PASSAGE_CHARS} characters of text.{scanned}")
     return found
 
 
 def split_passages(text: str) -> list[str]:
-    """Whole paragraphs, joined up to `LONGEST` characters. A form feed starts a new passage."""
+    """Join whole paragraphs into passages. A form feed starts a new passage."""
     passages = [""]
     for section in text.split(_SECTION):
         for number, (gap, piece) in enumerate(_pieces(section)):
             last = passages[-1]
-            if len(last) >= SHORTEST and (number == 0 or len(last) + len(piece) > LONGEST):
+            if len(last) >= MIN_PASSAGE_CHARS and (
+                number == 0 or len(last) + len(piece) > MAX_PASSAGE_CHARS
+            ):
                 passages.append(piece)
             else:
                 passages[-1] = f"{last}{gap}{piece}".lstrip()
-    if len(passages[-1]) < SHORTEST and (tail := passages.pop()) and passages:
+    if len(passages[-1]) < MIN_PASSAGE_CHARS and (tail := passages.pop()) and passages:
         passages[-1] += f"\n\n{tail}"
     return passages
 
@@ -100,8 +102,16 @@ def split_passages(text: str) -> list[str]:
 def _pieces(section: str) -> Iterator[tuple[str, str]]:
     """Each paragraph, or the sentences of a long one, with the space that goes before it."""
     for paragraph in map(str.strip, re.split(r"\n\s*\n", section)):
-        parts = [paragraph] if len(paragraph) <= LONGEST else sentences(" ".join(paragraph.split()))
-        cut = (part[at : at + LONGEST] for part in parts for at in range(0, len(part), LONGEST))
+        parts = (
+            [paragraph]
+            if len(paragraph) <= MAX_PASSAGE_CHARS
+            else sentences(" ".join(paragraph.split()))
+        )
+        cut = (
+            part[at : at + MAX_PASSAGE_CHARS]
+            for part in parts
+            for at in range(0, len(part), MAX_PASSAGE_CHARS)
+        )
         yield from ((" " if number else "\n\n", piece) for number, piece in enumerate(cut))
 
 

@@ -30,7 +30,7 @@ class Draft(Reportable):
     """The rows of the draft, which `load_dataset` accepts."""
     dropped: Sequence[Dropped]
     unit: str
-    """What was counted: `cases` or `conversations`."""
+    """The unit of the counts: `cases` or `conversations`."""
     path: PathLike | None = None
     """The file that was written."""
     skipped: Mapping[str, str] = attrs.Factory(dict)
@@ -58,8 +58,8 @@ class Draft(Reportable):
                 if file.read(len(content) + 1) not in (b"", content):
                     cached = " The model's replies are cached." * (self.cost is not None)
                     raise InputError(
-                        f"{path} already holds something else. Name another file with --out, or "
-                        f"replace it with --force.{cached}"
+                        f"{path} already exists with other content. Name another file with --out, "
+                        f"or replace it with --force.{cached}"
                     )
         with writing(path) as file:
             file.write(content)

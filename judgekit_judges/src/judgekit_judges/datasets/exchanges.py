@@ -9,7 +9,7 @@ import attrs
 from judgekit_core import Message, Response, ToolCall, Unscored
 from judgekit_core.toolkit import as_text, is_messages, parse_answer, parse_messages
 from judgekit_judges.datasets.draft import Dropped
-from judgekit_judges.datasets.spans import Span, amount, decoded, members
+from judgekit_judges.datasets.spans import Span, decoded, members, non_negative
 
 NO_MESSAGES = "no message content was recorded"
 _INPUTS = ("gen_ai.input.messages", "llm.input_messages.", "gen_ai.prompt.")
@@ -34,7 +34,7 @@ def read_exchange(spans: Sequence[Span]) -> Exchange:
     roots = [span for span in spans if span.parent not in ids or span.parent == span.id]
     try:
         response = _from_models(spans)
-        messages = _as_the_user_saw_it(response.messages, roots)
+        messages = _with_root_messages(response.messages, roots)
     except Unscored as reason:
         raise Dropped("its messages cannot be read", f"{spans[0].trace}: {reason}") from None
     if not any(message.role == "user" for message in messages):
@@ -45,7 +45,7 @@ def read_exchange(spans: Sequence[Span]) -> Exchange:
     response = Response(
         messages=_with_errors(messages, spans),
         context=[passage for span in spans for passage in _retrieved(span.attributes)],
-        seconds=amount(max(ends) - min(starts)) if starts and ends else None,
+        seconds=non_negative(max(ends) - min(starts)) if starts and ends else None,
         usage=response.usage,
         cost=_cost(spans, roots),
     )
@@ -73,7 +73,7 @@ def _from_models(spans: Sequence[Span]) -> Response:
     return parse_answer(converted)
 
 
-def _as_the_user_saw_it(
+def _with_root_messages(
     messages: tuple[Message, ...], roots: Sequence[Span]
 ) -> tuple[Message, ...]:
     """The messages with the application's own input and output, where its root span has them.
@@ -146,7 +146,7 @@ def _cost(spans: Sequence[Span], roots: Sequence[Span]) -> float | None:
     """The root's total, or else the sum over the model calls. None if a call has no price."""
 
     def price(span: Span) -> float | None:
-        return amount(
+        return non_negative(
             span.attributes.get("llm.cost.total", span.attributes.get("gen_ai.usage.cost"))
         )
 

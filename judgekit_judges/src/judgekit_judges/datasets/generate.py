@@ -37,7 +37,7 @@ from judgekit_judges.datasets.prompts import KINDS, VARIATIONS
 from judgekit_judges.datasets.sampling import interleaved, shuffled
 from judgekit_judges.datasets.writing import CALL_FAILED, Writer, plan
 
-MOST_CASES = 10_000
+MAX_CASES = 10_000
 FEW_CLUSTERS = 10
 Job = Callable[[Writer], Awaitable[Case]]
 
@@ -69,8 +69,8 @@ def generate_dataset(
             raise unknown("kind of case", kind, KINDS)
     if vary and kinds:
         raise InputError("--kind applies to documents. Leave it out with --vary.")
-    if not 1 <= count <= MOST_CASES:
-        raise InputError(f"count is {count}. Choose from 1 to {MOST_CASES:,}.")
+    if not 1 <= count <= MAX_CASES:
+        raise InputError(f"count is {count}. Choose from 1 to {MAX_CASES:,}.")
     check_out(out, docs)
     registry = registry or Registry.discover()
     author = registry.model(model) if isinstance(model, str | Mapping) else model
@@ -80,8 +80,8 @@ def generate_dataset(
     if vary:
         possible = _variations(items, session.seed)
     else:
-        orders = plan(sources, kinds or list(KINDS), session.seed)
-        possible = (partial(Writer.write, order=order) for order in orders)
+        specs = plan(sources, kinds or list(KINDS), session.seed)
+        possible = (partial(Writer.write, spec=spec) for spec in specs)
     if not (jobs := list(islice(possible, count))):
         need = "an item whose `input` is text" if vary else "a document with two passages"
         raise InputError(f"{docs}: there is nothing to draft from. It needs {need}.")
@@ -147,7 +147,7 @@ def _distinct(
 
 
 def _id(case: Case) -> str:
-    """From the content, so that a case drafted twice enters the golden set once."""
+    """Hash the content, so that a case drafted twice enters the golden set once."""
     return f"{case['slice']}-{digest(case['input'], case['cluster'])[:10]}"
 
 
@@ -165,7 +165,7 @@ def _notes(draft: Draft, count: int, sources: Sequence[Source]) -> Iterator[Text
         yield Text(f"The cases come from {len(covered):,} of {len(documents):,} documents.")
     if len(clusters) < FEW_CLUSTERS:
         yield Text(
-            f"The gate counts cases from one source as one unit of evidence, and these have "
+            f"The gate counts cases from one source as one independent unit, and these have "
             f"{len(clusters)}. It needs about {FEW_CLUSTERS} or more to detect a drop.",
             "warn",
         )

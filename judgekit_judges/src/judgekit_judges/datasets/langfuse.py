@@ -7,7 +7,7 @@ import attrs
 
 from judgekit_core import Unscored
 from judgekit_core.toolkit import as_text, is_messages, parse_messages, plain
-from judgekit_judges.datasets.spans import Span, amount, decoded, members, moment, objects
+from judgekit_judges.datasets.spans import Span, decoded, members, non_negative, objects, unix_time
 
 _KINDS = {"GENERATION": "LLM", "TOOL": "TOOL", "RETRIEVER": "RETRIEVER", "EMBEDDING": "EMBEDDING"}
 
@@ -24,8 +24,8 @@ def langfuse_spans(record: dict[str, Any]) -> Iterator[Span]:
     row = members(record)
     is_trace = "type" not in row
     trace = str(row["id"] if is_trace else row["traceid"])
-    start = moment(row.get("starttime") or row.get("timestamp"))
-    end, latency = moment(row.get("endtime")), amount(row.get("latency"))
+    start = unix_time(row.get("starttime") or row.get("timestamp"))
+    end, latency = unix_time(row.get("endtime")), non_negative(row.get("latency"))
     if is_trace and start is not None and latency is not None:
         end = start + latency
     parent = None if is_trace else str(row.get("parentobservationid") or trace)
@@ -72,16 +72,18 @@ def _messages(value: Any, role: str) -> Any:
 
 def _cost(row: dict[str, Any]) -> float | None:
     details = members(decoded(row.get("costdetails")))
-    parts = sum(amount(value) or 0 for value in details.values())
+    parts = sum(non_negative(value) or 0 for value in details.values())
     totals = (details.get("total"), row.get("totalcost"), row.get("calculatedtotalcost"), parts)
     # Langfuse writes 0 for a model whose price it does not know.
-    return next(filter(None, map(amount, totals)), None)
+    return next(filter(None, map(non_negative, totals)), None)
 
 
 def _tokens(row: dict[str, Any]) -> dict[str, int]:
     """Langfuse's counts do not overlap: `input` leaves out `input_cached_tokens`."""
     details = members(decoded(row.get("usagedetails"))) or members(decoded(row.get("usage")))
-    counts = {key: int(amount(value) or 0) for key, value in details.items() if "cost" not in key}
+    counts = {
+        key: int(non_negative(value) or 0) for key, value in details.items() if "cost" not in key
+    }
     read, written = (
         sum(count for key, count in counts.items() if any(word in key for word in words))
         for words in (("input", "prompt"), ("output", "completion"))

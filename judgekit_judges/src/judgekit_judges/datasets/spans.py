@@ -24,7 +24,7 @@ class Span:
 
 
 def members(value: Any) -> dict[str, Any]:
-    """An object's non-null members, under keys that are alike for `traceId` and `trace_id`."""
+    """Return an object's non-null members, with `traceId` and `trace_id` both as `traceid`."""
     pairs = value.items() if isinstance(value, dict) else ()
     return {key.replace("_", "").lower(): inner for key, inner in pairs if inner is not None}
 
@@ -44,7 +44,7 @@ def decoded(value: Any) -> Any:
     return value
 
 
-def amount(value: Any) -> float | None:
+def non_negative(value: Any) -> float | None:
     """A finite number that is not negative, from a number or its text. Otherwise None."""
     try:
         number = float(value)
@@ -53,9 +53,9 @@ def amount(value: Any) -> float | None:
     return number if 0 <= number < math.inf else None
 
 
-def moment(value: Any) -> float | None:
+def unix_time(value: Any) -> float | None:
     """Seconds since 1970, from nanoseconds or an ISO time. None when it is missing."""
-    if (nanoseconds := amount(value)) is not None:
+    if (nanoseconds := non_negative(value)) is not None:
         return nanoseconds / 1e9 or None
     try:
         time = datetime.fromisoformat(str(value))

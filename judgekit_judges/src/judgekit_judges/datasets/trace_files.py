@@ -9,7 +9,7 @@ from typing import Any
 from judgekit_core import InputError, read_rows
 from judgekit_core.toolkit import MAX_DOCUMENT_BYTES, PathLike, reading, span_attributes
 from judgekit_judges.datasets.langfuse import is_langfuse, langfuse_spans
-from judgekit_judges.datasets.spans import Span, amount, members, moment, objects
+from judgekit_judges.datasets.spans import Span, members, non_negative, objects, unix_time
 
 _SPACE = re.compile(r"\s*")
 _WRAPPERS = ("resourcespans", "batches", "scopespans", "spans", "data", "traces", "observations")
@@ -26,7 +26,7 @@ def read_traces(path: PathLike) -> dict[str, list[Span]]:
         raise InputError(f"{path}: nested too deeply to be a trace file.") from None
     if not traces:
         raise InputError(
-            f"{path}: it holds no spans. Give OpenTelemetry JSON, or a Langfuse export of traces "
+            f"{path}: it has no spans. Give OpenTelemetry JSON, or a Langfuse export of traces "
             "or observations."
         )
     return {id: sorted(spans.values(), key=lambda s: s.start or 0) for id, spans in traces.items()}
@@ -83,8 +83,8 @@ def _span(row: dict[str, Any], attributes: dict[str, Any]) -> Span:
         str(row["traceid"]).removeprefix("0x"),
         str(row["spanid"]),
         str(row.get("parentspanid") or row.get("parentid") or "") or None,
-        moment(row.get("starttimeunixnano") or row.get("starttime")),
-        moment(row.get("endtimeunixnano") or row.get("endtime")),
+        unix_time(row.get("starttimeunixnano") or row.get("starttime")),
+        unix_time(row.get("endtimeunixnano") or row.get("endtime")),
         {"name": row.get("name")} | attributes,
-        failed=amount(code) == 2 or str(code).endswith("ERROR"),
+        failed=non_negative(code) == 2 or str(code).endswith("ERROR"),
     )

@@ -18,11 +18,11 @@ from judgekit_judges.judges.replies import ask
 
 NOT_IN_THE_DOCUMENTS = "The documents do not say."
 CALL_FAILED = "the call failed"
-_OF_THE_OLD_ANSWER = LABEL_FIELDS | RECORDED_FIELDS
+_ANSWER_FIELDS = LABEL_FIELDS | RECORDED_FIELDS
 
 
 @attrs.frozen
-class Order:
+class CaseSpec:
     """One case to ask for."""
 
     kind: str
@@ -30,8 +30,8 @@ class Order:
     passages: tuple[str, ...]
 
 
-def plan(sources: Sequence[Source], kinds: Sequence[str], seed: int) -> Iterator[Order]:
-    """Every possible case, so ordered that any prefix is spread over documents and kinds."""
+def plan(sources: Sequence[Source], kinds: Sequence[str], seed: int) -> Iterator[CaseSpec]:
+    """Yield every possible case, in an order that spreads any prefix over documents and kinds."""
     places = [(source, at) for source in sources for at in range(len(source.passages))]
     places = shuffled(places, lambda place: place[0].passages[place[1]], seed)
     places = interleaved(interleaved(places, lambda p: p[0].name), lambda p: p[0].document)
@@ -48,7 +48,7 @@ def plan(sources: Sequence[Source], kinds: Sequence[str], seed: int) -> Iterator
             overall[kind] += 1
             used[source.document, kind] += 1
             pair = (*source.passages, source.passages[0])[at : at + 2]
-            yield Order(kind, source, pair if kind == "two_passages" else pair[:1])
+            yield CaseSpec(kind, source, pair if kind == "two_passages" else pair[:1])
 
 
 @attrs.frozen
@@ -59,15 +59,15 @@ class Writer:
     session: Session
     sources: Sequence[Source] = ()
 
-    async def write(self, order: Order) -> Case:
-        """A case from an order's passages."""
-        kind, passages = order.kind, order.passages
-        language = self._languages.of("\n".join(order.source.passages))
+    async def write(self, spec: CaseSpec) -> Case:
+        """Draft one case from the spec's passages."""
+        kind, passages = spec.kind, spec.passages
+        language = self._languages.of("\n".join(spec.source.passages))
         request = prompts.case_request(kind, passages, language)
         try:
             reply, author = await self._ask(request)
         except Dropped:
-            if kind == "unanswerable" and self.session.dry_run:  # bill the call that would follow
+            if kind == "unanswerable" and self.session.dry_run:  # count the second call too
                 await self._require_unanswered(passages[0][:100], passages[0])
             raise
         question, answer = reply["question"].strip(), reply["answer"].strip()
@@ -83,7 +83,9 @@ class Writer:
                 "the question or the answer is empty": question and answer,
                 "the quote is not in the source": all(map(locate, quoted, passages)),
                 "the quote is too short": all(quotes),
-                "the question is in another language": not self._foreign(question, language),
+                "the question is in another language": not self._in_other_language(
+                    question, language
+                ),
                 "the question is generic": not checks.is_generic(
                     question, text if shares_words else None
                 ),
@@ -101,16 +103,16 @@ class Writer:
             "expected": answer,
             "context": list(passages),
             "quote": quotes if len(quotes) > 1 else quotes[0],
-            "source": order.source.name,
+            "source": spec.source.name,
             "slice": kind,
-            "cluster": order.source.name,
+            "cluster": spec.source.name,
             "generated_by": author,
         }
 
     async def vary(self, item: Example, style: int) -> Case:
-        """The item with its question reworded, and without any recorded answer or label."""
+        """Return the item with its question reworded, and without any recorded answer or label."""
         language = self._languages.of(" ".join([item.input, *(p.text for p in item.passages)]))
-        if self._foreign(item.input, language):
+        if self._in_other_language(item.input, language):
             language = self._languages.of(item.input)
         reply, author = await self._ask(prompts.variation_request(item.input, style, language))
         question = reply["question"].strip()
@@ -118,11 +120,13 @@ class Writer:
             question,
             {
                 "the question or the answer is empty": question,
-                "the question is in another language": not self._foreign(question, language),
+                "the question is in another language": not self._in_other_language(
+                    question, language
+                ),
                 "a number was changed": checks.numbers(question) == checks.numbers(item.input),
             },
         )
-        kept = {k: v for k, v in item.fields.items() if k not in _OF_THE_OLD_ANSWER}
+        kept = {k: v for k, v in item.fields.items() if k not in _ANSWER_FIELDS}
         case = kept | {
             "input": question,
             "expected": item.expected,
@@ -136,7 +140,7 @@ class Writer:
         }
         return {name: value for name, value in case.items() if value is not None}
 
-    def _foreign(self, question: str, language: str) -> bool:
+    def _in_other_language(self, question: str, language: str) -> bool:
         return self._languages.differs(question, language)
 
     async def _ask(self, request: Request) -> tuple[Mapping[str, Any], str]:
@@ -159,7 +163,7 @@ class Writer:
         return list(dict.fromkeys([passage, *self._index.nearest(question, 3)]))
 
     async def _require_unanswered(self, question: str, passage: str) -> None:
-        """Another document may answer what one passage does not."""
+        """Raise Dropped if any of the most similar passages answers the question."""
         request = prompts.look_up_request(question, self._nearest(question, passage))
         reply, _ = await self._ask(request)
         _require(question, {"the documents do answer it": reply["answered"] == "no"})

@@ -33,7 +33,7 @@ def is_ledger(path: Path) -> bool:
 
 @attrs.frozen
 class Ledger:
-    """An append-only file of rows. Read and append inside `with ledger.held()`."""
+    """An append-only file of rows. Read and append inside `with ledger.lock()`."""
 
     path: Path
 
@@ -43,7 +43,7 @@ class Ledger:
         return self.path.with_name(f"{self.path.name}.torn")
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[bool]:
+    def lock(self) -> Iterator[bool]:
         """Lock the file. Yields whether an incomplete last line had to be moved out."""
         with locked(self.path):
             yield self._repair()

@@ -14,7 +14,7 @@ from judgekit_judges.calibration.holdout import parts
 from judgekit_judges.judges.claims import Claims
 from judgekit_judges.kinds.pass_fail import PassFail
 from judgekit_judges.labelling.comparison import draw_comparison, is_comparison
-from judgekit_judges.labelling.drawing import Design, draw
+from judgekit_judges.labelling.drawing import SampleOptions, draw
 from judgekit_judges.labelling.ledger import Ledger, Row, is_ledger
 from judgekit_judges.labelling.pools import OWN_FIELDS, Outputs
 from judgekit_judges.labelling.server import serve
@@ -71,21 +71,21 @@ def open_sitting(
     undecided and no other sample is asked for, it draws the card's `labels_wanted`.
     """
     if not (rater := rater.strip()) or not rater.isprintable() or rater.casefold() == UNNAMED:
-        raise InputError(f"{rater!r} cannot name a rater. Give your name with --rater.")
+        raise InputError(f"{rater!r} is not a valid rater name. Give your name with --rater.")
     if isinstance(sources, str | os.PathLike | Run):
         sources = [sources]
-    design = Design(sources, size, stratify, disagreements, wanted)
-    if is_comparison(project := load_config(config, registry), metric, design):
-        return _comparison_sitting(project, metric, rater, design, labels)
+    sampling = SampleOptions(sources, size, stratify, disagreements, wanted)
+    if is_comparison(project := load_config(config, registry), metric, sampling):
+        return _comparison_sitting(project, metric, rater, sampling, labels)
     judged = configured(project, metric)
     rubric, (path, advice) = _rubric(judged), _labels_file(judged, labels)
     own = judged.options.labels
     for_card = labels is None or (own is not None and own.resolve() == path.resolve())
-    rows, notes = draw(judged, design, ledger := Ledger(path), for_card)
+    rows, notes = draw(judged, sampling, ledger := Ledger(path), for_card)
     sitting = Sitting(
         ledger,
-        _as_spelt_before(rater, rows),
-        design.queue(rows, judged.name)[:size],
+        _existing_spelling(rater, rows),
+        sampling.queue(rows, judged.name)[:size],
         [*notes, *advice],
         criterion=judged.name,
         rubric=rubric,
@@ -97,7 +97,7 @@ def open_sitting(
 
 
 def _comparison_sitting(
-    config: Config, metric: str | None, rater: str, design: Design, labels: PathLike | None
+    config: Config, metric: str | None, rater: str, sampling: SampleOptions, labels: PathLike | None
 ) -> Sitting:
     if metric and not config.is_judged(metric):
         rubric, hidden = Rubric(metric, "1", f"A grader has no rubric. Label by: {metric}."), []
@@ -105,10 +105,10 @@ def _comparison_sitting(
         rubric = _rubric(judged := configured(config, metric))
         metric, hidden = judged.name, _truth_fields(judged, rubric)
     ledger = Ledger(Path(labels or config.path.parent / COMPARISON_LABELS))
-    queue, rows = draw_comparison(config, metric, design, ledger)
+    queue, rows = draw_comparison(config, metric, sampling, ledger)
     note = f"These are {len(queue) // 2:,} pairs. Once all are labelled, run `check` or `gate`"
     note += f" with --labels {labels}." if labels else " again."
-    rater = _as_spelt_before(rater, rows)
+    rater = _existing_spelling(rater, rows)
     sitting = Sitting(
         ledger,
         rater,
@@ -123,7 +123,7 @@ def _comparison_sitting(
     return sitting
 
 
-def _as_spelt_before(rater: str, rows: Sequence[Row]) -> str:
+def _existing_spelling(rater: str, rows: Sequence[Row]) -> str:
     """Names that differ only in case are one rater, who must not be counted twice."""
     names = (str(row["rater"]) for row in rows if row.get("rater"))
     return next((name for name in names if name.casefold() == rater.casefold()), rater)
@@ -156,7 +156,7 @@ def _labels_file(metric: JudgedMetric, given: PathLike | None) -> tuple[Path, li
     path = Path(given or options.labels or folder / "labels.jsonl")
     if not given and not is_ledger(path):
         theirs, path = path, path.with_name(f"{path.stem}.labelled.jsonl")
-        notes.append(f"{theirs} is yours to edit, so it stays as it is. New labels go to {path}.")
+        notes.append(f"`judgekit label` did not make {theirs}, so new labels go to {path}.")
     if not is_ledger(path):
         raise InputError(
             f"{path}: labels are added only to a .jsonl file that `judgekit label` made. "
@@ -165,7 +165,7 @@ def _labels_file(metric: JudgedMetric, given: PathLike | None) -> tuple[Path, li
     where = f"[metrics.{metric.name}] of {metric.config.path}"
     if not options.labels or options.labels.resolve() != path.resolve():
         relative = Path(os.path.relpath(path, folder)).as_posix()
-        notes.append(f'If they are for calibration, set labels = "{relative}" in {where}.')
+        notes.append(f'To calibrate with these labels, set labels = "{relative}" in {where}.')
     if options.label_columns:
         notes.append(f"This file needs no `label_columns`: remove them from {where}.")
     return path, notes

@@ -1,4 +1,4 @@
-"""The state behind the page: a list of items, and a log of what a person said about them.
+"""The state behind the page: a list of items, and a log of a person's choices and notes.
 
 The log file is the only state. Marks and the undo history are replayed from it, so every tab,
 reload and restart sees the same thing. A change names only the parts that it changes.
@@ -20,7 +20,7 @@ MAX_NOTE_CHARS = 10_000
 
 @attrs.frozen
 class Mark:
-    """What a person said about one item."""
+    """A person's choice, note and edits for one item."""
 
     choice: str | None = None
     """One of the queue's `choices`. For a pair it is a position: first or second."""
@@ -81,7 +81,7 @@ class Queue(Reportable, abc.ABC):
 
     @property
     def choices(self) -> tuple[str, ...]:
-        """What the person can say of an item, apart from skipping it."""
+        """The possible choices for an item, apart from skipping it."""
         return tuple(self.keys)
 
     @property
@@ -96,18 +96,18 @@ class Queue(Reportable, abc.ABC):
     def refresh(self) -> None:
         """Bring the marks up to date with the file."""
         if self.ledger.version() != self._version:
-            with self.ledger.held():
+            with self.ledger.lock():
                 self._replay()
 
     def record(self, marks: Mapping[int, Mark]) -> None:
         """Replace the marks at these positions. Returns once they are on disk."""
-        with self.ledger.held():
+        with self.ledger.lock():
             self._replay()
             self._append(marks)
 
     def change(self, position: int, choice: str | None, texts: Mapping[str, str]) -> None:
         """Set an item's choice, unless it is None, and these `texts`. Its other parts stay."""
-        with self.ledger.held():
+        with self.ledger.lock():
             self._replay()
             old, fields = self.mark(position), dict(texts)
             note = fields.pop("note", old.note).strip()
@@ -115,8 +115,8 @@ class Queue(Reportable, abc.ABC):
             self._append({} if new == old else {position: new})
 
     def undo(self, position: int) -> None:
-        """Take back the last choice, which the caller expects to be at `position`."""
-        with self.ledger.held():
+        """Undo the last choice, which the caller expects to be at `position`."""
+        with self.ledger.lock():
             self._replay()
             if self.undoable != position:
                 raise InputError("another tab has made a later choice, so nothing was undone.")

@@ -114,7 +114,7 @@ class Review(Queue):
 
     def read(self, rows: Sequence[Row]) -> Iterator[tuple[int, Mark]]:
         if self.marks and not rows:
-            raise CannotFinish(f"{self.ledger.path} was moved. Put it back to go on.")
+            raise CannotFinish(f"{self.ledger.path} was moved. Put it back to continue.")
         positions = {_hash(case): position for position, case in enumerate(self.items)}
         for row in rows:
             if (position := positions.get(row["case"])) is not None:
@@ -194,7 +194,9 @@ def open_review(
     draft, golden = Path(draft), Path(out) if out else _project_dataset(registry)
     reviewer = (getpass.getuser() if reviewer is None else reviewer).strip()
     if not reviewer or not reviewer.isprintable():
-        raise InputError(f"{reviewer!r} cannot name a reviewer. Give your name with --reviewer.")
+        raise InputError(
+            f"{reviewer!r} is not a valid reviewer name. Give your name with --reviewer."
+        )
     log = _Log(draft.with_name(f"{draft.stem}.review.jsonl"))
     if golden.suffix.lower() != ".jsonl" or golden.resolve() in (
         draft.resolve(),
@@ -205,7 +207,7 @@ def open_review(
             "--out, or rename the draft."
         )
     cases, taken = [*map(_as_row, load_dataset(draft))], _golden_items(golden)
-    with log.held():
+    with log.lock():
         decisions = {row["case"]: row["choice"] for row in log.rows()}
 
     def is_ours(case: Row) -> bool:
@@ -261,7 +263,7 @@ def _without_nulls(row: Row) -> Row:
 
 
 def _hash(case: Row) -> str:
-    """Decisions go by a case's content, so a new draft that reuses an id inherits none."""
+    """Decisions are keyed by a case's content, so a new draft that reuses an id inherits none."""
     return digest(case)[:16]
 
 

@@ -24,7 +24,7 @@ _RESERVED_KEYS = "sun"  # skip, undo and note
 
 @attrs.define(eq=False, kw_only=True)
 class Sitting(Queue):
-    """A rater's work on a sample. `items` has the sampled rows and `marks` the rater's labels."""
+    """A labelling session. `items` has the sampled rows and `marks` the rater's labels."""
 
     criterion: str
     rubric: Rubric
@@ -49,11 +49,18 @@ class Sitting(Queue):
         return {"title": self.criterion, "file": self.ledger.path.name, "done": "labelled", **guide}
 
     def view(self, position: int) -> ItemView:
-        return attrs.evolve(self._view(position), slice=None)
+        """Show only the input and what the judge sees, since other columns could bias a rater."""
+        item = self.items[position]
+        usual: Row = {x: item.get(x) for x in ("input", "expected", "output", "context", "cluster")}
+        example = Example(item["id"], **usual, fields=item)
+        listed = ["input", *(USUAL_FIELDS if self.rubric.fields is None else self.rubric.fields)]
+        left_out = {*PAIR_FIELDS, "output", "messages", *self.hidden}
+        shown = [name for name in listed if name not in left_out]
+        return example_view(example, shown, self._headings(position))
 
     def fields(self, position: int) -> dict[str, str]:
         """Return what the rater sees besides the outputs, as text by name."""
-        view, texts = self._view(position), {}
+        view, texts = self.view(position), {}
         for name, value in view.fields.items():
             if value is not None:
                 texts[name] = as_passages(value) if name == "context" else as_text(value)
@@ -67,7 +74,7 @@ class Sitting(Queue):
 
     def outputs(self, position: int) -> dict[str, str]:
         """Return the item's outputs by their headings, in the order shown."""
-        return {name: x.output or "" for name, x in self._view(position).answers.items()}
+        return {name: x.output or "" for name, x in self.view(position).answers.items()}
 
     def recorded(self, position: int) -> dict[str, str]:
         """Return the same outputs as the file has them, before they are parsed."""
@@ -129,16 +136,6 @@ class Sitting(Queue):
         data = {"rater": self.rater, "file": self.ledger.path, "items": total}
         data |= {"labelled": labelled, "skipped": skipped, "labels": dict(counts), "notes": notes}
         return Report(f"Labels for {self.criterion}", None, summary, [*map(Text, notes)], data)
-
-    def _view(self, position: int) -> ItemView:
-        """Only the input and what the judge sees: the row's other columns could bias a rater."""
-        item = self.items[position]
-        usual: Row = {x: item.get(x) for x in ("input", "expected", "output", "context", "cluster")}
-        example = Example(item["id"], **usual, slice=item.get("slice"), fields=item)
-        listed = ["input", *(USUAL_FIELDS if self.rubric.fields is None else self.rubric.fields)]
-        left_out = {*PAIR_FIELDS, "output", "messages", *self.hidden}
-        shown = [name for name in listed if name not in left_out]
-        return example_view(example, shown, self._headings(position))
 
     def _headings(self, position: int) -> dict[str, str]:
         """Each output's heading, with its field."""

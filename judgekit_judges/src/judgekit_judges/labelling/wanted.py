@@ -31,7 +31,7 @@ RECENT_RUNS = 10
 
 
 def undecided_card(metric: JudgedMetric) -> Card | None:
-    """Return the metric's card if it wants more labels and was measured on the current ones."""
+    """Return the metric's card if it needs more labels and was measured on the current ones."""
     if not (metric.options.labels and metric.options.labels.exists() and metric.card_path.exists()):
         return None
     with closing(Store(metric.config.store)) as store:
@@ -47,8 +47,8 @@ def copied_rows(metric: JudgedMetric) -> Iterator[Row]:
         design = {"weight": item.weight, "sampling": item.sampling}
         row |= {name: value for name, value in design.items() if value}
         for rater, label in item.by_rater.items():
-            said = {"label": metric.judge.kind.name(label), "note": item.notes.get(rater, "")}
-            yield row | said | ({} if rater == UNNAMED else {"rater": rater})
+            mark = {"label": metric.judge.kind.name(label), "note": item.notes.get(rater, "")}
+            yield row | mark | ({} if rater == UNNAMED else {"rater": rater})
 
 
 def wanted_rows(
@@ -57,7 +57,7 @@ def wanted_rows(
     """Return the rows to add to a labels file that has `rows`, and messages for the user."""
     rows = [row for row in rows if row.get("criterion") == metric.name]
     labelled = metric.sample().items
-    waiting = _waiting(rows, labelled)
+    waiting = _awaiting_labels(rows, labelled)
     draw = _Draw(metric, {str(row["id"]) for row in rows}, {_content(metric, r) for r in rows})
     pools = sorted(_pools(metric, sources), key=lambda pool: not draw.is_source(pool))
     new, counts, short = [], [], []
@@ -70,13 +70,13 @@ def wanted_rows(
         found: list[Row] = []
         for pool in order:
             found += draw.take(pool, name, needed - len(found), is_main=pool is pools[0])
-        new += [row | _design(labelled, name) for row in found]
+        new += [row | _sampling_columns(labelled, name) for row in found]
         counts += [f"{len(found):,} in {name}"] * bool(found)
         short += [f"{needed - len(found):,} in {name}"] * (len(found) < needed)
-    notes = [f"Drew the labels that the card wants: {', '.join(counts)}."] * bool(counts)
+    notes = [f"Drew the labels that the card needs: {', '.join(counts)}."] * bool(counts)
     if short:
         notes.append(
-            f"Too few unlabelled outputs: the card wants another {', '.join(short)}. Add items to "
+            f"Too few unlabelled outputs: the card needs another {', '.join(short)}. Add items to "
             "the dataset, or give other runs with --wanted --from RUN."
         )
     by_id = {row["id"]: row | {"criterion": metric.name, "label": None} for row in new}
@@ -113,7 +113,7 @@ class _Draw:
                     # An id names one output. The cluster keeps it with its question's others.
                     id_, cluster = f"{example.id}@{content[:8]}", example.cluster or example.id
                     example = attrs.evolve(example, id=id_, cluster=cluster)
-                if _counts(self.metric, example):
+                if _counts_towards_card(self.metric, example):
                     self.ids.add(example.id)
                     self.contents.add(content)
                     taken.append(as_row(example))
@@ -123,7 +123,7 @@ class _Draw:
 def _pools(metric: JudgedMetric, sources: Sequence[Outputs]) -> list[Pool]:
     """The given runs, or else the config's outputs, its recent runs and its baseline."""
     config, pools = metric.config, []
-    config.build_system()  # a mistake in it must not pass for having no outputs
+    config.build_system()  # a mistake in it must not be taken for a lack of outputs
     if sources:
         groups = [sources] if metric.judge.kind.compares else [[source] for source in sources]
         return [pool_of(metric, group) for group in groups]
@@ -146,13 +146,13 @@ def _content(metric: JudgedMetric, row: Row) -> str:
     return digest([row.get(name) for name in ("input", "messages", *metric.judge.kind.outputs)])
 
 
-def _counts(metric: JudgedMetric, example: Example) -> bool:
+def _counts_towards_card(metric: JudgedMetric, example: Example) -> bool:
     """Whether a label on this item would count towards the card."""
     split, trained_on = metric.options.split, metric.judge.traits.trained_on
     return (split is None or is_final(example, split)) and not (trained_on and trained_on(example))
 
 
-def _waiting(rows: Sequence[Row], labelled: Sequence[Labelled]) -> list[str | None]:
+def _awaiting_labels(rows: Sequence[Row], labelled: Sequence[Labelled]) -> list[str | None]:
     """The slices of the items that an earlier call drew for a card, and that await a label."""
     done = {item.id for item in labelled} | {row["id"] for row in rows if row.get("skipped")}
     drawn = {row["id"]: row.get("slice") for row in rows if row.get("drawn_from") == WANTED}
@@ -172,7 +172,7 @@ def _failure_rate(pool: Pool, name: str) -> float:
     return counts[True] / max(counts.total(), 1)
 
 
-def _design(labelled: Sequence[Labelled], name: str) -> Row:
+def _sampling_columns(labelled: Sequence[Labelled], name: str) -> Row:
     """In a weighted sample, a new item gets the mean weight of its slice."""
     weights = [i.weight for i in labelled if i.weight and _is_in(i.example.slice, name)]
     sampling = {"sampling": "stratified", "weight": fmean(weights)} if weights else {}
