@@ -276,3 +276,9 @@ def test_an_item_shows_the_context_that_it_was_graded_on(show, repeats):
 def test_a_direction_override_cannot_reverse_text(show):
     page = show(alone(Item("a", output="Pay \u202e001")))
     expect(page.locator(".output")).to_have_text("Pay \ufffd001")
+
+
+def test_a_context_that_is_an_object_shows_as_json(show):
+    page = show(alone(Item("a", output="x", dataset_context={"tier": 3})))
+    page.click(".context summary")
+    assert page.locator(".passage .code").text_content() == '{\n  "tier": 3\n}'

@@ -190,8 +190,8 @@ def _value(value: Any) -> Any:
 
 
 def _passages(context: Any) -> list[tuple[str, str]]:
-    if isinstance(context, str):
-        return [("", context)]
+    if isinstance(context, str) or (isinstance(context, Mapping) and "text" not in context):
+        return [("", as_text(context))]
     return [(passage.id, passage.text) for passage in Example("", context=context).passages]
 
 
