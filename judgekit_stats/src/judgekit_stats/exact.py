@@ -25,6 +25,11 @@ def z_value(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2)
 
 
+def critical_z(error: float) -> float:
+    """Return the z score that a one-sided test with this error rate must exceed."""
+    return NormalDist().inv_cdf(1 - error)
+
+
 def t_value(level: float, freedom: float) -> float:
     """Return `z_value` for Student's t. The degrees of freedom are rounded down, to at least 1."""
     from scipy.special import stdtrit

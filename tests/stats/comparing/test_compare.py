@@ -186,13 +186,13 @@ def test_commands_show_the_items(judgekit_cli):
         assert Path(f"{len(runs)}.html").read_text().count("answer a") >= len(runs)
 
 
-def test_a_judge_that_was_calibrated_afresh_is_another_judge():
+def test_a_judge_that_was_recalibrated_is_another_judge():
     old, same, new = (
         Run.of(Header(metrics={"m": Metric({}, card=card)}), [Item("a", scores={"m": 1})])
         for card in ({"models": ["x"]}, {"generation": 0}, {"models": ["x"], "generation": 1})
     )
     assert compare(old, same).difference.value == 0
-    with pytest.raises(InputError, match="calibrated afresh"):
+    with pytest.raises(InputError, match="recalibrated"):
         compare(old, new)
 
 

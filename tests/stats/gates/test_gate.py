@@ -155,7 +155,7 @@ def test_a_limit_that_could_not_work_is_refused(settings, message):
 
 def test_zero_is_called_out():
     nothing = dict.fromkeys(range(40), 0)
-    assert "set-up fault" in gate(moved(40, 40)).reasons[0]
+    assert "configuration error" in gate(moved(40, 40)).reasons[0]
     assert gate(compare(nothing, nothing)).status == "warn"
     assert gate(compare(nothing, nothing, lower_is_better=True)).status == "pass"
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import attrs
 import pytest
 
-from judgekit_core import Run, load_run
+from judgekit_core import Header, Item, Metric, Run, Scale, load_run
 from judgekit_stats import check
 from judgekit_stats.comparing.scores import read_scores
-from judgekit_stats.workflow.baseline import save_baseline
+from judgekit_stats.workflow.baseline import replacements, save_baseline
 
 
 def test_saving_a_blocked_change_says_what_it_replaces(shop, judgekit_cli):
@@ -101,3 +101,10 @@ def test_gated_timings_are_saved_only_when_they_have_moved(shop):
 def test_resume_is_an_option_of_check(shop, judgekit_cli):
     shop.system(broken=range(7))
     assert judgekit_cli("check", "--resume").exit_code == 1, "a finished run is not resumed"
+
+
+def test_a_replaced_percentile_is_the_one_that_the_gate_uses():
+    header = Header(metrics={"size": Metric({}, scale=Scale("quantity", "kB", percentile=95))})
+    items = [Item(str(n), scores={"size": size}) for n, size in enumerate([1.0] * 9 + [100.0])]
+    scores = read_scores(Run.of(header, items), "run")
+    assert list(replacements(scores, scores)) == ["size: stays at 100 kB."]

@@ -284,3 +284,16 @@ def test_saving_stores_the_tries_that_the_budget_allows(budget, cost, tries):
     assert (result.status, load_run("baseline.jsonl").header.repeats) == ("pass", tries)
     assert ("budget" in " ".join(result.notes[:-1])) == (tries < 8)
     assert "so it is kept" in str(check(save_baseline=True))
+
+
+@pytest.mark.parametrize(("lowered", "status"), [(0, "pass"), (150, "fail")])
+def test_a_rating_with_repeats_stops_with_the_full_checks_verdict(write_jsonl, lowered, status):
+    Path("stars.py").write_text("def stars(output, example):\n    return int(output)\n")
+    metric = '[metrics.stars]\nuse = "stars:stars"\nkind = "rating"\nbounds = [1, 5]\n'
+    Path("judgekit.toml").write_text(f'dataset = "rated.jsonl"\nrepeats = 2\n{metric}')
+    for count, options in ((0, {"save_baseline": True}), (lowered, {"stop_early": True})):
+        rows = [{"id": n, "output": str(3 + n % 3 - 2 * (n < count))} for n in range(600)]
+        write_jsonl("rated.jsonl", rows)
+        result = check(**options)
+    assert result.status == check().status == status
+    assert result.comparison.candidate.header.skipped

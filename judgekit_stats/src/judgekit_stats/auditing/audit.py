@@ -226,6 +226,6 @@ def _notes(policy: Policy, varies: bool, unfinished: float) -> Iterator[str]:
         )
     gate = policy.gate
     if isinstance(gate, Limits) and (gate.min or gate.max or gate.mandatory):
-        yield "The figures count blocks by your floors too, which stand outside the gate's budget."
+        yield "The figures count blocks by floors, which the false-block budget does not cover."
     if unfinished:
         yield f"{unfinished:.1%} of the reruns were blocked for having too many items unscored."

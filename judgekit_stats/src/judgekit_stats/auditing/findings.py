@@ -139,7 +139,7 @@ class Audit(Reportable):
             f"From {self.false_blocks.n:,} simulated reruns, each assigning every item's "
             f"{self.tries} tries at random to a baseline and a candidate, with "
             f"{self.rechecks or 'no'} rechecks. "
-            "The intervals cover only the simulation's error, not the luck in your real tries. "
+            "The intervals cover the simulation's error, not the sampling error of your tries. "
             f"Of {self.real_pairs} pairs of the runs as they were made, {self.real_blocks} blocked."
         )
 

@@ -20,8 +20,17 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("runs", nargs=-1)
-@click.option("--drop", default=0.05, show_default=True, help="The drop to find a set's size for.")
-@click.option("--drop-in", metavar="METRIC", help="Where to plant drops [default: the first].")
+@click.option(
+    "--drop",
+    default=0.05,
+    show_default=True,
+    help="Report how many items detect a drop of this size.",
+)
+@click.option(
+    "--drop-in",
+    metavar="METRIC",
+    help="The metric in which to simulate drops [default: the first].",
+)
 @click.option("--rechecks", type=int, help="Further tries where the two sides disagree.")
 @click.option("--reruns", type=int, help="Simulated reruns [default: 10,000, fewer if large].")
 @click.option("--seed", type=click.IntRange(0), default=0, help="The simulation's seed.")

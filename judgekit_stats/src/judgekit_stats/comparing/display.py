@@ -66,8 +66,8 @@ def zeros(comparison: Compared) -> Iterator[str]:
         candidate = scores.first[1]
         if not scores.lower_is_better and (candidate == 0).any() and not (abs(candidate) > 0).any():
             yield (
-                f"{name}: the candidate scores exactly 0, which is likely a set-up fault (a wrong "
-                "key, path or output format) and not its quality. Read its outputs first."
+                f"{name}: the candidate scores exactly 0, which is likely a configuration error "
+                "(a wrong key, path or output format). Read its outputs first."
             )
 
 

@@ -13,7 +13,7 @@ from judgekit_stats.comparing.scores import Scores, decoded
 
 
 def same_metrics(old: Scores, new: Scores, only: Collection[str]) -> tuple[Scores, Scores]:
-    """Return both sides with the same metrics, or raise if they were not graded alike."""
+    """Return both sides with the same metrics, or raise if they were graded differently."""
     named = new if new.run or not old.run else old
     names = list(only or named.metrics)
     for name in names:
@@ -45,11 +45,11 @@ def _check_graders(old: Scores, new: Scores, names: Iterable[str]) -> None:
         alike |= not changed
     if problems:
         raise InputError(
-            "the two runs were not graded alike, so a difference could come from the grading.\n"
+            "the two runs were graded differently, so a difference could come from the grading.\n"
             + "".join(f"  {problem}\n" for problem in problems[:12])
             + f"Grade the baseline's stored outputs the new way: {_regrade(old)}. "
-            + "`judgekit check` does this by itself."
-            + (" Or choose the metrics that are alike with --metric." if alike else "")
+            + "`judgekit check` does this automatically."
+            + (" Or choose the metrics that match with --metric." if alike else "")
         )
 
 
@@ -61,7 +61,7 @@ def _other_model(old: Mapping[str, Any] | None, new: Mapping[str, Any] | None) -
     if was and now and set(was) != set(now):
         return [f"the judge's model was {', '.join(was)} and is now {', '.join(now)}"]
     if old.get("generation", 0) != new.get("generation", 0):
-        return ["the judge was calibrated afresh between them, and its model may have changed"]
+        return ["the judge was recalibrated between them, and its model may have changed"]
     return []
 
 

@@ -118,7 +118,8 @@ def refuse_partial(scores: Scores, use: str) -> Scores:
     if scores.run and (skipped := scores.run.header.skipped):
         raise InputError(
             f"{scores.name} stopped early, with {skipped:,} of {len(scores.ids):,} items not run, "
-            f"so it cannot be {use}. Make a full run, as `judgekit check --save-baseline` does."
+            f"so it cannot be {use}. Make a full run, with `judgekit run` or `judgekit check "
+            "--no-stop-early`."
         )
     return scores
 

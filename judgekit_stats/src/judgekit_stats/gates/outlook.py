@@ -7,7 +7,6 @@ total so far predicts the final one.
 
 import math
 from collections.abc import Iterator
-from statistics import NormalDist
 from typing import NamedTuple
 
 import attrs
@@ -18,6 +17,7 @@ from judgekit_stats.comparing.changes import Change, summary
 from judgekit_stats.comparing.comparison import Comparison
 from judgekit_stats.comparing.paired import TIE, Layout, Paired
 from judgekit_stats.comparing.scores import Array
+from judgekit_stats.exact import critical_z
 from judgekit_stats.gates.default import WHOLE_SET_SHARE, DefaultGate, luck
 from judgekit_stats.gates.floors import Limit, limit_for
 from judgekit_stats.gates.signflip import z_score
@@ -134,8 +134,10 @@ def _drop(change: Change, gate: Foreseeable, tests: int) -> int:
         least = max(forecast.squares - removable, 0) + counted_back
         # The test can get anything from all of its part of the budget to an even share of it.
         level = gate.false_blocks * (WHOLE_SET_SHARE if change.slice is None else 1)
-        low = _z(level) * math.sqrt(least) + forecast.step / 2
-        high = _z(level / tests) * math.sqrt(forecast.squares + counted_back) + forecast.step
+        low = critical_z(level) * math.sqrt(least) + forecast.step / 2
+        high = (
+            critical_z(level / tests) * math.sqrt(forecast.squares + counted_back) + forecast.step
+        )
         if low - forecast.total >= (UNDER_NOISE + LATE / forecast.growth**2) * forecast.error:
             state = CLEAR
         elif forecast.total - high < OVER * forecast.error:
@@ -237,7 +239,3 @@ def _unscored(change: Change, limit: Limit) -> Iterator[int]:
 
 def _zeroed(values: Array) -> Array:
     return np.where(np.isnan(values), 0, values)
-
-
-def _z(level: float) -> float:
-    return NormalDist().inv_cdf(1 - level)

@@ -1,10 +1,10 @@
 """The default gate's reasons, one function for each kind of finding."""
 
 import math
-from statistics import NormalDist
 
 from judgekit_core import Status
 from judgekit_stats.comparing.changes import Change
+from judgekit_stats.exact import critical_z
 from judgekit_stats.gates.reasons import Reason
 
 
@@ -79,7 +79,7 @@ def _reach(change: Change, level: float, margin: float) -> str:
     # Rechecks shrink the noise, but an item that breaks loses a whole pass.
     if scores.scale.kind == "pass_fail" or not (total or scores.is_quantity):
         step = max(step, scores.span * change.n / len(losses))
-    noise = NormalDist().inv_cdf(1 - level) * math.sqrt(squares) + step
+    noise = critical_z(level) * math.sqrt(squares) + step
     drop = max(max(noise, unanimous * step) / change.n, margin)
     return f"The smallest drop that it could have caught is about {scores.amount(drop)}."
 

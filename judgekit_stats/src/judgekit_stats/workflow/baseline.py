@@ -9,6 +9,7 @@ import numpy as np
 
 from judgekit_core import Cost, InputError, Item, Run, Try
 from judgekit_core.toolkit import check_replaceable
+from judgekit_stats.comparing.changes import summary
 from judgekit_stats.comparing.paired import Paired
 from judgekit_stats.comparing.pairing import compare
 from judgekit_stats.comparing.scores import Scores, read_scores, refuse_partial
@@ -102,12 +103,9 @@ def replacements(old: Scores, new: Scores) -> Iterator[str]:
 
 
 def _overall(scores: Paired, side: Scores, name: str) -> str:
-    values, scale = side.tries[name], side.metrics[name].scale
-    if not len(values := values[~np.isnan(values)]):
-        return scores.level(None)
-    if scale and scale.percentile:
-        return scores.level(float(np.percentile(values, scale.percentile)))
-    return scores.level(float(values.mean()))
+    values, percentile = side.tries[name], scores.scale.percentile
+    values = values[~np.isnan(values)]
+    return scores.level(summary(values, percentile) if len(values) else None)
 
 
 def _steady_timings(old: Scores, new: Scores) -> list[str]:

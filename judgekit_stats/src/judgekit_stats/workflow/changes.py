@@ -112,13 +112,15 @@ def weakened_checks(stored: Scores, new: Scores, expected: Collection[str]) -> I
         elif now and now.lower_is_better != was.lower_is_better:
             yield f"{name}: lower_is_better has changed, so a drop could look like a gain."
         elif now and now.scale and now.scale.percentile != (was.scale and was.scale.percentile):
-            yield f"{name} is now gated on another statistic than in the baseline."
+            yield f"{name} is now gated on a different statistic from the baseline's."
 
 
 def scores_moved(changes: Changes, stored: Scores, regraded: Scores) -> bool:
     """Return whether regrading changed any of the baseline's scores."""
     return not all(
-        np.array_equal(*(_means(s, name, regraded.ids) for s in (stored, regraded)), equal_nan=True)
+        np.array_equal(
+            _means(stored, name, regraded.ids), _means(regraded, name, regraded.ids), equal_nan=True
+        )
         for name in changes.regraded
         if name in stored.metrics
     )

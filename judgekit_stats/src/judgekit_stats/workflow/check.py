@@ -106,6 +106,8 @@ def dry_check(
             run = await plan.harness.evaluate(plan.dataset, plan.system, session, tries)
             if not save_baseline:
                 await plan.sides(read_scores(run, "the candidate"), session)
+                if plan.rules.policy().stop_early:
+                    session.remarks.append("This is for every item. Stopping early may run fewer.")
             return Bill.of(session)
 
     return run_blocking(rehearse())

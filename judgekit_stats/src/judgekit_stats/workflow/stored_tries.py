@@ -19,7 +19,7 @@ from judgekit_stats.gates.policy import RECHECKS, stored_rounds
 PROBED = 30
 """How many items are run again. They miss a system that varies on 12% of items 2% of the time."""
 MOST_TRIES, MOST_DOLLARS = 10_000, 5.0
-"""What is spent unasked on further tries. A budget in dollars replaces the second."""
+"""The default limits on further tries. A budget in dollars replaces the second."""
 
 Rerun = Callable[[Sequence[str], range], Awaitable[Run]]
 
@@ -60,8 +60,8 @@ class Saver:
         advice = ""
         if rounds < wanted:
             advice = (
-                f" The full {wanted * new.repeats} would cost more than the budget, or than is "
-                f"spent unasked: set `rechecks = {RECHECKS}` in [gate] to store them."
+                f" The full {wanted * new.repeats} would cost more than the budget, or than the "
+                f"default limit: set `rechecks = {RECHECKS}` in [gate] to store them."
             )
         if rounds < 2:
             return new.run, f"{found}, but no further tries are stored for rechecks.{advice}"
