@@ -1,7 +1,6 @@
 """Picks the number that a reply gives as its answer, and checks that it stands alone."""
 
 import re
-from collections import deque
 
 from judgekit_graders.marked import Mark, first_sentence, marks
 from judgekit_graders.numerals import Notation, Numeral
@@ -72,8 +71,8 @@ def final_number(text: str, written: Notation) -> Numeral | None:
 
 def last_number(text: str, written: Notation) -> Numeral | None:
     """The last number in the text, with no `value` when it is a part of a formula."""
-    last = deque(written.find(text), maxlen=1)
-    return _alone(last[0], written) if last else None
+    last = written.find_last(text)
+    return _alone(last, written) if last else None
 
 
 def marked_number(mark: Mark, written: Notation) -> Numeral | None:

@@ -4,6 +4,7 @@ import decimal
 import functools
 import re
 import unicodedata
+from collections import deque
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -39,6 +40,9 @@ _CURRENCY = r"[$¢£¥₠-⃀฿]"
 _CODE = r"Rs|RM|USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD"
 _VULGAR = "[¼-¾⅐-⅞]"
 _POWER = r"(?: \^ [{(]? [-+]?\d+ [})]? | [⁻⁺]?[⁰¹²³⁴-⁹]+ )"
+_REACH = 30
+"""No sign, currency or scale lies this many characters from its number's digits."""
+_DIGIT_AND_GAP = re.compile(rf"[\d{_VULGAR[1:-1]}][^\d{_VULGAR[1:-1]}]{{{2 * _REACH}}}")
 _LATEX_FRACTION = re.compile(r"(- )?\\[dt]?frac ?(?:\{(-?[\d.]+)\}|(\d)) ?(?:\{([\d.]+)\}|(\d))")
 _LATEX_TEXT = re.compile(r"\\(?:text|math)(?:rm|bf|it)?\{([^{}]{0,80})\}|\\mbox\{([^{}]{0,80})\}")
 _LATEX_SPACE = re.compile(r" ?\\[,;: ] ?|(?<=\d)~|  ")
@@ -109,13 +113,16 @@ class Notation:
 
     def find(self, text: str) -> Iterator[re.Match[str]]:
         """Each number's place in a copy of the text whose LaTeX and symbols are made plain."""
-        if not text.isascii():
-            text = _OTHER_MARK.sub(lambda mark: _PLAIN_MARKS[mark[0]], text)
-        if "\\" in text or "{,}" in text:
-            text = _without_latex(text)
-        if "- " in text:
-            text = _SPACED_MINUS.sub(r"\1-", text)
-        return self._finder.finditer(text.replace("-**", "-"))
+        return self._finder.finditer(_made_plain(text))
+
+    def find_last(self, text: str) -> re.Match[str] | None:
+        """The last of `find`, without reading a long text from its start."""
+        text = _made_plain(text)
+        gap = _DIGIT_AND_GAP.search(text[::-1])
+        for start in (len(text) - gap.start() - _REACH, 0) if gap else (0,):
+            if last := deque(self._finder.finditer(text, start), maxlen=1):
+                return last[0]
+        return None
 
     def read(self, match: re.Match[str]) -> Numeral:
         """The number that `find` found."""
@@ -158,6 +165,16 @@ class Notation:
         if not self._well_formed.fullmatch(digits):
             return None
         return Decimal(".".join(re.sub(r"\D", "", part) for part in digits.split(self.point)))
+
+
+def _made_plain(text: str) -> str:
+    if not text.isascii():
+        text = _OTHER_MARK.sub(lambda mark: _PLAIN_MARKS[mark[0]], text)
+    if "\\" in text or "{,}" in text:
+        text = _without_latex(text)
+    if "- " in text:
+        text = _SPACED_MINUS.sub(r"\1-", text)
+    return text.replace("-**", "-")
 
 
 def _is_only_a_part(match: re.Match[str]) -> bool:
