@@ -24,7 +24,7 @@ card = "card.json"
 [metrics.better]
 use = "pairwise"
 rubric = "preference"
-model = { use = "scripted", accuracy = 0.97 }
+model = "scripted"  # one that errs would be refused for position bias at some seeds
 labels = "pairs.jsonl"
 card = "pairwise.json"
 """
