@@ -68,7 +68,7 @@ function contextView(passages, { quotes = [], open = false } = {}) {
     .filter((found) => found?.[0]).map((found) => [found.index, found.index + found[0].length])
     .sort((a, b) => a[0] - b[0]);
   return folded("context", passages[0]?.[0] === "" ? "context" : `context: ${counted(passages.length, "passage")}`,
-    () => passages.map(([id, text]) => passageView(id, text, marksIn(text))), open);
+    () => passages.map(([id, text]) => passageView(id, indented(text), marksIn(indented(text)))), open);
 }
 
 function claimView(claim, passages) {
