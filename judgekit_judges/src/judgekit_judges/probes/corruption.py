@@ -10,6 +10,7 @@ from judgekit_judges.distill.corruptions import denied, has_reference, negated, 
 from judgekit_judges.evidence import unit_of
 from judgekit_judges.kinds.base import BoundJudge, bind
 from judgekit_judges.probes.items import ProbeSettings, human
+from judgekit_judges.providers.scripted import scripted_field
 from judgekit_stats.toolkit import binomial_tail, check_share
 
 WORDINGS = (
@@ -39,12 +40,16 @@ class Corruption(ProbeSettings):
 
     tolerance: float = attrs.field(default=0.2, validator=lambda _, f, v: check_share(f.name, v))
     """The share that a judge may miss. A card's default bar allows as many."""
+    requested: bool = attrs.field(default=True, eq=False)
+    """False when it runs only because every probe does."""
 
     __traits__ = Traits(revision=1)
 
     async def probe(self, judge: object, examples: Sequence[Example], session: Session) -> Finding:
         """The share of corrupted answers that the judge passes."""
         bound = bind(judge, self.registry)
+        if not self.requested and scripted_field(bound.identity):
+            raise Unscored("A scripted judge only matches words. Name this probe to run it anyway.")
         found = await session.each(lambda e: _trials(bound, e, session), _usable(bound, examples))
         if not (trials := [trial for each in found for trial in each]):
             raise Unscored("It needs right answers, and the judge passed none.")

@@ -173,18 +173,20 @@ def _built(
     settings: Mapping[str, Mapping[str, Any]],
     stats: str = "default",
 ) -> dict[str, object]:
-    """The named probes, or all. One with a `backend` setting gets the configured stats backend."""
+    """The named probes, or all. A `backend` setting gets the configured stats backend, and a
+    `requested` setting whether the user named the probe."""
     known = dict.fromkeys(offer.name for offer in registry.offers("probes"))
     for name in settings:
         if ":" in name:  # a probe of the project's own
             known[name] = None
         elif name.rpartition("/")[2] not in known:
             raise unknown("probe", name, known)
-    backend, built = {"backend": registry.stats_backend(stats)}, dict[str, object]()
+    backend, built = registry.stats_backend(stats), dict[str, object]()
     for name in names or known:
-        takes_backend = "backend" in settings_of("probes", registry.find("probes", name))
+        supplied = {"backend": backend, "requested": name in names or name in settings}
+        taken = supplied.keys() & settings_of("probes", registry.find("probes", name))
         built[name] = registry.probe(
-            name, **(backend if takes_backend else {}) | {**settings.get(name, {})}
+            name, **{key: supplied[key] for key in taken} | {**settings.get(name, {})}
         )
     return built
 
