@@ -256,7 +256,7 @@ def test_a_filled_sheet_reads_back_with_its_weights(project, draft_run, result, 
     draft_run()
     result("label", "--rater", "ann", "--from", "run.jsonl", "--stratify", "--export", name)
     rows = [row for _, row in read_rows(name)]
-    assert set(rows[0]) == {"id", "input", "output", "rater", "sampling", "judgekit_key"}
+    assert set(rows[0]) == {"id", "input", "answer", "output", "rater", "sampling", "judgekit_key"}
     for row in rows:  # as a person leaves it: sorted, with ids that the spreadsheet has mangled
         row |= {"id": "Jan-07", "label": "No" if row["output"] == "No idea." else " PASS"}
     write_sheet(name, sorted(rows, key=lambda row: row["input"]))

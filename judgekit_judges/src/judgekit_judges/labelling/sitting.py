@@ -30,7 +30,7 @@ class Sitting(Queue):
     rubric: Rubric
     kind: Kind
     hidden: Collection[str] = ()
-    """Fields that the judge sees and raters do not, because they give the label away."""
+    """Fields that the judge sees and the page leaves out, because they give the label away."""
 
     @property
     def pairwise(self) -> bool:
@@ -50,17 +50,20 @@ class Sitting(Queue):
 
     def view(self, position: int) -> ItemView:
         """Show only the input and what the judge sees, since other columns could bias a rater."""
+        return self._view(position, self.hidden)
+
+    def _view(self, position: int, hidden: Collection[str] = ()) -> ItemView:
         item = self.items[position]
         usual: Row = {x: item.get(x) for x in ("input", "expected", "output", "context", "cluster")}
         example = Example(item["id"], **usual, fields=item)
         listed = ["input", *(USUAL_FIELDS if self.rubric.fields is None else self.rubric.fields)]
-        left_out = {*PAIR_FIELDS, "output", "messages", *self.hidden}
+        left_out = {*PAIR_FIELDS, "output", "messages", *hidden}
         shown = [name for name in listed if name not in left_out]
         return example_view(example, shown, self._headings(position))
 
     def fields(self, position: int) -> dict[str, str]:
-        """Return what the rater sees besides the outputs, as text by name."""
-        view, texts = self.view(position), {}
+        """Return a sheet's columns besides the outputs, as text by name."""
+        view, texts = self._view(position), {}
         for name, value in view.fields.items():
             if value is not None:
                 texts[name] = as_passages(value) if name == "context" else as_text(value)
