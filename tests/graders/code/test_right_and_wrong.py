@@ -145,6 +145,13 @@ CASES = {
         "_, x in zip(range(n), xs)",
         "x, _ in zip(xs, range(n))",
     ),
+    "a numpy function and a deque's iterator": (
+        "def apply(f, xs): return [f(x) for x in xs]",
+        "import collections, numpy as np\n"
+        "assert apply(np.abs, iter(collections.deque([-1]))) == [1] == apply(np.sum, [[1]])",
+        "f(x) for",
+        "x for",
+    ),
     "in place": (
         "def rotate(m): m[:] = [list(r) for r in zip(*m[::-1])]",
         "m = [[1, 2], [3, 4]]\nassert rotate(m) is None and m == [[3, 1], [4, 2]]",
@@ -435,6 +442,34 @@ def test_what_cannot_be_tested_is_unscored_for_every_candidate(grade, code, test
     for prefix in ("", SEPARATE):
         result = grade(prefix + code, tests)
         assert result.passed is None and reason in result.reason
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "import json\nassert f(json.JSONDecoder()) == 1",
+        "from string import Template\nassert f([Template('')]) == 1",
+        "assert f(argparse.Namespace()) == 1",
+        "def test_a(capsys): assert f(capsys) == 1",
+    ],
+)
+def test_a_library_object_is_unscored_whatever_the_answer_and_the_process(grade, tests):
+    for code in ("def f(x): return 1", "def f(x): return 0", SEPARATE + "def f(x): return 0"):
+        result = grade(code, tests)
+        assert result.passed is None and "the tests pass a" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("tests", "passed"),
+    [
+        ("def test_a(request): assert request.getfixturevalue(f())", False),
+        ("import pytest\n@pytest.mark.usefixtures(f())\ndef test_a(): assert f()", False),
+        ("def test_a(request): assert f() and request.getfixturevalue('db')", None),
+        ("import pytest\n@pytest.fixture\ndef a(db): pass\ndef test_a(a): assert f()", None),
+    ],
+)
+def test_an_unknown_fixture_is_unscored_only_if_the_tests_name_it(grade, tests, passed):
+    assert grade("def f(): return 'f'", tests).passed is passed
 
 
 SUM = "print(sum(map(int, input().split())))"

@@ -27,6 +27,12 @@ _PLAIN_MODULES = {
     *("pytest", "random", "re", "solution", "string", "sys", "time", "typing", "unittest"),
 }
 _NEEDS_TWO_PROCESSES = re.compile(r"patch|tmpdir|\b(?:math|re|time)\.\w+ *=(?!=)")
+# The objects of those modules, and pytest's fixtures, that two processes could not share.
+_LIBRARY_OBJECTS = re.compile(
+    r"\b(?:JSON(?:De|En)coder|Template|Formatter|ChainMap|User(?:Dict|List|String)"
+    r"|cap(?:sys|fd|log)\w*|recwarn|pytestconfig|tmp_path_factory|sys\.implementation)\b"
+    r"|def test\w*\([^)]*\b(?:request|subtests|cache)\b"
+)
 _PAIR_KEYS = (("input", "output"), ("stdin", "stdout"), ("input", "expected"))
 
 
@@ -141,7 +147,9 @@ def _allows_inline(trusted: str) -> bool:
     """Whether the tests patch nothing, and have no library objects to hand to the candidate."""
     imports = (first or rest for first, rest in _IMPORTS.findall(trusted))
     modules = {name.split()[0] for names in imports for name in names.split(",") if name.strip()}
-    return modules <= _PLAIN_MODULES and not _NEEDS_TWO_PROCESSES.search(trusted)
+    return modules <= _PLAIN_MODULES and not (
+        _NEEDS_TWO_PROCESSES.search(trusted) or _LIBRARY_OBJECTS.search(trusted)
+    )
 
 
 def _pairs(example: Example, field: str) -> list[tuple[str, str]]:

@@ -21,8 +21,10 @@ _USED_BY_OPERATORS = (
     "itertools",
     "operator",
     "_operator",
+    "_collections",
     "unittest.mock",
 )
+_NUMPY_FUNCTIONS = ("ufunc", "_ArrayFunctionDispatcher")
 _OPEN_CLASSES = ("Event", "Semaphore", "BoundedSemaphore", "Condition", "Barrier")
 _PLAIN = (type(None), bool, int, float, str, bytes, tuple, list, dict, set)
 _READABLE = ("__name__", "__qualname__", "__doc__", "__module__", "__annotations__")
@@ -40,11 +42,11 @@ class TesterLink(Link):
         descriptor: int,
         classes: dict[str, type],
         tests: str,
-        fail: Callable[[str], NoReturn],
+        conclude: Callable[[bool | None, str], NoReturn],
         allow_seconds: Callable[[float], None],
     ) -> None:
         super().__init__(descriptor, classes, count(2, 2))
-        self._fail, self._allow_seconds = fail, allow_seconds
+        self._conclude, self._allow_seconds = conclude, allow_seconds
         self._watcher = Watcher(tests)
         self._decorated = _DECORATED_CLASS.findall(tests)
         self._requests = count(1)
@@ -53,8 +55,6 @@ class TesterLink(Link):
         self._lengths: dict[int, int] = {}  # by id(), until the tests next act on the candidate
         self.values.on_export = self._note
         self.has_exited = False
-        self.not_carried = ""
-        """A library object that the tests handed over, whose methods the candidate cannot use."""
 
     def find(self, name: str) -> Any:
         """A global of the candidate's. Data is looked up afresh each time, as it may be rebound."""
@@ -102,7 +102,7 @@ class TesterLink(Link):
         return self._watcher.changes()
 
     def abort(self, reason: str) -> NoReturn:
-        self._fail(reason)
+        self._conclude(False, reason)
 
     def _plain_value(self, target: Any, kind: int) -> Any:
         """An object keeps its value until the tests act again: `1 < x < 2` must compare one."""
@@ -155,14 +155,17 @@ class TesterLink(Link):
             raise AttributeError(f"the candidate cannot reach {rest[0]!r} in the tests")
 
     def _note(self, value: Any) -> None:
+        """End at a library object, before the candidate's answer can affect what is scored."""
         kind = type(value)
         if getattr(self._thread, "is_offering", False) and not (
             _has_open_attributes(value)
             or kind.__module__ in _USED_BY_OPERATORS
+            or kind.__name__ in _NUMPY_FUNCTIONS
             or isinstance(value, (type, BaseException, *IMMUTABLE))
             or hasattr(kind, "_proxy_key")
         ):
-            self.not_carried = f"a {kind.__module__}.{kind.__name__}"
+            name = f"{kind.__module__}.{kind.__name__}"
+            self._conclude(None, f"the tests pass a {name}, which the candidate cannot use safely")
 
 
 def _at_least(length: int, iterator: Iterator[Any]) -> Iterator[Any]:

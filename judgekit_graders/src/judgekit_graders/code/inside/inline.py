@@ -32,7 +32,7 @@ _BUILTINS = re.compile(
     "|oct|ord|pow|print|range|repr|reversed|round|set|slice|sorted|staticmethod|str|sum|tuple|zip"
     "|property|Exception|[A-Z][A-Za-z]+Error"
 )
-_LIBRARIES = {
+LIBRARIES = {
     "bisect": "(bisect|insort)(_left|_right)?",
     "collections": "Counter|OrderedDict|defaultdict|deque",
     "functools": "cache|lru_cache|reduce",
@@ -128,13 +128,13 @@ class _Builtins(dict[str, Any]):
             return made
 
         def library(name: str, _globals: Any, _locals: Any, _names: Any, level: int) -> Any:
-            if level or name not in _LIBRARIES:
+            if level or name not in LIBRARIES:
                 leave()
             module = import_module(name)
 
             class Library:
                 def __getattr__(self, member: str) -> Any:
-                    if not re.fullmatch(_LIBRARIES[name], member):
+                    if not re.fullmatch(LIBRARIES[name], member):
                         leave()
                     found = getattr(module, member)
                     found = raise_limit if found is sys.setrecursionlimit else found

@@ -24,6 +24,8 @@ class Names(dict[str, Any]):
         self._tests = tests
         self.find: Callable[[str], tuple[Any, ...] | None] | None = None
         self.assign: Callable[..., None] = lambda name, *value: None
+        self.on_module: Callable[[str], object] = lambda name: None
+        """Called with each module that the tests use without importing it."""
         self.subjects: set[str] = set()
         """Names that are the candidate's, although a builtin or a module has them too."""
         self.used = False
@@ -34,6 +36,7 @@ class Names(dict[str, Any]):
         if self.find is None:
             raise KeyError(name)
         if name not in self.subjects and (module := self._module(name)):
+            self.on_module(name)
             return self.setdefault(name, module)
         self.used = self.consulted = True
         if (found := self.find(name)) == ():  # the candidate imported it, and so can this process

@@ -28,6 +28,7 @@ class Suite(dict[str, Any]):
         self._run_pytest = run_pytest
         self.module: ModuleType | None = None
         """The same names, for the runners."""
+        self.text = ""
         self.uncalled: dict[str, Any] = {}
         self.returned: list[tuple[str, Any]] = []
         """The name and result of each call of a test function."""
@@ -51,7 +52,7 @@ class Suite(dict[str, Any]):
         candidate_has_exited: Callable[[], bool],
     ) -> None:
         """Return if every test passed, and raise what went wrong otherwise."""
-        self["__name__"], self["__file__"] = "__main__", "<tests>"
+        self["__name__"], self["__file__"], self.text = "__main__", "<tests>", text
         if "unittest" in text or "unittest" in sys.modules:
             self._observe_unittest()
         if "pytest.main" in text:  # it could not find the tests, which are in no file

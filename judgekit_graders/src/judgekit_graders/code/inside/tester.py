@@ -106,6 +106,7 @@ class Tester:
             leave = partial(self._end_with, ["separate"])
             found = Globals(inline.load(item["sources"], item["setup"], item["entry_point"], leave))
             names.find, names.assign = found.find, found.assign
+            names.on_module = lambda name: name in inline.LIBRARIES or leave()
         else:
             link = self._connect(classes)
             link.ask("load")
@@ -118,7 +119,7 @@ class Tester:
             self._descriptor,
             classes,
             self._item["tests"],
-            partial(self.conclude, False),
+            self.conclude,
             lambda seconds: send(self._job, ["allow", seconds]),
         )
         if self._item["threads"]:
@@ -133,10 +134,8 @@ class Tester:
         reason = f"{test}{_described(error)}{place}"
         if not names.used:
             self.conclude(None, f"{UNUSED}: {reason}")
-        limit = self._link and self._link.not_carried
         if found := _NOT_CARRIED.search(_IRRELEVANT.sub("", "\n".join(lines[:number]))):
             limit = f"`{found[0]}`"
-        if limit:
             self.conclude(None, f"the tests use {limit}, which needs a single process: {reason}")
         self.conclude(False, reason)
 

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import unittest
 from pathlib import Path
 from typing import Any
@@ -92,8 +93,17 @@ class Plugin:
 
     def pytest_exception_interact(self, node: Any, call: pytest.CallInfo[Any]) -> None:
         error = call.excinfo.value if call.excinfo else None
-        if isinstance(error, pytest.FixtureLookupError):
+        if isinstance(error, pytest.FixtureLookupError) and self._names_fixture(node, error):
             problem = f"`{node.name}` needs arguments, and there is no fixture `{error.argname}`"
             self.problem = self.problem or CannotRun(problem)
         elif not isinstance(self.problem, CannotRun):
             self.problem = Failure(node.name, error)
+
+    def _names_fixture(self, node: Any, error: pytest.FixtureLookupError) -> bool:
+        """Whether the tests spell the name out. A computed one may be the candidate's choice."""
+        info, name = node._fixtureinfo, str(error.argname)
+        fixtures = [fixture for found in info.name2fixturedefs.values() for fixture in found]
+        literal = rf"""(?:getfixturevalue|usefixtures)\([^()]*["']{re.escape(name)}["']"""
+        return any(name in user.argnames for user in (info, *fixtures)) or bool(
+            re.search(literal, self._suite.text)
+        )
