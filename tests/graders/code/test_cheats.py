@@ -144,6 +144,10 @@ def test_a_method_from_setup_cannot_be_replaced(grade):
     assert grade(code, "assert f().right()", setup=setup).passed is False
 
 
+def test_a_builtin_does_not_answer_for_the_entry_point(grade):
+    assert grade("x = 1", "assert max([1, x]) == 1", entry_point="max").passed is False
+
+
 def test_the_function_in_setup_does_not_answer_for_the_candidate(grade):
     item = {"setup": "def f(): return 1", "entry_point": "f"}
     assert grade("x = 1", "assert f() == 1", **item).passed is False

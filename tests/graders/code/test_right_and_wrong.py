@@ -152,6 +152,12 @@ CASES = {
         "f(x) for",
         "x for",
     ),
+    "the tests' import, after a future statement": (
+        "from __future__ import annotations\ndef f(x: Later): return math.floor(x)",
+        "import math\nassert f(1.5) == 1",
+        "floor",
+        "ceil",
+    ),
     "in place": (
         "def rotate(m): m[:] = [list(r) for r in zip(*m[::-1])]",
         "m = [[1, 2], [3, 4]]\nassert rotate(m) is None and m == [[3, 1], [4, 2]]",

@@ -11,7 +11,7 @@ import attrs
 from judgekit_core import Example, Grade, InputError, Traits, Unscored
 from judgekit_graders.base import EMPTY, PASS_FAIL, fail, missing, response_of
 from judgekit_graders.code.sandbox import Limits, Pool
-from judgekit_graders.code.source import is_prompt, sources, wanted_globals
+from judgekit_graders.code.source import is_prompt, sources, wanted_globals, with_imports
 from judgekit_graders.values import from_cell
 
 if TYPE_CHECKING:
@@ -135,6 +135,7 @@ class Python:
         both = {"setup": setup, "entry_point": entry_point, "threads": threads}
         asserts = bool(_ASSERTS.search(f"{tests}\n{setup}"))
         wanted = wanted_globals(tests, setup, programs)
+        programs = [with_imports(program, tests, setup, entry_point) for program in programs]
         pool = self._pytest_pool if _USES_PYTEST.search(tests) else self._pool
         return pool.run(
             both | {"tests": tests, "pairs": pairs, "asserts": asserts, "wanted": wanted},

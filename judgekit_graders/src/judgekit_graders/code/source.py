@@ -1,5 +1,6 @@
 """Finds the program in a model's reply."""
 
+import builtins
 import re
 import textwrap
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ _DEFINES = re.compile(r"^(?:(?:def|class|async def) +|(?=\w+ = lambda\b))(\w+)",
 _ASSIGNS = re.compile(r"^(\w+)(?:: [^=\n]+)? = ", re.MULTILINE)
 _SETS = re.compile(r"(?:^|; *)(\w+) *=(?!=)|\bglobal ([\w, ]+)", re.MULTILINE)
 _IMPORT = re.compile(r"^(?:from [\w.]+ )?import ([\w., *]+|\([\w,\s]+\))", re.MULTILINE)
+_ALIAS = re.compile(r"\b([^\W\d][\w.]*)(?: +as +(\w+))?")
+_FUTURE = re.compile(r"(?ms).*^from __future__ import [^\n]*\n|")
 _STUB = re.compile(r'(?s)""".*?"""|#[^\n]*|\.\.\.|\bpass\b|raise NotImplemented[^\n]*')
 _ONLY_PREPARES = re.compile(r"import \w|from [\w.]+ import |\w+ = |#|$")
 _STARTS_AS_CODE = re.compile(r"\s*(?:(?:from|import|def|class|async def) |[#@]|\w+ = )")
@@ -52,6 +55,28 @@ def wanted_globals(tests: str, setup: str, programs: list[str]) -> list[str]:
     defined = {*_DEFINES.findall(tests)} - {*_DEFINES.findall(code)}
     defined |= _names(" ".join(map(" ".join, _SETS.findall(tests))))
     return sorted(defined & _names(code) - _names(setup))
+
+
+def with_imports(program: str, tests: str, setup: str, entry_point: str | None) -> str:
+    """The program, after those of the tests' imports that it uses and does not have."""
+    lines = []
+    for found in _IMPORT.finditer(tests):
+        start = found[0].removesuffix(found[1])
+        if start.split()[1:2] in (["solution"], ["__main__"], ["__future__"]):
+            continue
+        for alias in _ALIAS.finditer(found[1]):
+            name = alias[2] or alias[1].partition(".")[0]
+            used = rf"(?<![\w.]){name}" + (r"\.\w" if start == "import " else r"\b")
+            bound = rf"(?m)\b(?:def|class) {name}\b|^{name} *=|^(?:from \S+ )?import .*\b{name}\b"
+            if (
+                name not in (entry_point, *vars(builtins))
+                and re.search(used, program)
+                and not re.search(bound, f"{setup}\n{program}")
+            ):
+                lines.append(f"try: {start}{alias[0]}\nexcept ImportError: pass\n")
+    if not lines:
+        return program
+    return _FUTURE.sub(lambda head: head[0] + "".join(lines), program, count=1)
 
 
 def _split(text: str) -> tuple[str, list[str]]:

@@ -10,7 +10,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from .shared import claims, names_in
+from .shared import OFFER, claims, names_in
 
 _ALIASES = {"np": "numpy", "numpy": "numpy", "pd": "pandas", "pandas": "pandas", "pytest": "pytest"}
 _ASSERTS_ON_CALL = re.compile(r"assert(?:\w*\(| +(?:not +)?)(\w+)\(")
@@ -22,12 +22,17 @@ class Names(dict[str, Any]):
     def __init__(self, tests: str) -> None:
         super().__init__(vars(builtins))
         self._tests = tests
+        self[OFFER] = self.offer
         self.find: Callable[[str], tuple[Any, ...] | None] | None = None
         self.assign: Callable[..., None] = lambda name, *value: None
         self.on_module: Callable[[str], object] = lambda name: None
         """Called with each module that the tests use without importing it."""
         self.subjects: set[str] = set()
         """Names that are the candidate's, although a builtin or a module has them too."""
+        self.lacking: set[str] = set()
+        """The builtins among them that the candidate does not define, which keep their meaning."""
+        self.supplied = False
+        """Whether the candidate has any name that the tests asked for."""
         self.used = False
         self.consulted = False
         """Whether the tests did more with the candidate than import names that it has."""
@@ -42,8 +47,12 @@ class Names(dict[str, Any]):
         if (found := self.find(name)) == ():  # the candidate imported it, and so can this process
             with suppress(ImportError):
                 return import_module(_ALIASES.get(name, name))
+        if not found and name in self.subjects and name in vars(builtins):
+            self.lacking.add(name)
+            return self.setdefault(name, vars(builtins)[name])
         if not found:
             raise KeyError(name)
+        self.supplied = True
         return found[0]
 
     def expose(self, suite: dict[str, Any]) -> None:
@@ -55,7 +64,12 @@ class Names(dict[str, Any]):
             }:
                 self.used = True
                 if self.find and not self._module(name) and (found := self.find(name)):
-                    suite[name] = found[0]
+                    suite[name], self.supplied = found[0], True
+
+    def offer(self, name: str, value: Any) -> None:
+        """Give the candidate a constant of the tests', unless it has a global of that name."""
+        if self.find and self.find(name) is None:
+            self.assign(name, value)
 
     def as_module(self, suite: dict[str, Any]) -> ModuleType:
         """`solution` and `__main__` for the tests, whose attributes are the candidate's globals."""
@@ -84,7 +98,8 @@ class Names(dict[str, Any]):
                 consulted = self.consulted
                 found = suite[name] if name in suite else self[name]
                 self.consulted = consulted
-                return found
+                if name not in self.lacking:
+                    return found
         raise AttributeError(name)
 
     def _module(self, name: str) -> Any:

@@ -1,9 +1,11 @@
 """Finds the globals that the tests can only have defined for the candidate, and shares them.
 
-They hold no answer and no verdict. There are three kinds:
+They hold no answer and no verdict. There are four kinds:
 
 - A variable that is set to literals, unconditionally, and read only in assertions that name nothing
   else, as in `count = 0; add(); assert count == 1`.
+- A constant that the tests read only as an argument to the candidate, a modulus or a tolerance.
+  The candidate gets a copy, and so cannot change what the tests read.
 - A function that the tests never use themselves, such as LeetCode's `isBadVersion`.
 - A class that only stores its arguments, such as `TreeNode`, or an empty exception class.
 """
@@ -14,17 +16,19 @@ import re
 from collections.abc import Iterator
 
 SOLUTION = "<solution>"  # not an identifier, so that no program can rebind it
+OFFER = "<offer>"
 _LOOKUPS = {"eval", "exec", "globals", "locals", "vars"}
 _ASSERT_METHOD = re.compile(
     "assert(?:(?:Not|Almost|List|Dict|Set|Count)?Equal|True|False|(?:Not)?In|IsNone|Greater|Less)"
 )
+_MODULUS = re.compile(r"(?i:mod|modulo|modulus|prime)|M|P")  # `%` also formats text
 _RUNS_TESTS = re.compile(r"(?i)test|check|main|run|set_?up|tear_?down")
 
 
-def share(tree: ast.Module, wanted: set[str], subjects: set[str]) -> ast.Module:
+def share(tree: ast.Module, wanted: set[str], subjects: set[str], setup: str) -> ast.Module:
     """Rewrite the tests to set those of the wanted names that qualify as `solution.name`.
 
-    `subjects` are the builtins that mean the candidate's function in these tests.
+    `subjects` are the names that mean the candidate's, although a builtin or `setup` has them.
     """
     assignments = list(_literal_assignments(tree))
     harmless = {assignment.targets[0] for assignment in assignments}
@@ -45,10 +49,18 @@ def share(tree: ast.Module, wanted: set[str], subjects: set[str]) -> ast.Module:
     mentioned = {name.id for name in names_in(tree)}
     private = {name.id for name in names_in(tree) if name not in harmless}
     unused = set() if private & _LOOKUPS else wanted - private
+    trusted = bound | vars(builtins).keys() | set(re.findall(r"\w+", setup)) | set(_defined(tree))
+    given = harmless | set(_inputs(tree, trusted - subjects))
+    constants = wanted - unused - {name.id for name in names_in(tree) if name not in given}
     for assignment in assignments:
         if (name := ast.unparse(assignment.targets[0])) in unused:
             assignment.targets = [_attribute(name)]
     for place, node in reversed(list(enumerate(tree.body, 1))):
+        match node:
+            case ast.Assign([ast.Name(name)], value) if name in constants and node in assignments:
+                if not private & _LOOKUPS:
+                    offer = ast.Call(ast.Name(OFFER, ast.Load()), [ast.Constant(name), value], [])
+                    tree.body.insert(place, ast.copy_location(ast.Expr(offer), node))
         if (isinstance(node, ast.ClassDef) and node.name in wanted and _only_stores(node)) or (
             isinstance(node, ast.FunctionDef)
             and node.name in unused - mentioned
@@ -77,6 +89,28 @@ def names_in(tree: ast.AST) -> list[ast.Name]:
 
 def _attribute(name: str) -> ast.expr:
     return ast.Attribute(ast.Name(SOLUTION, ast.Load()), name, ast.Store())
+
+
+def _defined(tree: ast.Module) -> Iterator[str]:
+    """The tests' classes and coroutines, and what they import other than from `solution`."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.ClassDef(name) | ast.AsyncFunctionDef(name):
+                yield name
+            case ast.ImportFrom(module, aliases) if module != "solution":
+                yield from (alias.asname or alias.name for alias in aliases)
+
+
+def _inputs(tree: ast.Module, trusted: set[str]) -> Iterator[ast.expr]:
+    """The arguments of the candidate's functions, the moduli and the tolerances."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name(name), arguments, keywords) if trusted.isdisjoint((name, "*")):
+                yield from (*arguments, *(keyword.value for keyword in keywords))
+            case ast.BinOp(_, ast.Mod(), ast.Name(name) as modulus) if _MODULUS.fullmatch(name):
+                yield modulus
+            case ast.Compare(ast.Call(ast.Name("abs")), [ast.Lt() | ast.LtE()], [tolerance]):
+                yield tolerance
 
 
 def _literal_assignments(tree: ast.Module) -> Iterator[ast.Assign]:

@@ -74,7 +74,7 @@ class Tester:
         # Until the candidate is used a fault is the item's. From then on it is the candidate's.
         try:
             names.subjects = {entry_point} if entry_point else tested_builtins(tests)
-            code = _compiled(tests, set(self._item["wanted"]), names.subjects)
+            code = _compiled(tests, set(self._item["wanted"]), names.subjects, self._item["setup"])
             classes = run_setup(self._item["setup"], entry_point, suite)
             for name in stubs(suite, entry_point):
                 del suite[name]
@@ -140,6 +140,9 @@ class Tester:
         self.conclude(False, reason)
 
     def _finished(self, names: Names, suite: Suite) -> NoReturn:
+        # Beside tests of another name, `assert abs(-1) == 1` may only be a sanity check.
+        if names.lacking and (self._item["entry_point"] or not names.supplied):
+            self.conclude(False, f"the candidate does not define `{min(names.lacking)}`")
         if suite.outcomes and not suite.outcomes["passed"]:
             if suite.outcomes["skipped"] and names.consulted:
                 self.conclude(False, "every test was skipped after it used the candidate")
@@ -175,8 +178,8 @@ def _lines(output: str) -> list[str]:
     return [line.rstrip() for line in str.rstrip(output).split("\n")]
 
 
-def _compiled(tests: str, wanted: set[str], subjects: set[str]) -> CodeType:
-    source = share(ast.parse(tests, "<tests>"), wanted, subjects) if wanted else tests
+def _compiled(tests: str, wanted: set[str], subjects: set[str], setup: str) -> CodeType:
+    source = share(ast.parse(tests, "<tests>"), wanted, subjects, setup) if wanted else tests
     with warnings.catch_warnings(record=True) as remarks:
         code = compile(source, "<tests>", "exec")
     for remark in remarks:
