@@ -68,7 +68,7 @@ def test_only_doubtful_and_audited_items_reach_the_expensive_judge():
     finished, data, asked = run(["good"] * 400 + ["hard good trick"] * 100)
     assert list(finished.scores("both").values()) == [1] * 400 + [0] * 100
     assert (data["audited"], data["saved"], data["fell_back"], len(asked)) == (40, 360, False, 140)
-    assert "saved its expensive judge 360 of 500 outputs (72%)" in str(finished)
+    assert "skipped the expensive judge on 360 of 500 outputs (72%)" in str(finished)
 
 
 def test_a_failed_audit_regrades_every_try_of_every_item():
@@ -151,7 +151,7 @@ def test_check_blocks_a_change_that_negates_every_answer(project, judgekit_cli, 
 
 
 def test_a_dry_run_shows_the_saving_before_and_after_calibration(project, judgekit_cli):
-    assert "The cascade saves its expensive judge" in judgekit_cli("run", "--dry-run").stdout
+    assert "The cascade skips the expensive judge on" in judgekit_cli("run", "--dry-run").stdout
     judgekit_cli("calibrate")
     planned = json.loads(judgekit_cli("run", "--dry-run", "--json").stdout)["calls"]
     made = json.loads(judgekit_cli("run", "--json").stdout)["cost"]["calls"]

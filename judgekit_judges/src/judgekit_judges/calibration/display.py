@@ -73,7 +73,7 @@ def _about(card: CardRecord) -> str:
     if people := card.human_kappa:
         words += [f"Between two people kappa is {people.plain()}, on {counted(people.n, 'item')}."]
     if card.judge is None:
-        words += ["The verdicts were recorded, so this card unlocks no judge."]
+        words += ["The verdicts were recorded, so this card cannot be used for scoring."]
     else:
         words += [describe_judge(card.judge, card.models)]
     return " ".join([*words, *card.notes])
@@ -81,16 +81,19 @@ def _about(card: CardRecord) -> str:
 
 def _caveats(card: CardRecord) -> Iterator[Block]:
     if card.part == "tuning":
-        yield Text("The tuning set is for improving the rubric. It unlocks no judge.", "warn")
+        yield Text(
+            "The tuning set is for improving the rubric. Its card cannot be used for scoring.",
+            "warn",
+        )
     if card.earlier_rubrics:
         reused, remedy = (
             ("The final set has been reused", "Label new items for a figure that you can quote")
             if card.part == "final"
-            else ("These labels have been reused", "Set `split` to keep a final set apart")
+            else ("These labels have been reused", "Set `split` to hold out a final set")
         )
         yield Text(
             f"{reused} across rubric versions, after {', '.join(card.earlier_rubrics)}. A rubric "
-            f"chosen by its results on these items looks better on them than it is. {remedy}.",
+            f"chosen by its results on these items is overfitted to them. {remedy}.",
             "warn",
         )
     yield from scripted_note(card.judge)
@@ -120,7 +123,7 @@ def _slice_table(card: CardRecord) -> Iterator[Block]:
     columns = ["slice", "scored", "kappa (95% interval)", *map(_words, _rates(card.overall))]
     yield Table("", columns, rows, [None, *tones])
     if any(figures.total < card.bar.slice_size for figures in card.slices.values()):
-        yield Text(f"Slices of under {card.bar.slice_size} items are not held to the bar.")
+        yield Text(f"Slices of under {card.bar.slice_size} items need not meet the bar.")
 
 
 def _confusion(figures: Figures) -> Table:

@@ -141,7 +141,7 @@ class Cascade:
         if session.dry_run:
             saved = 0 if failed else len(confident) - size
             session.remarks.append(
-                f"The cascade saves its expensive judge {saved:,} of {len(graded):,} outputs "
+                f"The cascade skips the expensive judge on {saved:,} of {len(graded):,} outputs "
                 f"({saved / max(len(graded), 1):.0%}), after an audit of {size:,}. If the audit "
                 "fails, that judge gets them all."
             )

@@ -17,7 +17,9 @@ def cascade_report(run: Run, name: str) -> Report:
     bound = run.header.metrics[name].identity["settings"]["max_disagreement"]
     failed = routes["fallback"] > 0 or audit_fails(wrong, audited, bound)
     saving = routes["first"] / max(total, 1)
-    summary = f"The cascade saved its expensive judge {routes['first']:,} of {total:,} outputs "
+    summary = (
+        f"The cascade skipped the expensive judge on {routes['first']:,} of {total:,} outputs "
+    )
     summary += f"({saving:.0%})."
     audit = "No output was confident enough for the cheap judge, so there was no audit."
     if audited:

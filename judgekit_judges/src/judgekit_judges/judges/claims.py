@@ -132,7 +132,7 @@ class Claims:
             return Verdict(True, "the answer makes no claim", details={"claims": []}), [reply]
         if not reply.fields:
             return reply.unusable("no claims were listed, and "), [reply]
-        why = "no claims were listed, and a second look says that the answer does state facts"
+        why = "no claims were listed, and a second call found that the answer does state facts"
         return Verdict(None, why), [reply]
 
     async def _check(

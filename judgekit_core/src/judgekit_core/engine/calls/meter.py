@@ -53,7 +53,7 @@ class Meter:
         pricing = Pricing.of(model)
         if (worst := pricing.worst_price(request)) is None:
             raise InputError(
-                f"a budget in dollars cannot be kept, because the most that a call to "
+                f"a budget in dollars cannot be enforced, because the most that a call to "
                 f"{pricing.name} can cost is unknown. Give the model an `input_price` and an "
                 "`output_price` (a plugin's model needs `price` and `max_tokens`), or set a "
                 "budget in calls."
