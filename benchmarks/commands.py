@@ -3,7 +3,8 @@
 The inputs are drawn from the seed, so a new seed gives inputs that nothing was tuned to. Each
 figure is a whole process, and a function's includes making its report's text. Judges are scripted,
 and start with an empty cache. Growth is the command's processor time at ten times the size, as a
-multiple: over 10, something grows faster than its input.
+multiple: over 10, something grows faster than its input. The first use in a checkout also pays for
+compiling bytecode.
 """
 
 import argparse
@@ -179,12 +180,12 @@ class Bench:
         return path
 
     def measure(self, write, size, step, judgekit=JUDGEKIT):
-        """Time a step in a copy of its folder. A block or a flag is a result like any other."""
+        """Time a step in a copy of its folder. Blocked and undecided are results too."""
         source = self.folder(write, size, judgekit)
         with tempfile.TemporaryDirectory(dir=self.scratch) as copy:
             shutil.copytree(source, copy, dirs_exist_ok=True)
             command = [str(word).replace("{size}", str(size)) for word in words(step, judgekit)]
-            exits = (0, 1) if isinstance(step, str) else (0,)
+            exits = (0, 1, 3) if isinstance(step, str) else (0,)
             timing, printed = timed(command, copy, exits)
         if "Error:" in printed:
             sys.exit(f"{command}:\n{printed[-2000:]}")
