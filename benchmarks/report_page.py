@@ -3,14 +3,14 @@
 .venv/bin/python benchmarks/report_page.py
 """
 
-import random
 import shutil
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
-from commands import write_project
+from command_inputs import Folder, judged
+from commands import words
 from playwright.sync_api import sync_playwright
 from timing import JUDGEKIT, timed
 
@@ -26,7 +26,8 @@ def seconds_to_open(browser, path):
 
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-    write_project(Path(folder), ITEMS, random.Random(0))
+    for step in judged(Folder(Path(folder), ITEMS, seed=0)):
+        timed(words(step, JUDGEKIT), folder)
     timed([JUDGEKIT, "report", "a.jsonl", "b.jsonl"], folder)
     report = Path(folder, "report.html")
     chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
