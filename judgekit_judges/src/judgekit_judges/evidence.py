@@ -9,7 +9,7 @@ import attrs
 
 from judgekit_core import Estimate, Example, Finding, StatsBackend
 from judgekit_core.toolkit import encode
-from judgekit_stats.toolkit import binomial_tail, check_share, sign_test
+from judgekit_stats.toolkit import binomial_tail, check_share, hypergeometric_tail, sign_test
 
 # Each kind of judge has shares that sum to under 5%. Position needs the most: it is tested in two
 # directions, and 8 flips of 9 toward one side have a p-value of 0.039.
@@ -116,8 +116,6 @@ def _sign_flip_p(changes: Sequence[float], two_sided: bool) -> float:
 
 def fisher_tail(hits: int, n: int, other_hits: int, other_n: int) -> float:
     """Fisher's exact one-sided p-value that the first group's rate is the higher."""
-    from scipy.stats import hypergeom
-
     if not (n and other_n):
         return 1.0
-    return float(hypergeom.sf(hits - 1, n + other_n, hits + other_hits, n))
+    return hypergeometric_tail(hits, n, hits + other_hits, n + other_n)

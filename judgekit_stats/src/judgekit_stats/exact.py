@@ -1,4 +1,4 @@
-"""Small-sample formulas. Those for pass/fail scores import neither numpy nor scipy."""
+"""Small-sample formulas. None imports numpy, and the few that need scipy import it when called."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -65,6 +65,13 @@ def binomial_tail(k: int, n: int, p: float = 0.5) -> float:
     if k > n * p:
         return _falling_tail(k, n, math.log(p), math.log1p(-p))
     return 1 - _falling_tail(n - k + 1, n, math.log1p(-p), math.log(p))
+
+
+def hypergeometric_tail(hits: int, drawn: int, marked: int, total: int) -> float:
+    """Return the chance of `hits` marked items or more, among `drawn` of `total`."""
+    from scipy.stats import hypergeom
+
+    return float(hypergeom.sf(hits - 1, total, marked, drawn))
 
 
 def _falling_tail(k: int, n: int, log_p: float, log_q: float) -> float:

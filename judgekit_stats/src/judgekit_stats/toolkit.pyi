@@ -6,6 +6,7 @@ from .exact import binomial_tail as binomial_tail
 from .exact import check_overlap as check_overlap
 from .exact import check_share as check_share
 from .exact import difference_of as difference_of
+from .exact import hypergeometric_tail as hypergeometric_tail
 from .exact import sign_test as sign_test
 from .exact import wilson_bounds as wilson_bounds
 from .exact import z_value as z_value

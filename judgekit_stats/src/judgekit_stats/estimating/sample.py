@@ -11,6 +11,7 @@ from judgekit_core import InputError
 from judgekit_stats.backends.resampling import Floats
 from judgekit_stats.estimating.ppi import Columns, Numbers
 from judgekit_stats.estimating.scores import Judged
+from judgekit_stats.exact import hypergeometric_tail
 from judgekit_stats.labels import PURPOSIVE, Labelled, Labels, differ
 
 REFUSE, SUSPECT = 0.001, 0.02
@@ -230,6 +231,4 @@ def _at_least(hits: int, drawn: int, marked: int, total: int) -> float:
     variance = drawn * share * (1 - share) * (total - drawn) / max(total - 1, 1)
     if hits <= drawn * share + 1.5 * math.sqrt(max(variance, 0)):
         return 1.0
-    from scipy.stats import hypergeom
-
-    return float(hypergeom.sf(hits - 1, total, marked, drawn))
+    return hypergeometric_tail(hits, drawn, marked, total)
